@@ -1,0 +1,63 @@
+/* The aggregates that the engine keeps. Each takes at most one argument and skips its NULLs.
+ * SQL's many aggregate functions are expressions over these few: see aggregators/aggregate_sql.h. */
+#ifndef AGGREGATORS_AGGREGATE_H
+#define AGGREGATORS_AGGREGATE_H
+
+#include "aggregators/expr.h"
+#include "core/batch.h"
+
+enum aggregate_kind {
+    AGGREGATE_ROWS,  /* count(*): the group's weight, which needs no accumulator */
+    AGGREGATE_COUNT, /* BIGINT */
+    AGGREGATE_TOTAL, /* adds up BIGINT counts; 0 over no rows */
+    AGGREGATE_SUM,   /* summing sums gives the same type again */
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_COUNT_DISTINCT,
+    AGGREGATE_APPROX_DISTINCT,
+    AGGREGATE_DEVIATION, /* DOUBLE: the sum of squared distances from the mean */
+    AGGREGATE_QUANTILE,
+    AGGREGATE_HISTOGRAM, /* MAP from each value to its count, in order */
+};
+
+struct aggregate {
+    enum aggregate_kind kind;
+    struct type argument_type;
+    struct type type;
+    double fraction; /* AGGREGATE_QUANTILE */
+};
+
+/* How an aggregate is kept: `words` 64-bit words at `offset` in each group's row. All zeros is the
+ * state of no rows, and a state may be moved with memcpy. It is only aligned to 8 bytes.
+ *
+ * Workers update partial states, which may have seen a retraction but not its insertion. These are
+ * merged, and a state is only finished when every value's weight is at least 0. */
+struct accumulator {
+    size_t words;
+
+    /* Adds values[i] to rows[i], weights[i] times, or once if `weights` is NULL. */
+    void (*update)(const struct aggregate *aggregate, uint64_t *const *rows, size_t offset,
+                   const struct vector *values, const int64_t *weights, size_t count);
+
+    /* Adds from[i] to rows[i] and releases from[i]. */
+    void (*merge)(const struct aggregate *aggregate, uint64_t *const *rows, uint64_t *const *from,
+                  size_t offset, size_t count);
+
+    /* Fills `out`, whose rows are all marked present. Text goes in the arena. A result that does
+     * not fit its type is MISSING_OVERFLOW. Equal histories give bit-equal results. */
+    void (*finish)(const struct aggregate *aggregate, uint64_t *const *rows, size_t offset,
+                   size_t count, struct vector *out, struct arena *arena);
+
+    /* These three are NULL when the words are the whole state. load() takes what save() wrote
+     * from the front of `*in`, into a zeroed state, and returns false if it is malformed. */
+    void (*release)(uint64_t *state);
+    void (*save)(const uint64_t *state, struct buffer *out);
+    bool (*load)(uint64_t *state, struct text *in);
+};
+
+/* The smallest accumulator that is right. Without `retracting`, every weight is positive. */
+const struct accumulator *aggregate_accumulator(const struct aggregate *aggregate, bool retracting);
+
+const char *aggregate_name(enum aggregate_kind kind);
+
+#endif

@@ -1,0 +1,46 @@
+/* Keeps the views of a plan current.
+ *
+ * Time alternates between two phases. First workers push batches, each at its own pace. Then, while
+ * nobody pushes, a tick carries those changes through to every view, so that all views stand at the
+ * same point of the input. Only engine_push() and engine_is_full() may be called concurrently. */
+#ifndef AGGREGATORS_ENGINE_H
+#define AGGREGATORS_ENGINE_H
+
+#include "aggregators/plan.h"
+#include "core/pool.h"
+#include "core/rowset.h"
+
+#define NO_TIME INT64_MIN
+
+struct engine;
+
+/* Borrows the plan, which has been optimised, and the pool. */
+struct engine *engine_create(const struct plan *plan, struct pool *pool);
+
+/* Accepts NULL. */
+void engine_destroy(struct engine *engine);
+
+/* Takes in a batch of a table, generated columns filled. No two threads use one `worker`. */
+void engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch);
+
+/* Whether so much waits for a tick that it should come now. */
+bool engine_is_full(const struct engine *engine);
+
+/* `now` is the TIMESTAMP that now() stands at. */
+void engine_tick(struct engine *engine, int64_t now);
+
+/* The table's newest event time as a TIMESTAMP, or NO_TIME. */
+int64_t engine_stream_time(const struct engine *engine, size_t table);
+
+/* Appends the view's rows, in no order. */
+void engine_read_view(struct engine *engine, size_t view, struct rowset *out);
+
+/* Appends how the view differs from when this was last called, or at first from an empty view.
+ * Each distinct row comes at most once. */
+void engine_take_changes(struct engine *engine, size_t view, struct rowset *out);
+
+/* How many rows the view leaves out because an expression fails on them. If any, and `example`
+ * is not NULL, describes one there. */
+int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example);
+
+#endif

@@ -1,0 +1,94 @@
+/* A plan is a graph of nodes joined by relations. Filters and projections are not nodes: they
+ * belong to the relation, where they fuse. All of it lives in the pipeline's arena. */
+#ifndef AGGREGATORS_PLAN_H
+#define AGGREGATORS_PLAN_H
+
+#include "aggregators/aggregate.h"
+#include "aggregators/expr.h"
+#include "core/schema.h"
+
+/* SELECT columns FROM source WHERE filter, with expressions over the source's columns. */
+struct relation {
+    struct node *source;
+    const struct expr *filter; /* or NULL */
+    const struct expr **columns;
+    size_t column_count;
+};
+
+enum node_kind {
+    /* No input. Gives the table's batches as they arrive: see core/schema.h. */
+    NODE_SCAN,
+    /* No input. Gives one row with no columns. */
+    NODE_UNIT,
+    /* No input. Gives one row with one TIMESTAMP, which is NULL until there is a time. */
+    NODE_CLOCK,
+    /* Gives the rows of all its inputs. */
+    NODE_UNION,
+    /* The input's last column is a list. Gives a row per element, in place of the list. */
+    NODE_UNNEST,
+    /* Groups by the input's first `key_count` columns. The rest are the arguments of the
+     * aggregates that take one. Gives the keys, then the aggregates. */
+    NODE_GROUP,
+    /* Matches two inputs on their first `key_count` columns, where NULL matches NULL. Gives the
+     * left's columns, keys included, then the right's other columns. */
+    NODE_JOIN,
+    /* Numbers the rows of each partition, named by the input's first `key_count` columns. The
+     * next `order_count` order them, and the rest break ties. Gives all, then the BIGINT. */
+    NODE_RANK,
+    /* Gives the rows of input 0 whose first column passes a comparison with the one value of
+     * input 1, a bound that never goes back. */
+    NODE_GATE,
+};
+
+enum rank_kind { RANK_ROW_NUMBER, RANK_RANK, RANK_DENSE_RANK };
+
+/* Rows expire under the first two, and wait for their time under the others. */
+enum gate_kind { GATE_ABOVE, GATE_AT_LEAST, GATE_BELOW, GATE_AT_MOST };
+
+#define WALL_CLOCK SIZE_MAX
+#define NO_LIMIT INT64_MAX
+
+struct node {
+    enum node_kind kind;
+    struct relation *inputs;
+    size_t input_count;
+    struct type *types; /* of the output */
+    size_t column_count;
+    size_t key_count;
+    bool retracting; /* may take back rows that it gave */
+
+    size_t table; /* SCAN, and CLOCK, where it may be WALL_CLOCK */
+
+    struct {
+        struct aggregate *aggregates;
+        size_t aggregate_count;
+        struct column_list shard_keys; /* the keys that choose a group's shard */
+    } group;
+
+    struct {
+        bool keep_unmatched; /* a LEFT JOIN */
+    } join;
+
+    struct {
+        enum rank_kind kind;
+        struct direction *directions;
+        size_t order_count;
+        int64_t limit; /* rows numbered above it are left out */
+        bool in_place; /* ranks each shard of its source apart, with no exchange */
+    } rank;
+
+    struct {
+        enum gate_kind kind;
+    } gate;
+};
+
+struct plan {
+    const struct schema *schema;
+    struct relation *views; /* one per view of the schema; no source if it is not wanted */
+
+    /* generated[table][column] is the column's expression over the table's stored columns, or
+     * NULL if it is stored itself. */
+    const struct expr ***generated;
+};
+
+#endif

@@ -1,0 +1,31 @@
+/* An encoding of values whose bytes sort as the values do, and that can be read back.
+ *
+ * No encoding is a prefix of another, so encodings laid end to end compare column by column.
+ * Sort keys, stored rows, and the elements of lists and maps all use it. */
+#ifndef CORE_ORDERED_H
+#define CORE_ORDERED_H
+
+#include "core/arena.h"
+#include "core/buffer.h"
+#include "core/value.h"
+
+/* Zeroed, it is the default: ascending, NULLs last. */
+struct direction {
+    bool descending;
+    bool nulls_first;
+};
+
+#define ASCENDING ((struct direction){0})
+
+void ordered_write(struct buffer *out, enum storage storage, struct direction direction,
+                   struct value value);
+
+/* Takes one value from the front of `*in`, which ordered_write() wrote with the same storage and
+ * direction. Text points into the input where it can, and otherwise into the arena. */
+struct value ordered_read(struct text *in, enum storage storage, struct direction direction,
+                          struct arena *arena);
+
+/* Steps over one value. */
+void ordered_skip(struct text *in, enum storage storage, struct direction direction);
+
+#endif

@@ -1,0 +1,113 @@
+/* What a pipeline file declares, as readers and publishers need it. Immutable once loaded, and
+ * owned by the pipeline. */
+#ifndef CORE_SCHEMA_H
+#define CORE_SCHEMA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/ordered.h"
+#include "core/type.h"
+
+#define NO_COLUMN SIZE_MAX
+
+struct column_list {
+    size_t *indexes;
+    size_t count;
+};
+
+struct column {
+    const char *name;
+    struct type type;
+    bool not_null;  /* declared so, or part of the primary key */
+    bool generated; /* computed from the others; has no place in a file or record */
+    bool masked;    /* replaced by a keyed digest as it is read; its type is TEXT */
+    bool needed;    /* something reads it, so readers must produce it */
+};
+
+enum record_format { RECORD_MSGPACK, RECORD_JSON };
+
+/* Table options as the user wrote them, or NULL when not given. */
+struct text_options {
+    const char *delimiter;
+    const char *quote;
+    const char *encoding;
+    const char *date_format;
+    const char *decimal;
+    const char *epoch;
+    const char *null;
+    bool header;
+};
+
+struct table_schema {
+    const char *name;
+    struct column *columns;
+    size_t column_count;
+    struct column_list primary_key; /* empty for a table of events */
+    struct column_list record_key;
+    size_t time_column;    /* or NO_COLUMN; a TIMESTAMP or a DATE */
+    size_t version_column; /* or NO_COLUMN */
+    int64_t future_margin_micros; /* how far past the wall clock an event may be dated */
+
+    const char *topic;
+    enum record_format format;
+    size_t batch_rows;
+    const char *file; /* a path or glob, resolved against the pipeline file; or NULL */
+    struct text_options text;
+    const struct timezone *timezone;
+};
+
+/* A table's batches have its declared columns. A keyed table's go on with these, never NULL. */
+enum keyed_column {
+    KEYED_TIMESTAMP, /* BIGINT: a record's timestamp; 0 in files */
+    KEYED_PARTITION, /* BIGINT: a record's partition, or a file's place among the table's files */
+    KEYED_OFFSET,    /* BIGINT: a record's offset, or anything that grows down a file */
+    KEYED_DELETED,   /* BOOLEAN: a tombstone, NULL in all but its primary key */
+    KEYED_COLUMN_COUNT,
+};
+
+size_t table_batch_width(const struct table_schema *table);
+struct type table_batch_type(const struct table_schema *table, size_t column);
+
+struct sort_column {
+    size_t column;
+    struct direction direction;
+};
+
+/* The columns of a tag view. The last two may be NO_COLUMN. */
+struct tag_columns {
+    size_t user, id, name, type, count, weight;
+    bool tfidf;
+};
+
+struct view_schema {
+    const char *name;
+    const char *sql; /* its statement, as written */
+    bool publish;
+
+    /* Those from `visible_count` on are there only to order or identify rows. */
+    struct column *columns;
+    size_t column_count;
+    size_t visible_count;
+
+    struct sort_column *order; /* ties break on all the columns, ascending */
+    size_t order_count;
+
+    bool single_row;          /* never has more than one */
+    struct column_list key;   /* identifies a row; empty when nothing is known to */
+    struct column_list group; /* the PARTITION BY of a top-N per group; else empty */
+    const struct tag_columns *tags; /* NULL unless it is a tag view */
+};
+
+struct schema {
+    const char *name; /* of the pipeline */
+    const struct timezone *timezone;
+    int64_t profile_idle_micros; /* profiles expire after this long unchanged; 0 for never */
+    struct table_schema *tables;
+    size_t table_count;
+    struct view_schema *views;
+    size_t view_count;
+};
+
+#endif

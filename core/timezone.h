@@ -1,0 +1,21 @@
+/* Named time zones, daylight saving included. A zone is immutable and may be shared by threads. */
+#ifndef CORE_TIMEZONE_H
+#define CORE_TIMEZONE_H
+
+#include <stdint.h>
+
+#include "core/arena.h"
+#include "core/error.h"
+
+struct timezone;
+
+/* The zone lives in the arena. Fails on a name that ICU does not know. */
+const struct timezone *timezone_open(struct arena *arena, const char *name, struct error *error);
+
+const char *timezone_name(const struct timezone *zone);
+
+/* Between microseconds since 1970 in UTC and on the zone's wall clock. NULL is UTC. */
+int64_t timezone_to_local(const struct timezone *zone, int64_t utc);
+int64_t timezone_to_utc(const struct timezone *zone, int64_t local);
+
+#endif
