@@ -1,0 +1,21 @@
+/* Finishes the rows that a reader gives: computes their generated columns, and rejects those whose
+ * generated columns fail or whose time is too far in the future. One per reader. */
+#ifndef APP_INTAKE_H
+#define APP_INTAKE_H
+
+#include "aggregators/plan.h"
+#include "ingest/reader.h"
+
+struct intake;
+
+/* Borrows both. Only generated columns marked `needed` are computed. */
+struct intake *intake_create(const struct plan *plan, struct reader *reader);
+
+/* Accepts NULL. */
+void intake_destroy(struct intake *intake);
+
+/* As the reader's next(). The batch is read-only, and may be empty. */
+enum read_result intake_next(struct intake *intake, size_t *table, const struct batch **batch,
+                             struct error *error);
+
+#endif
