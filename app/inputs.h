@@ -1,0 +1,19 @@
+/* The files that `run` and `replay` read. */
+#ifndef APP_INPUTS_H
+#define APP_INPUTS_H
+
+#include "app/command.h"
+#include "core/arena.h"
+#include "core/schema.h"
+#include "ingest/files.h"
+
+/* Each operand is TABLE=FILE, or a bare FILE if the pipeline has one table. FILE may be a glob, or
+ * "-" for standard input. A table that no operand names reads its `file` option, if it has one.
+ * The list lives in the arena, and is never empty.
+ *
+ * Returns EXIT_USAGE for a wrong operand, and EXIT_FAILED for a glob that matches nothing. */
+enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
+                                size_t operand_count, struct arena *arena, struct file_list *out,
+                                struct error *error);
+
+#endif
