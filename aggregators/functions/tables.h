@@ -1,0 +1,20 @@
+/* Every table of scalar functions. Among entries that fit a call equally well, the earlier wins. */
+#ifndef AGGREGATORS_FUNCTIONS_TABLES_H
+#define AGGREGATORS_FUNCTIONS_TABLES_H
+
+#include "aggregators/function.h"
+
+/* clang-format off */
+#define FUNCTION_TABLES(TABLE) \
+    TABLE(logic_functions) \
+    TABLE(compare_functions) \
+    TABLE(choice_functions) \
+    TABLE(arithmetic_functions) \
+    /* end */
+/* clang-format on */
+
+#define DECLARE_TABLE(name) extern const struct function name[];
+FUNCTION_TABLES(DECLARE_TABLE)
+#undef DECLARE_TABLE
+
+#endif
