@@ -1,0 +1,14 @@
+/* How to reach Kafka, for every command that does. */
+#ifndef INGEST_KAFKA_H
+#define INGEST_KAFKA_H
+
+#include <stddef.h>
+
+struct kafka_settings {
+    const char *brokers;
+    const char *properties_file; /* librdkafka properties, one NAME=VALUE a line; or NULL */
+    const char **properties;     /* each NAME=VALUE; they override the file */
+    size_t property_count;
+};
+
+#endif
