@@ -4,6 +4,7 @@
 #define CORE_MEMORY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -25,5 +26,8 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t item_size
 /* Zeroed memory for hash tables, on huge pages when large. Release with the same size. */
 void *memory_map(size_t size);
 void memory_unmap(void *block, size_t size);
+
+/* Bytes that this thread took, less those that it gave back, since it last asked. */
+int64_t memory_take_balance(void);
 
 #endif

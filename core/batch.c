@@ -1,0 +1,64 @@
+#include "core/batch.h"
+
+enum { CACHE_LINE = 64 };
+
+/* A vector instruction that straddles two cache lines costs twice as much. */
+static void *line_aligned(struct arena *arena, size_t size)
+{
+    char *bytes = arena_array(arena, 1, size + CACHE_LINE);
+    return bytes + -(uintptr_t)bytes % CACHE_LINE;
+}
+
+struct vector vector_create(struct arena *arena, enum storage storage)
+{
+    return (struct vector){
+        .data = line_aligned(arena, BATCH_ROWS * storage_size(storage)),
+        .missing = line_aligned(arena, BATCH_ROWS),
+        .storage = storage,
+    };
+}
+
+struct batch batch_create(struct arena *arena, const struct type *types, size_t column_count)
+{
+    struct vector *columns = arena_array(arena, column_count, sizeof *columns);
+    for (size_t i = 0; i < column_count; i++)
+        columns[i] = vector_create(arena, type_storage(types[i]));
+    return (struct batch){.column_count = column_count, .columns = columns};
+}
+
+void vector_clear_missing(struct vector *vector)
+{
+    memset(vector->missing, 0, BATCH_ROWS);
+    vector->has_missing = false;
+}
+
+void vector_gather(struct vector *out, const struct vector *in, const uint16_t *rows, size_t count)
+{
+    if (storage_size(in->storage) == 8) {
+        for (size_t i = 0; i < count; i++)
+            memmove(&out->integers[i], &in->integers[rows[i]], 8);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            memmove(&out->wides[i], &in->wides[rows[i]], 16);
+    }
+    if (!in->has_missing) {
+        vector_clear_missing(out);
+        return;
+    }
+    const uint8_t *from = in->missing;
+    uint8_t *to = out->missing;
+    uint8_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        to[i] = from[rows[i]];
+        any |= to[i];
+    }
+    out->has_missing = any != 0;
+}
+
+void vector_keep_text(struct vector *vector, size_t count, struct arena *arena)
+{
+    if (vector->storage != STORAGE_TEXT)
+        return;
+    for (size_t i = 0; i < count; i++)
+        vector->texts[i] = arena_text(arena, vector->texts[i]);
+}
