@@ -60,4 +60,7 @@ const struct accumulator *aggregate_accumulator(const struct aggregate *aggregat
 
 const char *aggregate_name(enum aggregate_kind kind);
 
+/* Which of `count` sorted values, from 0, is the first with `fraction` of them at or below it. */
+int64_t aggregate_quantile_index(double fraction, int64_t count);
+
 #endif

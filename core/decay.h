@@ -10,12 +10,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/binary_number.h"
 #include "core/value.h"
 
+/* The steepest decay, a half-life of about a millisecond, keeps every exponent in range. */
+#define DECAY_RATE_MAX 6e7
+
 struct decay {
-    double rate_per_day;
+    double rate_per_day; /* from 0 to DECAY_RATE_MAX */
     size_t table; /* whose stream_time() is "now" */
 };
+
+/* The DECAYED value that is worth the finite `value` at the TIMESTAMP `time`. */
+int128 decay_term(const struct decay *decay, double value, int64_t time);
+
+/* The number is finite, and a divisor is not 0. To negate a stored value, negate the int128. */
+int128 decay_multiply(int128 stored, double factor);
+int128 decay_divide(int128 stored, double divisor);
+
+/* The stored form of factor * 2^exponent, and the way back. */
+int128 decay_pack(double factor, int64_t exponent);
+struct binary_number decay_unpack(int128 stored);
 
 /* What a DECAYED value is worth at the TIMESTAMP `now`. */
 double decay_value_at(const struct decay *decay, int128 stored, int64_t now);

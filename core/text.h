@@ -32,6 +32,27 @@ static inline int text_compare(struct text a, struct text b)
     return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 
+/* Takes `size` bytes from the front of `*in`. Both return false if there are too few. */
+static inline bool text_take(struct text *in, size_t size, struct text *out)
+{
+    if (in->length < size)
+        return false;
+    *out = (struct text){in->bytes, size};
+    if (size > 0)
+        *in = (struct text){in->bytes + size, in->length - size};
+    return true;
+}
+
+static inline bool text_take_copy(struct text *in, void *out, size_t size)
+{
+    struct text taken;
+    if (!text_take(in, size, &taken))
+        return false;
+    if (size > 0)
+        memcpy(out, taken.bytes, size);
+    return true;
+}
+
 /* Ignores the case of ASCII letters. */
 bool text_equal_nocase(struct text a, struct text b);
 

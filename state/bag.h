@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/buffer.h"
 #include "core/text.h"
 
 struct bag {
@@ -40,9 +41,17 @@ struct bag_cursor {
     size_t index;
 };
 
+struct bag_cursor bag_start(const struct bag *bag);
+
 /* Starts at the first key that is not below `key`. The empty key starts at the beginning. */
 struct bag_cursor bag_seek(const struct bag *bag, struct text key);
 bool bag_next(struct bag_cursor *cursor, struct bag_entry *out);
+
+void bag_save(const struct bag *bag, struct buffer *out);
+
+/* Takes what bag_save() wrote from the front of `*in`, into an empty bag. Returns false if it is
+ * malformed; the bag must still be freed. */
+bool bag_load(struct bag *bag, struct text *in);
 
 /* Leaves the bag empty and ready. */
 void bag_free(struct bag *bag);
