@@ -5,6 +5,8 @@
 
 #include <endian.h>
 
+#include "core/number.h"
+
 enum { DIGIT_BITS = 62 };
 
 struct digit {
@@ -58,7 +60,7 @@ static int64_t add_digit(struct exact_sum *sum, int64_t place, int64_t digit)
 
 void exact_sum_add(struct exact_sum *sum, int128 mantissa, int64_t exponent, int64_t weight)
 {
-    int64_t place = exponent / DIGIT_BITS - (exponent % DIGIT_BITS < 0);
+    int64_t place = floor_divide(exponent, DIGIT_BITS);
     int shift = (int)(exponent - place * DIGIT_BITS);
 
     int64_t digit = lowest_digit((uint64_t)mantissa << shift);

@@ -2,9 +2,7 @@
  * within 64 bits, so overflow is judged only on the result, and a retraction can undo it.
  * Partial states wrap, which the merged sum does not notice. */
 #include "aggregators/accumulators/accumulators.h"
-
-/* 10^38, the least number too long for a DECIMAL. */
-#define DECIMAL_LIMIT ((int128)UINT64_C(10000000000000000000) * UINT64_C(10000000000000000000))
+#include "core/number.h"
 
 static inline void count_add(void *state, const struct vector *values, size_t row, int64_t weight)
 {
@@ -70,7 +68,7 @@ const struct accumulator accumulator_total = {
 static inline uint8_t write_sum(int128 sum, struct result result)
 {
     result.out->wides[result.row] = sum;
-    bool too_long = sum >= DECIMAL_LIMIT || sum <= -DECIMAL_LIMIT;
+    bool too_long = number_magnitude(sum) >= (uint128)POWERS_OF_TEN[DECIMAL_DIGITS_MAX];
     return too_long && result.aggregate->type.id == TYPE_DECIMAL ? MISSING_OVERFLOW : 0;
 }
 

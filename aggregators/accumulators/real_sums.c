@@ -77,15 +77,10 @@ static inline void deviation_add(void *state, const struct vector *values, size_
     deviation_combine(state, &(struct deviation){(double)weight, values->reals[row], 0});
 }
 
-static inline uint8_t write_deviation(double squares, struct result result)
-{
-    result.out->reals[result.row] = squares;
-    return isfinite(squares) ? 0 : MISSING_OVERFLOW;
-}
-
 static inline uint8_t deviation_read(const struct deviation *state, struct result result)
 {
-    return state->count == 0 ? MISSING_NULL : write_deviation(state->squares, result);
+    result.out->reals[result.row] = isfinite(state->mean) ? state->squares : NAN;
+    return state->count == 0 ? MISSING_NULL : 0;
 }
 
 DEFINE_UPDATE(deviation_update, deviation_add)
@@ -209,15 +204,17 @@ static uint8_t moments_read(const struct moments *moments, struct result result)
     struct real_counts counts = moments->values.counts;
     if (counts.all == 0)
         return MISSING_NULL;
-    if (counts.positive_infinities || counts.negative_infinities)
-        return MISSING_OVERFLOW;
+    if (counts.positive_infinities || counts.negative_infinities) {
+        result.out->reals[result.row] = NAN;
+        return 0;
+    }
 
     struct exact_sum spread = {0};
     exact_sum_add_multiple(&spread, &moments->squares, counts.all);
     exact_sum_subtract_square(&spread, &moments->values.finite);
-    double squares = quotient(&spread, (double)counts.all);
+    result.out->reals[result.row] = quotient(&spread, (double)counts.all);
     bag_free(&spread.digits);
-    return write_deviation(squares, result);
+    return 0;
 }
 
 static void moments_release(uint64_t *state)
