@@ -4,6 +4,28 @@
 
 #include "aggregators/accumulators/accumulators.h"
 
+static struct type sum_type(struct type argument)
+{
+    if (argument.id == TYPE_DECAYED)
+        return argument;
+    if (argument.id == TYPE_DECIMAL)
+        return type_decimal(DECIMAL_DIGITS_MAX, argument.scale);
+    return type_of(type_storage(argument) == STORAGE_REAL ? TYPE_DOUBLE : TYPE_HUGEINT);
+}
+
+struct aggregate aggregate_of(struct arena *arena, enum aggregate_kind kind, struct type argument)
+{
+    struct type type = type_of(TYPE_BIGINT);
+    if (kind == AGGREGATE_SUM)
+        type = sum_type(argument);
+    else if (kind == AGGREGATE_HISTOGRAM)
+        type = type_map(arena, argument, type);
+    else if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX || kind == AGGREGATE_QUANTILE ||
+             kind == AGGREGATE_DEVIATION)
+        type = argument;
+    return (struct aggregate){.kind = kind, .argument_type = argument, .type = type};
+}
+
 static const struct accumulator *choose_sum(struct type type, bool retracting)
 {
     if (type.id == TYPE_DECAYED)

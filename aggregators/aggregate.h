@@ -27,6 +27,10 @@ struct aggregate {
     double fraction; /* AGGREGATE_QUANTILE */
 };
 
+/* Works out the result's type. A sum's argument is a number, a BOOLEAN or DECAYED, and a
+ * deviation's is a DOUBLE. */
+struct aggregate aggregate_of(struct arena *arena, enum aggregate_kind kind, struct type argument);
+
 /* How an aggregate is kept: `words` 64-bit words at `offset` in each group's row. All zeros is the
  * state of no rows, and a state may be moved with memcpy. It is only aligned to 8 bytes.
  *

@@ -18,7 +18,7 @@
 
 struct decay {
     double rate_per_day; /* from 0 to DECAY_RATE_MAX */
-    size_t table; /* whose stream_time() is "now" */
+    size_t table;        /* whose stream_time() is "now" */
 };
 
 /* The DECAYED value that is worth the finite `value` at the TIMESTAMP `time`. */

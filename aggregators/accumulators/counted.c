@@ -134,7 +134,10 @@ DEFINE_FINISH(finish_distinct, read_distinct)
 DEFINE_FINISH(finish_quantile, counted_read_quantile)
 
 /* They differ only in how they finish. */
-#define COUNTED(finish) {WORDS_OF(struct bag), update, merge, finish, release, save, load}
+#define COUNTED(finish)                                                                            \
+    {                                                                                              \
+        WORDS_OF(struct bag), update, merge, finish, release, save, load                           \
+    }
 
 const struct accumulator accumulator_counted_extreme = COUNTED(finish_extreme);
 const struct accumulator accumulator_counted_distinct = COUNTED(finish_distinct);

@@ -6,7 +6,8 @@
 
 /* The exponents are cut into fixed bins of 64, and each term into its pieces in those bins. Only
  * the highest bin that any term reached and the one below are kept, and nothing carries between
- * them. So what is dropped, at most 2^-64 of the largest term each time, is the same in any order. */
+ * them. So what is dropped, at most 2^-64 of the largest term each time, is the same in any order.
+ */
 struct STATE binned_sum {
     int128 high, low;
     uint64_t top; /* the bin of `high`, plus BIN_BIAS; 0 before the first term */

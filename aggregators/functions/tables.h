@@ -10,6 +10,8 @@
     TABLE(compare_functions) \
     TABLE(choice_functions) \
     TABLE(arithmetic_functions) \
+    TABLE(summary_functions) \
+    TABLE(decayed_functions) \
     /* end */
 /* clang-format on */
 
