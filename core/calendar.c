@@ -53,7 +53,7 @@ int calendar_day_of_year(int64_t days)
 
 int64_t calendar_monday_of(int64_t days)
 {
-    return days - (calendar_weekday(days) + 6) % 7;
+    return days - calendar_iso_weekday(days) + 1;
 }
 
 struct iso_week calendar_iso_week(int64_t days)
@@ -124,5 +124,5 @@ bool timestamp_add(int64_t timestamp, struct interval interval, int64_t *out)
     if (interval.months != 0 && !calendar_add_months(days, interval.months, &days))
         return false;
     return timestamp_make(days + interval.days, timestamp_time(timestamp), out) &&
-           !__builtin_add_overflow(*out, interval.micros, out);
+           !__builtin_add_overflow(*out, interval.micros, out) && *out >= TIMESTAMP_MIN;
 }

@@ -13,6 +13,9 @@
 #define MICROS_PER_HOUR (3600 * MICROS_PER_SECOND)
 #define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
 
+/* About 288,000 BC. It leaves room below, so that rounding a TIMESTAMP down cannot overflow. */
+#define TIMESTAMP_MIN (-106000000 * MICROS_PER_DAY)
+
 enum {
     DAYS_PER_ERA = 146097, /* 400 years, after which dates and weekdays repeat */
     DAYS_PER_MONTH = 30,   /* wherever an INTERVAL's months must become days */
@@ -67,6 +70,12 @@ static inline int calendar_weekday(int64_t days)
     return (int)(floor_modulo(days, 7) + 4) % 7;
 }
 
+/* 1 for Monday to 7 for Sunday. */
+static inline int calendar_iso_weekday(int64_t days)
+{
+    return (int)(floor_modulo(days, 7) + 3) % 7 + 1;
+}
+
 /* From 1. */
 int calendar_day_of_year(int64_t days);
 
@@ -97,7 +106,7 @@ static inline int64_t timestamp_time(int64_t timestamp)
 static inline bool timestamp_make(int64_t days, int64_t micros, int64_t *out)
 {
     return !__builtin_mul_overflow(days, MICROS_PER_DAY, out) &&
-           !__builtin_add_overflow(*out, micros, out);
+           !__builtin_add_overflow(*out, micros, out) && *out >= TIMESTAMP_MIN;
 }
 
 struct interval {

@@ -25,6 +25,16 @@ struct real_kind {
 static const struct real_kind FLOAT_KIND = {FLT_MANT_DIG, FLT_DIG, FLT_DECIMAL_DIG};
 static const struct real_kind DOUBLE_KIND = {DBL_MANT_DIG, DBL_DIG, DBL_DECIMAL_DIG};
 
+/* The powers of ten that are written out in full, and how an exponent is spelled. */
+struct notation {
+    int plain_min, plain_max;
+    const char *positive_exponent;
+    size_t exponent_digits;
+};
+
+static const struct notation SQL_NOTATION = {-4, 15, "e+", 2};
+static const struct notation JSON_NOTATION = {-6, 20, "e", 1};
+
 static size_t count_digits(uint64_t number)
 {
     /* 1233 / 4096 is about log10(2). */
@@ -148,17 +158,18 @@ static struct scientific shortest_by_search(double real, const struct real_kind 
     }
 }
 
-static void format_scientific(struct buffer *out, struct scientific decimal)
+static void format_scientific(struct buffer *out, struct scientific decimal,
+                              const struct notation *notation)
 {
     for (; decimal.digits % 10 == 0; decimal.digits /= 10)
         decimal.exponent++;
     int count = (int)count_digits(decimal.digits);
     int magnitude = decimal.exponent + count - 1;
 
-    if (magnitude < -4 || magnitude >= 16) {
+    if (magnitude < notation->plain_min || magnitude > notation->plain_max) {
         format_decimal(out, decimal.digits, (unsigned)count - 1, true);
-        buffer_append_string(out, magnitude < 0 ? "e-" : "e+");
-        format_digits(out, (uint64_t)abs(magnitude), 2);
+        buffer_append_string(out, magnitude < 0 ? "e-" : notation->positive_exponent);
+        format_digits(out, (uint64_t)abs(magnitude), notation->exponent_digits);
     } else if (decimal.exponent < 0) {
         format_decimal(out, decimal.digits, (unsigned)-decimal.exponent, true);
     } else {
@@ -166,7 +177,8 @@ static void format_scientific(struct buffer *out, struct scientific decimal)
     }
 }
 
-void format_real(struct buffer *out, double real, bool is_float)
+static void format_shortest(struct buffer *out, double real, const struct real_kind *kind,
+                            const struct notation *notation)
 {
     if (isnan(real)) {
         buffer_append_string(out, "nan");
@@ -180,9 +192,18 @@ void format_real(struct buffer *out, double real, bool is_float)
         return;
     }
 
-    const struct real_kind *kind = is_float ? &FLOAT_KIND : &DOUBLE_KIND;
     struct scientific decimal;
     if (!shortest_by_arithmetic(real, kind, &decimal))
         decimal = shortest_by_search(real, kind);
-    format_scientific(out, decimal);
+    format_scientific(out, decimal, notation);
+}
+
+void format_real(struct buffer *out, double real, bool is_float)
+{
+    format_shortest(out, real, is_float ? &FLOAT_KIND : &DOUBLE_KIND, &SQL_NOTATION);
+}
+
+void format_real_in_json(struct buffer *out, double real)
+{
+    format_shortest(out, real, &DOUBLE_KIND, &JSON_NOTATION);
 }

@@ -16,4 +16,7 @@ void format_decimal(struct buffer *out, int128 number, unsigned scale, bool lead
 /* The fewest digits that read back as the same double, or as the same float. */
 void format_real(struct buffer *out, double real, bool is_float);
 
+/* The same for a finite double inside a JSON value, where DuckDB is slower to use an exponent. */
+void format_real_in_json(struct buffer *out, double real);
+
 #endif

@@ -26,9 +26,9 @@ static const struct {
     [UNIT_CENTURY] = {{.months = 1200}, {"century", "centuries", "cent", "c"}},
     [UNIT_MILLENNIUM] = {{.months = 12000},
                          {"millennium", "millennia", "millenniums", "mil", "mils"}},
-    [UNIT_DAY_OF_WEEK] = {.spellings = {"dow", "dayofweek", "weekday"}},
+    [UNIT_DAY_OF_WEEK] = {.spellings = {"dayofweek", "dow", "weekday"}},
     [UNIT_ISO_DAY_OF_WEEK] = {.spellings = {"isodow"}},
-    [UNIT_DAY_OF_YEAR] = {.spellings = {"doy", "dayofyear"}},
+    [UNIT_DAY_OF_YEAR] = {.spellings = {"dayofyear", "doy"}},
     [UNIT_ISO_YEAR] = {.spellings = {"isoyear"}},
     [UNIT_YEAR_WEEK] = {.spellings = {"yearweek"}},
     [UNIT_ERA] = {.spellings = {"era"}},
@@ -46,6 +46,11 @@ bool time_unit_find(struct text name, enum time_unit *out)
         }
     }
     return false;
+}
+
+const char *time_unit_name(enum time_unit unit)
+{
+    return UNITS[unit].spellings[0];
 }
 
 struct interval time_unit_length(enum time_unit unit)

@@ -32,6 +32,9 @@ enum time_unit {
 /* By any of its spellings, in any case. */
 bool time_unit_find(struct text name, enum time_unit *out);
 
+/* Also the name of the function that extracts it. */
+const char *time_unit_name(enum time_unit unit);
+
 static inline bool time_unit_is_length(enum time_unit unit)
 {
     return unit <= UNIT_MILLENNIUM;

@@ -1,0 +1,118 @@
+#include "core/time_pattern.h"
+
+#include <stdlib.h>
+
+#include "core/calendar.h"
+#include "core/format_number.h"
+
+struct moment {
+    int64_t days;
+    int64_t micros; /* since midnight */
+    struct civil_date date;
+};
+
+static int64_t week_of_year(int64_t days, int first_weekday)
+{
+    int days_into_week = (calendar_weekday(days) + 7 - first_weekday) % 7;
+    return (calendar_day_of_year(days) + 6 - days_into_week) / 7;
+}
+
+static int64_t field_value(struct time_step step, const struct moment *moment)
+{
+    switch (step.field) {
+    case FIELD_YEAR:
+        return moment->date.year;
+    case FIELD_YEAR_OF_CENTURY:
+        return abs(moment->date.year) % 100;
+    case FIELD_ISO_YEAR:
+        return calendar_iso_week(moment->days).year;
+    case FIELD_QUARTER:
+        return (moment->date.month + 2) / 3;
+    case FIELD_MONTH:
+        return moment->date.month;
+    case FIELD_ISO_WEEK:
+        return calendar_iso_week(moment->days).week;
+    case FIELD_SUNDAY_WEEK:
+        return week_of_year(moment->days, 0);
+    case FIELD_MONDAY_WEEK:
+        return week_of_year(moment->days, 1);
+    case FIELD_DAY_OF_YEAR:
+        return calendar_day_of_year(moment->days);
+    case FIELD_DAY:
+        return moment->date.day;
+    case FIELD_WEEKDAY:
+        return calendar_weekday(moment->days);
+    case FIELD_ISO_WEEKDAY:
+        return calendar_iso_weekday(moment->days);
+    case FIELD_HOUR:
+        return moment->micros / MICROS_PER_HOUR;
+    case FIELD_HOUR_OF_12:
+        return (moment->micros / MICROS_PER_HOUR + 11) % 12 + 1;
+    case FIELD_MINUTE:
+        return moment->micros / MICROS_PER_MINUTE % 60;
+    case FIELD_SECOND:
+        return moment->micros / MICROS_PER_SECOND % 60;
+    default:
+        return moment->micros % MICROS_PER_SECOND * 1000 / (int64_t)POWERS_OF_TEN[9 - step.width];
+    }
+}
+
+static void format_number(struct buffer *out, int64_t number, unsigned width)
+{
+    if (number < 0)
+        format_integer(out, number);
+    else if (width == 2 && number < 100)
+        buffer_append(out, (char[]){(char)('0' + number / 10), (char)('0' + number % 10)}, 2);
+    else
+        format_digits(out, (uint64_t)number, width);
+}
+
+static void format_name(struct buffer *out, const char *name, unsigned width)
+{
+    buffer_append(out, name, width ? width : strlen(name));
+}
+
+static void format_offset(struct buffer *out, int64_t micros, unsigned width)
+{
+    int64_t minutes = llabs(micros) / MICROS_PER_MINUTE;
+    buffer_append_byte(out, micros < 0 ? '-' : '+');
+    format_number(out, minutes / 60, 2);
+    if (width == OFFSET_SHORTEST && minutes % 60 == 0)
+        return;
+    if (width != OFFSET_COMPACT)
+        buffer_append_byte(out, ':');
+    format_number(out, minutes % 60, 2);
+}
+
+void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, int64_t timestamp,
+                         const struct timezone *zone)
+{
+    struct moment moment = {.days = timestamp_days(timestamp), .micros = timestamp_time(timestamp)};
+    moment.date = calendar_from_days(moment.days);
+
+    for (size_t i = 0; i < pattern->step_count; i++) {
+        struct time_step step = pattern->steps[i];
+        switch (step.field) {
+        case FIELD_LITERAL:
+            buffer_append_byte(out, step.literal);
+            break;
+        case FIELD_MONTH_NAME:
+            format_name(out, MONTH_NAMES[moment.date.month - 1], step.width);
+            break;
+        case FIELD_WEEKDAY_NAME:
+            format_name(out, WEEKDAY_NAMES[calendar_weekday(moment.days)], step.width);
+            break;
+        case FIELD_MERIDIEM:
+            buffer_append_string(out, moment.micros < MICROS_PER_DAY / 2 ? "AM" : "PM");
+            break;
+        case FIELD_OFFSET:
+            format_offset(out, timestamp - timezone_to_utc(zone, timestamp), step.width);
+            break;
+        case FIELD_ZONE_NAME:
+            buffer_append_string(out, zone ? timezone_name(zone) : "");
+            break;
+        default:
+            format_number(out, field_value(step, &moment), step.width);
+        }
+    }
+}

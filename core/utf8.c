@@ -1,0 +1,141 @@
+#include "core/utf8.h"
+
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
+#include "core/cpu.h"
+
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+
+enum {
+    SHORT_TEXT_MAX = 256,
+    SHARP_S = 0xdf,
+    CAPITAL_SHARP_S = 0x1e9e,
+};
+
+static inline uint64_t load_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+bool utf8_is_ascii(struct text text)
+{
+    uint64_t seen = 0;
+    size_t i = 0;
+    for (; i + 8 <= text.length; i += 8)
+        seen |= load_word(text.bytes + i);
+    for (; i < text.length; i++)
+        seen |= (unsigned char)text.bytes[i];
+    return (seen & HIGH_BITS) == 0;
+}
+
+/* Of eight bytes, how many start a character. The product sums a bit from each into the top one. */
+static inline size_t count_starts(const char *bytes)
+{
+    uint64_t word = load_word(bytes);
+    uint64_t continuations = (word & ~(word << 1) & HIGH_BITS) >> 7;
+    return 8 - (continuations * (HIGH_BITS >> 7) >> 56);
+}
+
+size_t utf8_length(struct text text)
+{
+    size_t length = 0, i = 0;
+    for (; i + 8 <= text.length; i += 8)
+        length += count_starts(text.bytes + i);
+    for (; i < text.length; i++)
+        length += !utf8_is_continuation(text.bytes[i]);
+    return length;
+}
+
+struct text utf8_head(struct text text, size_t count)
+{
+    if (count >= text.length)
+        return text;
+    size_t end = 0;
+    for (; count >= 8 && end + 8 <= text.length; end += 8)
+        count -= count_starts(text.bytes + end);
+    for (; end < text.length; end++)
+        if (!utf8_is_continuation(text.bytes[end]) && count-- == 0)
+            break;
+    return text_before(text, end);
+}
+
+struct text utf8_tail(struct text text, size_t count)
+{
+    size_t start = text.length;
+    while (count > 0 && start > 0)
+        count -= !utf8_is_continuation(text.bytes[--start]);
+    return text_after(text, start);
+}
+
+int32_t utf8_take(struct text *in)
+{
+    size_t length = 0;
+    UChar32 character;
+    U8_NEXT_OR_FFFD((const uint8_t *)in->bytes, length, in->length, character);
+    *in = text_after(*in, length);
+    return character;
+}
+
+void utf8_append(struct buffer *out, int32_t character)
+{
+    buffer_reserve(out, U8_MAX_LENGTH);
+    U8_APPEND_UNSAFE((uint8_t *)out->bytes, out->length, character);
+}
+
+/* ICU has no single capital for it; DuckDB does. */
+static UChar32 to_upper(UChar32 character)
+{
+    return character == SHARP_S ? CAPITAL_SHARP_S : u_toupper(character);
+}
+
+/* ASCII letters from `first` on change case by one bit. */
+static ALWAYS_INLINE void append_mapped(struct buffer *out, struct text text, char first,
+                                        UChar32 (*map)(UChar32))
+{
+    if (!utf8_is_ascii(text)) {
+        while (text.length > 0)
+            utf8_append(out, map(utf8_take(&text)));
+        return;
+    }
+    char *restrict mapped = buffer_reserve(out, text.length);
+    for (size_t i = 0; i < text.length; i++)
+        mapped[i] =
+            (char)(text.bytes[i] ^ ((unsigned char)(text.bytes[i] - first) < 26 ? 0x20 : 0));
+    out->length += text.length;
+}
+
+void utf8_append_lower(struct buffer *out, struct text text)
+{
+    append_mapped(out, text, 'A', u_tolower);
+}
+
+void utf8_append_upper(struct buffer *out, struct text text)
+{
+    append_mapped(out, text, 'a', to_upper);
+}
+
+size_t text_find(struct text text, struct text needle)
+{
+    if (needle.length == 0)
+        return 0;
+    if (needle.length > text.length)
+        return NOT_FOUND;
+    if (text.length > SHORT_TEXT_MAX) {
+        const char *found = memmem(text.bytes, text.length, needle.bytes, needle.length);
+        return found ? (size_t)(found - text.bytes) : NOT_FOUND;
+    }
+
+    /* In a short text, memmem() spends longer on its tables than on the search. Look for the last
+     * byte, because the characters of one script share their first. */
+    size_t last = needle.length - 1;
+    const char *end = text.bytes + text.length;
+    for (const char *at = text.bytes + last;
+         (at = memchr(at, needle.bytes[last], (size_t)(end - at))); at++) {
+        if (last == 0 || memcmp(at - last, needle.bytes, last) == 0)
+            return (size_t)(at - last - text.bytes);
+    }
+    return NOT_FOUND;
+}
