@@ -1,10 +1,28 @@
-# `make` only builds build/tally.
+# make              builds build/tally, and nothing else
+# make demo         runs an example over sample files; EXAMPLE=tmall, phones, retail, members or tv
+# make demo-live    the same through Kafka and Redis
+# make test         every test; SANITIZE=address,undefined or thread builds in a folder of its own
+# make lint         every linter; `make format` mends what the formatters can
+# make bench        the benchmarks; ARGS='--help' lists them
+#
+# All but the first begin with deploy/setup, which installs what they need and says so.
 
+ifdef SANITIZE
+comma := ,
+BUILD ?= build/$(subst $(comma),-,$(SANITIZE))
+CFLAGS ?= -O1 -g1
+override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
 BUILD ?= build
 CFLAGS ?= -O3 -g
-CXXFLAGS ?= -O3 -g
+CXXFLAGS ?= $(CFLAGS)
+JOBS ?= $(shell nproc)
+PYTHON ?= build/venv/bin/python
+EXAMPLE ?= tmall
+PREFIX ?= /usr/local
 
-PACKAGES := rdkafka hiredis msgpack libprotobuf-c simdjson libcrypto icu-uc icu-i18n \
+MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
+PACKAGES := rdkafka hiredis $(MSGPACK) libprotobuf-c simdjson libcrypto icu-uc icu-i18n \
             libpcre2-8 libarchive libzstd
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -13,12 +31,23 @@ INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE \
 LIBRARIES := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
              -lpg_query -lstdc++ -lm -pthread
 
-SOURCES := $(shell find core state aggregators ingest sql app -name '*.c' -o -name '*.cpp')
+FOLDERS := core state aggregators ingest sql app
+SOURCES := $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp')
 OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(filter-out app/main.c,$(SOURCES))))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+GENERATORS := $(patsubst examples/%/,$(BUILD)/generate/%,$(dir $(wildcard examples/*/*.sql)))
+C_FILES := $(shell find $(FOLDERS) examples tests -name '*.[ch]' -o -name '*.cpp')
+SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup
 
-.PHONY: all unit clean
+# A second make, because the flags above depend on what deploy/setup has just installed.
+PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
+
+.PHONY: all install clean generators demo demo-live test unit system bench format
+.PHONY: lint lint-format lint-python lint-shell lint-tidy
 .SECONDARY:
+.DELETE_ON_ERROR:
+
+# Building
 
 all: $(BUILD)/tally
 
@@ -37,13 +66,94 @@ $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
+install: $(BUILD)/tally
+	install -D $< $(DESTDIR)$(PREFIX)/bin/tally
+
+clean:
+	$(RM) -r $(BUILD) examples/*/data
+
+-include $(patsubst %,$(BUILD)/%.d,$(basename $(filter-out %.h,$(C_FILES))))
+
+# Examples
+
+generators: $(GENERATORS)
+
+$(BUILD)/generate/tmall: $(BUILD)/tests/bench/generate.o
+$(filter-out %/tmall,$(GENERATORS)): $(BUILD)/generate/%: $(BUILD)/examples/%/generate.o
+$(GENERATORS): $(BUILD)/examples/generator.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lm
+
+SAMPLE_ROWS := 20000
+examples/tmall/data: SAMPLE_ROWS := 1000000
+examples/retail/data: SAMPLE_ROWS := 8100
+examples/%/data: | $(BUILD)/generate/%
+	$(BUILD)/generate/$* $@ $(SAMPLE_ROWS) 1
+
+# The retail sample's people are invented, so its digests need no secret.
+demo demo-live: export TALLY_MASK_KEY ?= demo
+
+demo:
+	@deploy/setup build
+	@echo "Building $(BUILD)/tally and the sample data"
+	@$(MAKE) $(PARALLEL) --silent all examples/$(EXAMPLE)/data
+	$(BUILD)/tally run examples/$(EXAMPLE)/$(EXAMPLE).sql
+
+demo-live:
+	@deploy/setup build services
+	@echo "Building $(BUILD)/tally and the sample data"
+	@$(MAKE) $(PARALLEL) --silent all examples/$(EXAMPLE)/data
+	@deploy/demo-live $(BUILD)/tally examples/$(EXAMPLE)/$(EXAMPLE).sql
+
+# Tests
+
+test:
+	@deploy/setup build services test
+	@$(MAKE) $(PARALLEL) --output-sync all generators unit
+	@$(MAKE) $(PARALLEL) system
+
+unit: $(UNIT_TESTS:=.run)
+
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libtally.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka -lcsv
 
-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+# No .run file is ever written, so the test runs each time.
+$(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/% FORCE
+	@output=$$($< 2>&1) || { echo "$$output"; exit 1; }; echo "$$output" | tail -n 1 | sed 's|$$| $*|'
 
-clean:
-	$(RM) -r $(BUILD)
+# System tests spend much of their time waiting, so more run at once than there are cores.
+system: all generators
+	TALLY_BIN=$(BUILD)/tally $(PYTHON) -m pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(BUILD)/app/main.d
+bench:
+	@deploy/setup build services bench
+	@$(MAKE) $(PARALLEL) --silent all generators
+	@TALLY_BIN=$(BUILD)/tally PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
+
+# Linters
+
+lint:
+	@deploy/setup build test lint
+	@$(MAKE) $(PARALLEL) --output-sync --keep-going lint-format lint-python lint-shell lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	$(PYTHON) -m ruff format --quiet --diff
+	$(PYTHON) -m ruff check --quiet
+	$(PYTHON) -m mypy
+
+lint-shell:
+	shellcheck $(SCRIPTS)
+
+lint-tidy: $(patsubst %.c,%.tidy,$(filter %.c,$(C_FILES)))
+
+%.tidy: %.c FORCE
+	@clang-tidy --quiet $< -- -std=c17 $(C_WARNINGS) $(INCLUDES) -fno-caret-diagnostics
+
+format:
+	@clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format --quiet
+
+.PHONY: FORCE
