@@ -24,6 +24,9 @@ from harness.rows import Row, assert_same_rows, parse_json
 _EXTENSIONS = """
 CREATE TABLE segmented (sentence TEXT, pieces TEXT[]);
 CREATE MACRO words(t) AS (SELECT pieces FROM segmented WHERE sentence = t);
+CREATE MACRO str_to_map(t, comma, colon) AS map_from_entries(
+    [(split_part(p, colon, 1), split_part(p, colon, 2)) FOR p IN split(t, comma)]
+);
 CREATE MACRO decayed_sum_at
     (clock, v, ts, k DOUBLE) AS sum(v * exp(-k * (epoch_us(clock) - epoch_us(ts)) / 86400e6)),
     (clock, v, ts, half INTERVAL) AS sum(v * pow(0.5, (epoch(clock) - epoch(ts)) / epoch(half)));
@@ -51,8 +54,14 @@ def read_csv(table: Table, path: Path) -> str:
         with path.open(encoding="utf-8-sig") as file:
             names = [name.strip('"') for name in file.readline().rstrip("\r\n").split(delimiter)]
     types = {name: table.columns.get(name, "TEXT") for name in names}
+    columns = {name: f'"{name}"' for name in table.columns}
+    for name in columns:
+        if types[name].upper() == "TIME":  # DuckDB's cast knows no AM or PM
+            types[name] = "TEXT"
+            twelve_hour = f"""try_strptime("{name}", '%I:%M %p')::TIME"""
+            columns[name] = f'coalesce({twelve_hour}, "{name}"::TIME) AS "{name}"'
     return (
-        f"SELECT {_list(table.columns)} FROM read_csv('{path}', auto_detect = false, "
+        f"SELECT {', '.join(columns.values())} FROM read_csv('{path}', auto_detect = false, "
         f"columns = {types}, header = {header}, delim = '{delimiter}', quote = '{quote}', "
         f"escape = '{quote}', nullstr = {sorted({'', options.get('null', '')})}, "
         "allow_quoted_nulls = false)".replace("\\\\", "\\")
