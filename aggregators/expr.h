@@ -25,6 +25,7 @@ struct expr {
 
     size_t column;         /* EXPR_COLUMN */
     struct value constant; /* EXPR_CONSTANT */
+    bool is_literal;       /* a constant as written, not cast or folded: its type may still adapt */
 
     /* EXPR_CALL */
     const char *name; /* the function's one canonical name, such as "and", "<=" or "cast" */
@@ -41,19 +42,28 @@ struct expr_context {
 
 const struct expr *expr_column(struct arena *arena, size_t column, struct type type);
 
-/* Copies text. */
+/* A literal: text may yet become any type, and an integer any integer type that holds it. Copies
+ * text. */
 const struct expr *expr_constant(struct arena *arena, struct type type, struct value value);
+
+/* The same with its type settled. */
+const struct expr *expr_typed_constant(struct arena *arena, struct type type, struct value value);
+
+const struct expr *expr_null(struct arena *arena, struct type type);
+bool expr_is_null(const struct expr *expr);
 
 /* Finds the function, casts the arguments as DuckDB would, and folds constants. Fails on an
  * unknown name, on arguments that do not fit, and past the limits; the message has no place.
  *
  * Operators go by their spelling ("+", "//", "||", "=", "<>", "->>"), and syntax by these names:
  * and, or, not, is_null, is_not_null, is_distinct_from, is_not_distinct_from, in(x, item...),
- * case(when, then, ..., else), coalesce, like, ilike, list_value, element_at(list or map, i). */
+ * case(when, then, ..., else), coalesce, like, ilike, list_value, subscript(list or map, i),
+ * array_slice(list, first, last). Names that start with `$` are for the planner alone. */
 const struct expr *expr_call(const struct expr_context *context, const char *name,
                              const struct expr *const *args, size_t arg_count, struct error *error);
 
-/* Returns `expr` itself if it has the type. With `or_null`, a value that cannot be cast is NULL. */
+/* Returns `expr` itself if it has the type and is no literal. With `or_null`, a value that cannot
+ * be cast is NULL. */
 const struct expr *expr_cast(const struct expr_context *context, const struct expr *expr,
                              struct type type, bool or_null, struct error *error);
 
@@ -73,6 +83,8 @@ const struct expr *expr_unpack(struct arena *arena, const struct expr *packed,
  * may be past the limits, which the caller checks. */
 const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
                                    const struct expr *const *columns);
+
+bool expr_check_limits(const struct expr *expr, struct error *error);
 
 /* Two NULL pointers are equal too. */
 bool expr_equal(const struct expr *a, const struct expr *b);

@@ -59,6 +59,7 @@ enum {
     FUNCTION_CAN_FAIL = 1,
     FUNCTION_SEES_MISSING = 2,  /* a NULL argument does not simply make the result NULL */
     FUNCTION_TAKES_DECAYED = 4, /* T and ANY may be DECAYED */
+    FUNCTION_STAYS_A_CALL = 8,  /* not folded, even on constants */
 };
 
 /* How one call runs. Calls with the same name, type, arguments and `detail` count as equal, so
@@ -103,15 +104,26 @@ struct function {
     const char *invalid;
 };
 
-/* For hooks. Both return false after setting the error. */
+/* For hooks. These return false after setting the error. */
 
 /* Fails unless argument `index` is a constant. `what` is its role, such as "pattern". */
 bool bind_require_constant(const struct bind *bind, size_t index, const char *what,
                            struct error *error);
 
+bool bind_cast(struct bind *bind, size_t index, struct type type, struct error *error);
+
+/* Casts all the arguments to their common type, and makes that the result's. */
+bool bind_unify(struct bind *bind, struct error *error);
+
 /* Replaces the call by a call of another function. */
 bool bind_rewrite(struct bind *bind, const char *name, const struct expr *const *args,
                   size_t arg_count, struct error *error);
+
+/* Makes a call without looking anything up, and folds it if its arguments are constants. `name`
+ * must outlive it. Copies `args` and `binding`. */
+const struct expr *expr_bound_call(struct arena *arena, const char *name, struct type type,
+                                   const struct expr *const *args, size_t arg_count,
+                                   const struct binding *binding);
 
 /* For kernels. */
 

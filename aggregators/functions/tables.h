@@ -10,6 +10,12 @@
     TABLE(compare_functions) \
     TABLE(choice_functions) \
     TABLE(arithmetic_functions) \
+    TABLE(rounding_functions) \
+    TABLE(maths_functions) \
+    TABLE(bit_functions) \
+    TABLE(list_functions) \
+    TABLE(list_summary_functions) \
+    TABLE(map_functions) \
     TABLE(summary_functions) \
     TABLE(decayed_functions) \
     /* end */
