@@ -32,10 +32,10 @@ SELECT customer_id, store_id, price, product, date,
 FROM transactions;
 
 CREATE VIEW customer_totals WITH (publish = false) AS
-SELECT c.customer_id, c.first_name || ' ' || c.last_name AS name,
+SELECT s.customer_id, c.first_name || ' ' || c.last_name AS name,
        count(*) AS transactions, sum(s.price) AS spend
 FROM sales s JOIN customers c ON c.customer_id = s.customer_id
-GROUP BY c.customer_id, c.first_name, c.last_name;
+GROUP BY s.customer_id, c.first_name, c.last_name;
 
 CREATE VIEW customer_months WITH (publish = false) AS
 SELECT year, month, customer_id, count(*) AS transactions, sum(price) AS spend

@@ -40,7 +40,7 @@ def hmac_pads() -> tuple[str, str]:
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False})
+    return duckdb.connect(config={"autoinstall_known_extensions": False}).execute(_EXTENSIONS)
 
 
 def read_csv(table: Table, path: Path) -> str:
@@ -83,13 +83,13 @@ class Oracle:
         """Loads `files`, by default those that the tables name."""
         self.pipeline = Pipeline(path)
         self.db = connect()
-        self.db.execute(_EXTENSIONS)
         for setting in self.pipeline.settings:
             self.db.execute(setting)
         for table in self.pipeline.tables.values():
             self._create_table(table)
         for view in self.pipeline.views.values():
-            self.db.execute(f'CREATE VIEW "{view.name}" {view.aliases} AS {self._translate(view)}')
+            query = spell_out_clock(self.pipeline, without_sketches(view.query))
+            self.db.execute(f'CREATE VIEW "{view.name}" {view.aliases} AS {query}')
         for name, file in (self.pipeline.files() if files is None else files).items():
             self.load(name, file)
 
@@ -118,18 +118,13 @@ class Oracle:
         )
 
     def query(self, sql: str) -> list[Row]:
-        """Rows as tally's JSON would hold them."""
-        result = self.db.sql(sql)
-        names, types = result.columns, [str(type_) for type_ in result.types]
-        return [
-            dict(zip(names, map(json_value, row, types), strict=True)) for row in result.fetchall()
-        ]
+        return fetch(self.db, sql)
 
     def rows(self, view: str) -> list[Row]:
         return self.query(f'FROM "{view}"')
 
     def check(self, view: str, actual: list[Row]) -> None:
-        self._compare(view, actual, self.pipeline.views[view].ordered)
+        check_view(self.pipeline.views[view], [actual], self.rows(view))
 
     def check_views(self, views: Mapping[str, list[Row]]) -> None:
         """Checks every board in the output of `tally run`."""
@@ -139,22 +134,7 @@ class Oracle:
     def check_redis(self, client: Any, pipeline: str) -> None:
         """Checks every board that is published under the name `pipeline`."""
         for view in self.pipeline.boards:
-            self.check_groups(view.name, read_view(client, pipeline, view.name))
-
-    def check_groups(self, view: str, groups: list[list[Row]]) -> None:
-        """Rows are in order within each group, and groups are in any order."""
-        positions = iter(self._compare(view, [row for rows in groups for row in rows], False))
-        for rows in groups if self.pipeline.views[view].ordered else []:
-            places = list(islice(positions, len(rows)))
-            assert places == sorted(places), f"{view}: out of order: {rows[:10]}"
-
-    def _compare(self, view: str, actual: list[Row], ordered: bool) -> list[int]:
-        expected = self.rows(view)
-        names = list(expected[0]) if expected else []
-        if actual and expected:
-            assert list(actual[0]) == names, f"{view}: columns {list(actual[0])}, expected {names}"
-        sketches = [i for i, name in enumerate(names) if name in self.pipeline.views[view].sketches]
-        return assert_same_rows(view, values(actual), values(expected), ordered, sketches)
+            check_view(view, read_view(client, pipeline, view.name), self.rows(view.name))
 
     def _create_table(self, table: Table) -> None:
         columns = ", ".join(f'"{name}" {type_}' for name, type_ in table.columns.items())
@@ -166,10 +146,31 @@ class Oracle:
             query += f" QUALIFY row_number() OVER ({newest_first}) = 1"
         self.db.execute(f'CREATE VIEW "{table.name}" AS {query}')
 
-    def _translate(self, view: View) -> str:
-        query = re.sub(r"\bapprox_count_distinct\(", "count(DISTINCT ", view.query)
-        query = re.sub(r"\bapprox_quantile\(", "quantile_disc(", query)
-        return spell_out_clock(self.pipeline, query)
+
+def fetch(db: duckdb.DuckDBPyConnection, sql: str) -> list[Row]:
+    """Rows as tally's JSON would hold them."""
+    result = db.sql(sql)
+    names, types = result.columns, [str(type_) for type_ in result.types]
+    return [dict(zip(names, map(json_value, row, types), strict=True)) for row in result.fetchall()]
+
+
+def check_view(view: View, groups: list[list[Row]], expected: list[Row]) -> None:
+    """Rows are in the view's order within each group, and groups are in any order."""
+    actual = [row for rows in groups for row in rows]
+    names = list(expected[0]) if expected else []
+    if actual and expected:
+        assert list(actual[0]) == names, f"{view.name}: columns {list(actual[0])}, not {names}"
+    sketches = [index for index, name in enumerate(names) if name in view.sketches]
+    in_order = view.ordered and len(groups) == 1
+    pairs = iter(assert_same_rows(view.name, values(actual), values(expected), in_order, sketches))
+    for rows in groups if view.ordered else []:
+        positions = list(islice(pairs, len(rows)))
+        assert positions == sorted(positions), f"{view.name}: out of order: {rows[:10]}"
+
+
+def without_sketches(query: str) -> str:
+    query = re.sub(r"\bapprox_count_distinct\(", "count(DISTINCT ", query)
+    return re.sub(r"\bapprox_quantile\(", "quantile_disc(", query)
 
 
 def spell_out_clock(pipeline: Pipeline, query: str) -> str:

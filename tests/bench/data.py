@@ -1,0 +1,58 @@
+"""Generated input, kept outside the checkout."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import ROOT
+from harness.examples import example_sql, generate
+from harness.pipeline import Pipeline, operands
+
+TMALL_SQL = ROOT / "tests/bench/tmall.sql"
+TMALL_ROWS = 54_925_330
+
+_HOME_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+_CACHE = Path(os.environ.get("TALLY_CACHE", _HOME_CACHE / "tally")).resolve() / "bench"
+
+
+@dataclass
+class Job:
+    """A pipeline and its input."""
+
+    sql: Path
+    files: dict[str, Path]
+
+    @property
+    def arguments(self) -> list[str]:
+        return [str(self.sql), *operands(self.files)]
+
+    def warm(self) -> None:
+        """Reads the files, so that no engine waits for the disk."""
+        for path in self.files.values():
+            with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                shutil.copyfileobj(file, nowhere)
+
+
+def cached(name: str, write: Callable[[Path], object]) -> Path:
+    """A folder that `write` has filled, now or in an earlier run."""
+    folder = _CACHE / name
+    if not folder.exists():
+        partial = _CACHE / f"{name}.partial"
+        partial.mkdir(parents=True, exist_ok=True)
+        write(partial)
+        partial.rename(folder)
+    return folder
+
+
+def example_files(example: str, rows: int, *extra: str) -> dict[str, Path]:
+    name = "-".join([example, str(rows), *extra])
+    folder = cached(name, lambda folder: generate(example, folder, rows, *extra))
+    return Pipeline(example_sql(example)).files(folder)
+
+
+def tmall_files(rows: int, order: str) -> dict[str, Path]:
+    if rows == TMALL_ROWS and (folder := os.environ.get("TALLY_BENCH_TMALL")):
+        return Pipeline(TMALL_SQL).files(Path(folder).resolve() / order)
+    return example_files("tmall", rows, order)

@@ -1,0 +1,91 @@
+"""One benchmark's settings, scratch folder and servers, and the engines that it times."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from bench.data import Job
+from bench.measure import Cost, measure
+from bench.peer import Answers, Outcome
+from harness.binary import BINARY, environment, read_views
+from harness.oracle import check_view
+from harness.pipeline import Pipeline
+from harness.services import Kafka, Redis
+
+
+class Session(ExitStack):
+    def __init__(self, scratch: Path, scale: float, repeat: int) -> None:
+        super().__init__()
+        self.scratch = scratch
+        self._scale = scale
+        self._repeat = repeat
+
+    def scaled(self, rows: int) -> int:
+        return max(1000, round(rows * self._scale))
+
+    @cached_property
+    def redis(self) -> Redis:
+        server = Redis(self.scratch)
+        self.callback(server.remove)
+        server.start()
+        return server
+
+    @cached_property
+    def kafka(self) -> Kafka:
+        os.environ.setdefault("TALLY_KAFKA_JVM", "-Xmx1g")  # with the optimising compiler
+        server = Kafka(self.scratch)
+        self.callback(server.remove)
+        server.start()
+        return server
+
+    def tally(self, *arguments: object) -> Cost:
+        return measure([BINARY, *arguments], environment())
+
+    def run_tally(self, job: Job, publish: bool = False) -> Outcome:
+        """Times the whole process, from its start to the last view written."""
+
+        def once() -> Outcome:
+            out = Path(tempfile.mkdtemp(dir=self.scratch))
+            flags = ["--format", "json", "--out", str(out)]
+            if publish:
+                self.redis.client().flushall()
+                flags += ["--redis", self.redis.address]
+            return Outcome(self.tally("run", *job.arguments, *flags), read_views(out))
+
+        return self._median(once)
+
+    def run_peer(self, peer: str, job: Job) -> Outcome:
+        def once() -> Outcome:
+            command = [sys.executable, "-m", f"bench.peer_{peer}", *job.arguments]
+            outcome: Outcome = pickle.loads(subprocess.check_output(command))
+            return outcome
+
+        return self._median(once)
+
+    def race(self, job: Job, publish: bool = False) -> tuple[dict[str, Cost], Answers]:
+        """Times tally, DuckDB and ClickHouse, and checks them against DuckDB's exact answers."""
+        job.warm()
+        outcomes = {
+            "tally": self.run_tally(job, publish),
+            "DuckDB": self.run_peer("duckdb", job),
+            "ClickHouse": self.run_peer("clickhouse", job),
+        }
+        exact = outcomes["DuckDB"].answers
+        check_answers(job, outcomes["tally"].answers, exact)
+        check_answers(job, outcomes["ClickHouse"].answers, exact)
+        return {name: outcome.cost for name, outcome in outcomes.items()}, exact
+
+    def _median(self, once: Callable[[], Outcome]) -> Outcome:
+        outcomes = sorted((once() for _ in range(self._repeat)), key=lambda outcome: outcome.cost)
+        return outcomes[len(outcomes) // 2]
+
+
+def check_answers(job: Job, answers: Answers, exact: Answers) -> None:
+    for view in Pipeline(job.sql).boards:
+        check_view(view, [answers[view.name]], exact[view.name])
