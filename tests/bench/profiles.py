@@ -53,7 +53,7 @@ def time_reads(url: str, users: Sequence[int]) -> dict[str, Reads]:
     tally = Client(BINARY, "profile", "-", "--redis", url, "--format", "json")
     bare = Client("redis-cli", "-u", url, "--json")
     for user, other in zip(users, reversed(users), strict=True):
-        assert b"click" in (answer := tally.ask(str(user))) or b"behavior" in answer, answer
+        assert b"behavior" in tally.ask(str(user))
         assert len(bare.ask(f"HGETALL tally:profiles:profile:{other}")) > len("{}\n")
     return {"tally profile": tally.finish(), "redis-cli HGETALL": bare.finish()}
 
