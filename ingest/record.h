@@ -14,7 +14,6 @@
 #define INGEST_RECORD_H
 
 #include "core/batch.h"
-#include "core/digest.h"
 #include "core/error.h"
 #include "core/schema.h"
 
@@ -38,12 +37,9 @@ struct record {
 
 struct record_decoder;
 
-/* Borrows the table and the key, which may be NULL if no column is masked. Fails on a wrong
- * table option. */
+/* Borrows the table. Fails as field_parser_create() does. */
 struct record_decoder *record_decoder_create(const struct table_schema *table,
-                                             enum record_format format,
-                                             const struct digest_key *mask_key,
-                                             struct error *error);
+                                             enum record_format format, struct error *error);
 
 /* Accepts NULL. */
 void record_decoder_destroy(struct record_decoder *decoder);
@@ -65,10 +61,14 @@ struct batch *record_decoder_take(struct record_decoder *decoder);
 /* Where a row of the batch last taken came from. */
 struct record_place {
     int64_t partition, offset; /* as its record gave them */
-    size_t record;    /* counts the good records decoded since the decoder was last empty, from 0 */
     size_t row;       /* within that record, from 0 */
     size_t row_count; /* of that record */
 };
 struct record_place record_decoder_place(const struct record_decoder *decoder, size_t row);
+
+/* Cuts a batch record that has decoded into batches of one row each, which live in the arena.
+ * Any other record comes back whole, as the only piece. */
+struct text *record_split(enum record_format format, struct text value, struct arena *arena,
+                          size_t *count);
 
 #endif
