@@ -40,6 +40,9 @@ struct consumer_options {
 
     /* Go on, with a warning, when needed records are gone or a topic was recreated. */
     bool accept_data_loss;
+
+    /* Go on when nearly every record of a topic is bad. */
+    bool accept_bad_records;
 };
 
 struct consumer;
@@ -56,13 +59,17 @@ void consumer_close(struct consumer *consumer);
  * has_pending(), next() takes no new record, so a few calls always settle it. */
 struct reader *consumer_reader(struct consumer *consumer, size_t index);
 
-/* Picks up new topics and partitions, and reports what went wrong in the background: a recreated
- * topic, lost records, an undeliverable dead letter. Quick, unless something has changed. */
+/* Picks up new topics and partitions, sends dead letters, and fails on a recreated topic, lost
+ * records, or a topic of nearly all bad records. Quick, unless something has changed. Readers may
+ * stay idle until it is called. */
 bool consumer_maintain(struct consumer *consumer, struct error *error);
 
 /* Whether the readers have taken everything that was committed when the consumer opened (or that
  * lies behind `until`). They may still have it pending. Any thread may ask at any time. */
 bool consumer_at_end(const struct consumer *consumer);
+
+/* Whether `accept_data_loss` has let it go on without records that it needed. */
+bool consumer_has_lost_data(const struct consumer *consumer);
 
 /* Waits until Kafka has every dead letter so far. */
 bool consumer_flush(struct consumer *consumer, struct error *error);

@@ -4,6 +4,7 @@
 #include <msgpack.h>
 
 #include "core/calendar.h"
+#include "core/cpu.h"
 #include "core/format.h"
 #include "core/memory.h"
 #include "core/timezone.h"
@@ -238,7 +239,8 @@ static void write_json_value(struct record_encoder *encoder, struct type type, s
 {
     if (!value.is_null && type.id == TYPE_JSON)
         write_string(encoder, value.text); /* keeps its spacing, and tells null from NULL */
-    else if (!value.is_null && type_storage(type) == STORAGE_REAL && !__builtin_isfinite(value.real))
+    else if (!value.is_null && type_storage(type) == STORAGE_REAL &&
+             !__builtin_isfinite(value.real))
         write_spelling(encoder, type, value, false);
     else
         format_json(&encoder->record, type, value);

@@ -178,8 +178,7 @@ static bool find_absent_columns(struct gather *gather, struct error *error)
     return true;
 }
 
-bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
-                   struct error *error)
+bool gather_settle(struct gather *gather, size_t field_count, size_t first_row, struct error *error)
 {
     if (!gather->is_settled || field_count != gather->slot_count) {
         gather->slot_count = field_count;

@@ -75,8 +75,8 @@ static inline const struct slot *gather_bind(struct gather *gather, size_t posit
 {
     if (position < gather->slot_count) {
         const struct slot *slot = &gather->slots[position];
-        if (text_equal(name, (struct text){gather->names.bytes + slot->name_start,
-                                           slot->name_length}))
+        if (text_equal(name,
+                       (struct text){gather->names.bytes + slot->name_start, slot->name_length}))
             return slot;
     }
     return gather_rebind(gather, position, name);

@@ -11,6 +11,7 @@ enum { GATHERED_BYTES_MAX = 4 << 20 };
 /* A good record, and where its rows begin. */
 struct origin {
     int64_t partition, offset;
+    size_t tag;
     size_t first_row;
 };
 
@@ -144,7 +145,8 @@ static void name_foreign_format(enum record_format format, struct text value, st
             error_set(error,
                       "the record is MessagePack: give the table the option format = 'msgpack'");
     } else if (value.length > 5 && value.bytes[0] == 0) {
-        error_set(error, "the record looks like Avro or Protobuf for a schema registry, %s", advice);
+        error_set(error, "the record looks like Avro or Protobuf for a schema registry, %s",
+                  advice);
     } else if (starts_with(value, "Obj\x01") || starts_with(value, "\xc3\x01")) {
         error_set(error, "the record is Avro, %s", advice);
     } else if (looks_like_protobuf(value)) {
@@ -210,7 +212,7 @@ bool record_decode(struct record_decoder *decoder, const struct record *record, 
         decoder->origins = memory_grow(decoder->origins, &decoder->origin_capacity,
                                        decoder->origin_count + 1, sizeof *decoder->origins);
     decoder->origins[decoder->origin_count++] =
-        (struct origin){record->partition, record->offset, first};
+        (struct origin){record->partition, record->offset, record->tag, first};
     decoder->last_row_count = row_count;
     return true;
 }
@@ -254,6 +256,7 @@ struct record_place record_decoder_place(const struct record_decoder *decoder, s
     return (struct record_place){
         .partition = origin->partition,
         .offset = origin->offset,
+        .tag = origin->tag,
         .row = row - origin->first_row,
         .row_count = end - origin->first_row,
     };
@@ -262,8 +265,8 @@ struct record_place record_decoder_place(const struct record_decoder *decoder, s
 struct text *record_split(enum record_format format, struct text value, struct arena *arena,
                           size_t *count)
 {
-    struct text *pieces =
-        format == RECORD_JSON ? split_json(value, arena, count) : split_msgpack(value, arena, count);
+    struct text *pieces = format == RECORD_JSON ? split_json(value, arena, count)
+                                                : split_msgpack(value, arena, count);
     if (pieces)
         return pieces;
     *count = 1;

@@ -33,6 +33,8 @@ struct record {
 
     /* A keyed table's KEYED_TIMESTAMP, KEYED_PARTITION and KEYED_OFFSET. */
     int64_t timestamp, partition, offset;
+
+    size_t tag; /* the caller's own, to know the record by */
 };
 
 struct record_decoder;
@@ -60,7 +62,8 @@ struct batch *record_decoder_take(struct record_decoder *decoder);
 
 /* Where a row of the batch last taken came from. */
 struct record_place {
-    int64_t partition, offset; /* as its record gave them */
+    int64_t partition, offset; /* these and the tag are as its record gave them */
+    size_t tag;
     size_t row;       /* within that record, from 0 */
     size_t row_count; /* of that record */
 };

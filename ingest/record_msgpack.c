@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "core/format.h"
+#include "core/timezone.h"
 #include "ingest/gather.h"
 #include "ingest/unpack.h"
 
