@@ -97,14 +97,16 @@ static bool combine(const struct common_type *common, struct type a, struct type
     if (a.id > b.id)
         return combine(common, b, a, out);
 
+    struct common_type inner = {.arena = common->arena,
+                                .purpose = MIN(common->purpose, COERCE_TO_ORDER)};
     struct type key, element;
     if (a.id == TYPE_LIST && b.id == TYPE_LIST) {
-        if (!combine(common, *a.element, *b.element, &element))
+        if (!combine(&inner, *a.element, *b.element, &element))
             return false;
         *out = type_list(common->arena, element);
     } else if (a.id == TYPE_MAP && b.id == TYPE_MAP) {
-        if (!combine(common, *a.key, *b.key, &key) ||
-            !combine(common, *a.element, *b.element, &element))
+        if (!combine(&inner, *a.key, *b.key, &key) ||
+            !combine(&inner, *a.element, *b.element, &element))
             return false;
         *out = type_map(common->arena, key, element);
     } else if (type_is_exact(a) && b.id == TYPE_DECIMAL) {
@@ -113,6 +115,8 @@ static bool combine(const struct common_type *common, struct type a, struct type
         *out = b;
     } else if (common->purpose == COERCE_TO_EQUATE && is_textual(b)) {
         *out = a;
+    } else if (common->purpose == COERCE_TO_EQUATE && a.id == TYPE_BOOLEAN && type_is_number(b)) {
+        *out = b;
     } else {
         return false;
     }

@@ -23,6 +23,10 @@ VECTORISED static void compute_reals(struct call *call)
     const double *restrict a = call->args[0]->reals, *restrict b = call->args[1]->reals;
     double *restrict out = call->out->reals;
     size_t count = call->row_count;
+    if (call->expr->binding->flags & FUNCTION_CAN_FAIL)
+        for (size_t i = 0; i < count; i++)
+            if (b[i] == 0)
+                call_fail(call, i, MISSING_INVALID);
     switch (operation_of(call)) {
     case ADD:
         for (size_t i = 0; i < count; i++)
@@ -37,10 +41,6 @@ VECTORISED static void compute_reals(struct call *call)
             out[i] = a[i] * b[i];
         break;
     case QUOTIENT:
-        for (size_t i = 0; i < count; i++)
-            if (b[i] == 0)
-                call_fail(call, i, MISSING_INVALID);
-        /* fall through */
     case DIVIDE:
         for (size_t i = 0; i < count; i++)
             out[i] = a[i] / b[i];
@@ -175,11 +175,14 @@ VECTORISED static void compute_narrow(struct call *call)
         compute_carefully(call);
 }
 
-static bool can_fail(const struct bind *bind, enum operation operation)
+/* `was_exact` tells whether the operands were, before they were cast. */
+static bool can_fail(const struct bind *bind, enum operation operation, bool was_exact)
 {
     const struct expr *right = bind->args[1];
-    if (!type_is_exact(bind->type))
-        return operation == QUOTIENT && (right->kind != EXPR_CONSTANT || right->constant.real == 0);
+    if (!type_is_exact(bind->type)) {
+        bool refuses_zero = operation == QUOTIENT || (operation > QUOTIENT && was_exact);
+        return refuses_zero && (right->kind != EXPR_CONSTANT || right->constant.real == 0);
+    }
 
     struct number_range a = exact_expr_range(bind->args[0]), b = exact_expr_range(right);
     if (operation >= QUOTIENT && number_in_range(0, b))
@@ -256,6 +259,7 @@ static bool bind_operation(struct bind *bind, struct error *error)
     enum operation operation = ADD;
     while (operation < MODULUS && strcmp(spellings[operation], bind->name) != 0)
         operation++;
+    bool was_exact = type_is_exact(bind->args[0]->type) && type_is_exact(bind->args[1]->type);
     if (!type_operation(bind, operation, error))
         return false;
 
@@ -264,7 +268,10 @@ static bool bind_operation(struct bind *bind, struct error *error)
                            : storage == STORAGE_INTEGER ? compute_narrow
                                                         : compute_carefully;
     bind->binding.prepared = arena_copy(bind->context->arena, &operation, sizeof operation);
-    bind->binding.flags = can_fail(bind, operation) ? FUNCTION_CAN_FAIL : 0;
+    if (can_fail(bind, operation, was_exact)) {
+        bind->binding.flags = FUNCTION_CAN_FAIL;
+        bind->binding.detail = text_of("checked"); /* `%` on the same doubles may not be */
+    }
     bind->binding.invalid = "division by zero";
     return true;
 }

@@ -63,7 +63,7 @@ static uint8_t convert_exact(struct type from, struct type to, int128 number, st
     return 0;
 }
 
-static uint8_t convert_real(struct type from, struct type to, double real, struct value *out)
+static uint8_t convert_real(struct type to, double real, struct value *out)
 {
     if (to.id == TYPE_BOOLEAN) {
         out->integer = real != 0;
@@ -76,8 +76,6 @@ static uint8_t convert_real(struct type from, struct type to, double real, struc
     /* DuckDB rounds a half to even on the way to an integer, and away from zero to a DECIMAL. */
     double whole =
         to.id == TYPE_DECIMAL ? round(real * REAL_POWERS_OF_TEN[to.scale]) : nearbyint(real);
-    if (from.id == TYPE_FLOAT)
-        whole = (float)whole;
     if (fabs(whole) < 0x1p63)
         return exact_set(to, (int64_t)whole, out);
     return fabs(whole) < 0x1p127 ? exact_set(to, (int128)whole, out) : MISSING_OVERFLOW;
@@ -145,6 +143,31 @@ static uint8_t convert_elements(const struct converter *converter, struct type f
     return take_text_from(call, start, out);
 }
 
+static bool has_fraction(const struct json_node *number)
+{
+    for (size_t i = 0; i < number->text.length; i++)
+        if (strchr(".eE", number->text.bytes[i]))
+            return true;
+    return false;
+}
+
+static uint8_t convert_scalar_node(const struct call *call, const struct json_node *node,
+                                   struct type to, struct value *out)
+{
+    if (node->kind == JSON_STRING)
+        return parse(call, node->text, to, out);
+    if (!is_numeric(to))
+        return MISSING_INVALID;
+    if (node->kind == JSON_BOOLEAN)
+        return convert_exact(type_of(TYPE_BOOLEAN), to, node->text.bytes[0] == 't', out);
+    if (to.id != TYPE_BOOLEAN && !(type_is_integer(to) && has_fraction(node)))
+        return parse(call, node->text, to, out);
+
+    /* These round as a DOUBLE does, and not as text does. */
+    uint8_t missing = parse(call, node->text, type_of(TYPE_DOUBLE), out);
+    return missing ? missing : convert_real(to, out->real, out);
+}
+
 static uint8_t convert_node(const struct converter *converter, const struct json_node *node,
                             struct type to, struct value *out)
 {
@@ -154,7 +177,7 @@ static uint8_t convert_node(const struct converter *converter, const struct json
     if (node->kind == JSON_NULL)
         return MISSING_NULL;
     if (is_parsed(to))
-        return is_container ? MISSING_INVALID : parse(call, node->text, to, out);
+        return is_container ? MISSING_INVALID : convert_scalar_node(call, node, to, out);
     if (to.id == TYPE_TEXT && !is_container) {
         out->text = node->text;
         return 0;
@@ -220,7 +243,7 @@ static uint8_t convert(const struct converter *converter, struct type from, stru
         return take_text_from(call, start, out);
     }
     if (is_real(from))
-        return convert_real(from, to, in.real, out);
+        return convert_real(to, in.real, out);
     if (is_numeric(from))
         return convert_exact(from, to, number_from_value(from, in), out);
     if (from.id == TYPE_LIST || from.id == TYPE_MAP)

@@ -65,6 +65,9 @@ static int64_t find(struct call *call, const struct value *args)
 
 static uint8_t contains(struct call *call, const struct value *args, struct value *out)
 {
+    /* Whatever NULL stands for, an empty list does not have it. */
+    if (args[0].is_null || (args[1].is_null && args[0].text.length > 0))
+        return MISSING_NULL;
     out->integer = find(call, args) > 0;
     return 0;
 }
@@ -222,7 +225,7 @@ const struct function list_functions[] = {
      .row = extract},
     {"list_slice array_slice", "T[], BIGINT, BIGINT -> T[]", .row = slice},
     {"list_contains list_has array_contains array_has contains", "T[], T -> BOOLEAN",
-     .row = contains},
+     .row = contains, .flags = FUNCTION_SEES_MISSING},
     {"list_position list_indexof array_position array_indexof", "T[], T -> INTEGER",
      .row = position, .flags = FUNCTION_SEES_MISSING},
     {"||", "T[], T[] -> T[]", .row = concatenate, .flags = FUNCTION_CAN_FAIL},

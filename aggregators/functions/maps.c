@@ -82,6 +82,8 @@ static struct text find(struct call *call, const struct value *args)
 
 static uint8_t contains(struct call *call, const struct value *args, struct value *out)
 {
+    if (args[0].is_null || (args[1].is_null && args[0].text.length > 0))
+        return MISSING_NULL;
     out->integer = find(call, args).length > 0;
     return 0;
 }
@@ -94,6 +96,8 @@ static uint8_t extract_value(struct call *call, const struct value *args, struct
 
 static uint8_t extract_as_list(struct call *call, const struct value *args, struct value *out)
 {
+    if (args[0].is_null)
+        return MISSING_NULL;
     out->text = find(call, args);
     return 0;
 }
@@ -105,8 +109,10 @@ const struct function map_functions[] = {
     {"cardinality size", "MAP(K, T) -> BIGINT", .row = size},
     {"map_keys", "MAP(K, T) -> K[]", .row = keys},
     {"map_values", "MAP(K, T) -> T[]", .row = values},
-    {"map_contains map_contains_key contains", "MAP(K, T), K -> BOOLEAN", .row = contains},
+    {"map_contains map_contains_key contains", "MAP(K, T), K -> BOOLEAN", .row = contains,
+     .flags = FUNCTION_SEES_MISSING},
     {"map_extract_value subscript", "MAP(K, T), K -> T", .row = extract_value},
-    {"map_extract element_at", "MAP(K, T), K -> T[]", .row = extract_as_list},
+    {"map_extract element_at", "MAP(K, T), K -> T[]", .row = extract_as_list,
+     .flags = FUNCTION_SEES_MISSING},
     {0},
 };

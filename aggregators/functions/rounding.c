@@ -30,6 +30,8 @@ static double round_to_whole(double real, enum rounding rounding)
 /* Scales, rounds and scales back, as DuckDB does: the last bit depends on it. */
 static double round_to_places(double real, int64_t places, enum rounding rounding)
 {
+    if (!isfinite(real))
+        return real;
     int64_t exponent = llabs(places);
     double factor =
         exponent <= EXACT_REAL_POWER_MAX ? REAL_POWERS_OF_TEN[exponent] : pow(10, (double)exponent);
