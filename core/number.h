@@ -55,6 +55,14 @@ static inline int64_t floor_modulo(int64_t dividend, int64_t divisor)
     return remainder < 0 ? remainder + divisor : remainder;
 }
 
+/* Drops any fraction. Fails on NaN too. */
+static inline bool real_to_bigint(double real, int64_t *out)
+{
+    bool fits = real >= -0x1p63 && real < 0x1p63;
+    *out = fits ? (int64_t)real : 0;
+    return fits;
+}
+
 /* Division that rounds half away from zero. The divisor is > 0. */
 int128 number_divide_rounded(int128 dividend, int128 divisor);
 

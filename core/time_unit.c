@@ -29,7 +29,7 @@ static const struct {
     [UNIT_DAY_OF_WEEK] = {.spellings = {"dayofweek", "dow", "weekday"}},
     [UNIT_ISO_DAY_OF_WEEK] = {.spellings = {"isodow"}},
     [UNIT_DAY_OF_YEAR] = {.spellings = {"dayofyear", "doy"}},
-    [UNIT_ISO_YEAR] = {.spellings = {"isoyear"}},
+    [UNIT_ISO_YEAR] = {{.months = 12}, {"isoyear"}},
     [UNIT_YEAR_WEEK] = {.spellings = {"yearweek"}},
     [UNIT_ERA] = {.spellings = {"era"}},
     [UNIT_EPOCH] = {.spellings = {"epoch"}},

@@ -18,6 +18,18 @@
     TABLE(map_functions) \
     TABLE(summary_functions) \
     TABLE(decayed_functions) \
+    TABLE(text_slice_functions) \
+    TABLE(text_build_functions) \
+    TABLE(text_search_functions) \
+    TABLE(text_split_functions) \
+    TABLE(text_segment_functions) \
+    TABLE(regex_functions) \
+    TABLE(date_part_functions) \
+    TABLE(date_round_functions) \
+    TABLE(date_make_functions) \
+    TABLE(date_arithmetic_functions) \
+    TABLE(date_difference_functions) \
+    TABLE(date_text_functions) \
     /* end */
 /* clang-format on */
 
