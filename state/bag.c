@@ -11,7 +11,7 @@
 #include "core/memory.h"
 #include "state/key.h"
 
-enum { NODE_SLOTS = 32, NODE_SLOTS_MIN = NODE_SLOTS / 4, DEPTH_MAX = 24 };
+enum { NODE_SLOTS = 32, NODE_SLOTS_MIN = NODE_SLOTS / 4, DEPTH_MAX = 24, CACHE_LINE_BYTES = 64 };
 
 struct slot {
     struct key key;
@@ -122,6 +122,10 @@ static inline bool search(struct bag_node *node, struct text key, struct path *p
         index -= !found;
         path->steps[depth] = (struct step){node, index};
         node = node->slots[index].child;
+
+        /* All at once, since a binary search would wait for one cache line after another. */
+        for (size_t at = 0; at < node_bytes(NODE_SLOTS); at += CACHE_LINE_BYTES)
+            __builtin_prefetch((const char *)node + at);
     }
 }
 
