@@ -176,6 +176,22 @@ bool common_type_add_expr(struct common_type *common, const struct expr *expr)
     return add(common, expr->type, expr->is_literal ? expr : NULL);
 }
 
+const struct expr *coercion_apply(const struct expr_context *context, const struct expr *expr,
+                                  struct type type, struct error *error)
+{
+    if (type.id == TYPE_DECAYED && expr->is_literal && is_zero(expr))
+        return expr_typed_constant(context->arena, type, (struct value){.wide = 0});
+    const struct expr *cast = expr_cast(context, expr, type, false, error);
+    if (!cast || cast->kind == EXPR_CONSTANT || !is_text_literal(expr))
+        return cast;
+
+    struct buffer literal = {0};
+    expr_write(&literal, expr, NULL);
+    error_set(error, "%s is not a valid %s", buffer_string(&literal), type_name(type).text);
+    buffer_free(&literal);
+    return NULL;
+}
+
 bool coercion_unify(const struct expr_context *context, enum coercion_purpose purpose,
                     const struct expr **exprs, size_t count, struct error *error)
 {
@@ -191,9 +207,7 @@ bool coercion_unify(const struct expr_context *context, enum coercion_purpose pu
                          type_name(common.type).text, type_name(type).text);
     }
     for (size_t i = 0; i < count; i++) {
-        if (common.type.id == TYPE_DECAYED && !expr_is_null(exprs[i]) && is_zero(exprs[i]))
-            exprs[i] = expr_typed_constant(context->arena, common.type, (struct value){.wide = 0});
-        if (!(exprs[i] = expr_cast(context, exprs[i], common.type, false, error)))
+        if (!(exprs[i] = coercion_apply(context, exprs[i], common.type, error)))
             return false;
     }
     return true;

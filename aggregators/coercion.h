@@ -9,6 +9,11 @@ enum { COERCION_IMPOSSIBLE = -1 };
 /* How unwelcome it is to pass `expr` where `type` is wanted: 0 if it has that type. */
 int coercion_cost(const struct expr *expr, struct type type);
 
+/* Casts, but refuses at once a quoted literal that is no value of the type: every row would fail.
+ */
+const struct expr *coercion_apply(const struct expr_context *context, const struct expr *expr,
+                                  struct type type, struct error *error);
+
 enum coercion_purpose {
     COERCE_TO_UNITE,  /* short of digits, a DECIMAL gives up decimal places */
     COERCE_TO_ORDER,  /* it keeps them */

@@ -140,7 +140,7 @@ static const struct expr *bind_function(const struct expr_context *context,
     for (size_t i = 0; i < arg_count; i++) {
         bind.args[i] = args[i]; /* a literal stays one, for the hook to adapt */
         if (!type_equal(args[i]->type, match->types[i]) &&
-            !(bind.args[i] = expr_cast(context, args[i], match->types[i], false, error)))
+            !(bind.args[i] = coercion_apply(context, args[i], match->types[i], error)))
             return NULL;
         is_null |= expr_is_null(bind.args[i]) && !(function->flags & FUNCTION_SEES_MISSING);
     }
