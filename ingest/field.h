@@ -41,6 +41,9 @@ bool field_from_integer(struct field_parser *parser, size_t column, int128 integ
                         struct value *out, struct error *error);
 bool field_from_real(struct field_parser *parser, size_t column, double real, struct value *out,
                      struct error *error);
+/* A JSON number as it was written. Unlike text, it does not heed the `decimal` option. */
+bool field_from_number(struct field_parser *parser, size_t column, struct text number,
+                       struct value *out, struct error *error);
 /* Microseconds since 1970 in UTC, as in a MessagePack timestamp. */
 bool field_from_instant(struct field_parser *parser, size_t column, int64_t utc, struct value *out,
                         struct error *error);

@@ -1,0 +1,134 @@
+#include "app/inputs.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+#include "core/buffer.h"
+
+struct resolver {
+    const struct schema *schema;
+    struct arena *arena;
+    struct file_list files;
+    bool reads_stdin;
+};
+
+static void add_file(struct resolver *resolver, size_t table, const char *path)
+{
+    struct file_list *files = &resolver->files;
+    files->sources =
+        arena_extend(resolver->arena, files->sources, files->count, sizeof *files->sources);
+    files->sources[files->count++] =
+        (struct file_source){table, arena_string(resolver->arena, text_of(path))};
+}
+
+static enum exit_status add_pattern(struct resolver *resolver, size_t table, const char *pattern,
+                                    struct error *error)
+{
+    if (strcmp(pattern, "-") == 0) {
+        if (resolver->reads_stdin) {
+            error_set(error, "standard input (-) can be read only once");
+            return EXIT_USAGE;
+        }
+        resolver->reads_stdin = true;
+    }
+    /* A file may have brackets in its name. And after "TABLE=", not every shell expands a tilde. */
+    if ((!strpbrk(pattern, "*?[") && pattern[0] != '~') || access(pattern, F_OK) == 0) {
+        add_file(resolver, table, pattern);
+        return EXIT_DONE;
+    }
+
+    glob_t found;
+    const int status = glob(pattern, GLOB_TILDE | GLOB_ERR, NULL, &found);
+    for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
+        add_file(resolver, table, found.gl_pathv[i]);
+    globfree(&found);
+    if (status == 0)
+        return EXIT_DONE;
+    error_set(error, "no file that can be read matches %s", pattern);
+    return EXIT_FAILED;
+}
+
+/* An exact match wins over one in another case. Returns table_count if there is neither. */
+static size_t find_table(const struct schema *schema, struct text name)
+{
+    size_t found = schema->table_count;
+    for (size_t i = 0; i < schema->table_count; i++) {
+        if (text_equal(text_of(schema->tables[i].name), name))
+            return i;
+        if (text_equal_nocase(text_of(schema->tables[i].name), name))
+            found = i;
+    }
+    return found;
+}
+
+static enum exit_status explain_operand(const struct schema *schema, const char *operand,
+                                        struct error *error)
+{
+    struct buffer tables = {0};
+    for (size_t i = 0; i < schema->table_count; i++)
+        buffer_printf(&tables, "%s%s", i ? ", " : "", schema->tables[i].name);
+    const char *names = tables.length ? buffer_string(&tables) : "none";
+    const char *equals = strchr(operand, '=');
+    if (equals)
+        error_set(error, "%s: the pipeline has no table %.*s (its tables: %s)", operand,
+                  (int)(equals - operand), operand, names);
+    else
+        error_set(error, "say which table %s is for, as TABLE=%s (the pipeline's tables: %s)",
+                  operand, operand, names);
+    buffer_free(&tables);
+    return EXIT_USAGE;
+}
+
+static enum exit_status add_operand(struct resolver *resolver, const char *operand,
+                                    struct error *error)
+{
+    const struct schema *schema = resolver->schema;
+    const char *equals = strchr(operand, '=');
+    const struct text name = {operand, equals ? (size_t)(equals - operand) : 0};
+    const size_t table = find_table(schema, name);
+    if (table < schema->table_count && equals) {
+        if (equals[1])
+            return add_pattern(resolver, table, equals + 1, error);
+        error_set(error, "%s names no file", operand);
+        return EXIT_USAGE;
+    }
+
+    /* Paths hold equals signs too, as in logs/day=1/part.csv. */
+    const bool is_path =
+        !equals || memchr(name.bytes, '/', name.length) || access(operand, F_OK) == 0;
+    if (is_path && schema->table_count == 1)
+        return add_pattern(resolver, 0, operand, error);
+    return explain_operand(schema, operand, error);
+}
+
+static bool has_file(struct file_list files, size_t table)
+{
+    for (size_t i = 0; i < files.count; i++) {
+        if (files.sources[i].table == table)
+            return true;
+    }
+    return false;
+}
+
+enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
+                                size_t operand_count, struct arena *arena, struct file_list *out,
+                                struct error *error)
+{
+    struct resolver resolver = {.schema = schema, .arena = arena};
+    enum exit_status status = EXIT_DONE;
+    for (size_t i = 0; status == EXIT_DONE && i < operand_count; i++)
+        status = add_operand(&resolver, operands[i], error);
+    for (size_t i = 0; status == EXIT_DONE && i < schema->table_count; i++) {
+        if (schema->tables[i].file && !has_file(resolver.files, i))
+            status = add_pattern(&resolver, i, schema->tables[i].file, error);
+    }
+    if (status == EXIT_DONE && resolver.files.count == 0) {
+        error_set(error,
+                  "there is nothing to read: name a file, as in %s=FILE, or give the table "
+                  "a `file` option",
+                  schema->table_count ? schema->tables[0].name : "TABLE");
+        return EXIT_USAGE;
+    }
+    *out = resolver.files;
+    return status;
+}

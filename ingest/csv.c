@@ -1,0 +1,333 @@
+/* Delimited text to batches, in three passes: find the chunk's separators, pick a batch of rows
+ * that have the right shape, then convert them a column at a time. */
+#include <ctype.h>
+
+#include "core/json.h"
+#include "core/memory.h"
+#include "ingest/csv_column.h"
+#include "ingest/field.h"
+#include "ingest/plain.h"
+#include "ingest/split.h"
+
+struct csv {
+    struct chunk_decoder decoder;
+    struct bad_row_handler handler;
+    const struct table_schema *table;
+    enum split_kernel kernel;
+    struct field_parser *parser;
+    struct batch batch;
+    struct arena arena;
+
+    /* The chunk. */
+    const char *bytes;
+    const struct file_layout *layout;
+    struct separators separators;
+    bool is_utf8;
+    bool suspect[256]; /* a row that starts with such a byte needs a closer look */
+    size_t next_row, next_field;
+
+    /* The batch. */
+    uint32_t first_fields[BATCH_ROWS];
+    const char *causes[BATCH_ROWS]; /* why a row is bad; all NULL between batches */
+    bool has_bad_rows;
+    struct column_fields fields;
+    struct arena scratch;
+};
+
+static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
+{
+    struct csv *csv = (struct csv *)decoder;
+    const struct file_layout *layout = &chunk->part->layout;
+    csv->bytes = chunk->text.bytes;
+    csv->layout = layout;
+    csv->next_row = csv->next_field = 0;
+    split_text(csv->kernel, &layout->dialect, chunk->text, &csv->separators);
+    csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
+
+    /* How a blank row or a repeated header could start. */
+    memset(csv->suspect, !csv->is_utf8 || !csv->separators.tidy, sizeof csv->suspect);
+    for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
+        csv->suspect[(unsigned char)*byte] = true;
+    csv->suspect[(unsigned char)layout->dialect.delimiter.bytes[0]] = true;
+    csv->suspect[(unsigned char)layout->dialect.quote] = true;
+    if (layout->names && layout->names[0].length > 0) {
+        const unsigned char initial = (unsigned char)layout->names[0].bytes[0];
+        csv->suspect[tolower(initial)] = csv->suspect[toupper(initial)] = true;
+    }
+}
+
+/* `field` counts from the start of the chunk. */
+static struct bare_field bare_field_at(const struct csv *csv, size_t field)
+{
+    const struct dialect *dialect = &csv->layout->dialect;
+    const int32_t *end = &csv->separators.field_ends[field];
+    const char *from = field == 0 ? csv->bytes : dialect_step_over(dialect, csv->bytes + end[-1]);
+    const char *to = csv->bytes + end[0];
+    return dialect_unwrap(dialect, (struct text){from, (size_t)(to - from)},
+                          *to == dialect->line_break);
+}
+
+static bool are_empty(const struct csv *csv, size_t field, size_t end)
+{
+    while (field < end && text_trim(bare_field_at(csv, field).text).length == 0)
+        field++;
+    return field == end;
+}
+
+/* With one column, a row that spells its name may be a value, and so may "". */
+static bool holds_no_data(struct csv *csv, struct text row, size_t first, size_t count)
+{
+    const struct file_layout *layout = csv->layout;
+    if (layout->width == 1 && count == 1)
+        return text_trim(row).length == 0;
+    if (are_empty(csv, first, first + count))
+        return true;
+    if (!layout->names || count < layout->width || layout->width == 1)
+        return false;
+    const struct text second = text_trim(bare_field_at(csv, first + 1).text);
+    return text_equal_nocase(second, layout->names[1]) &&
+           file_layout_is_header(layout, dialect_read_row(&layout->dialect, row, &csv->scratch));
+}
+
+static bool check_row(const struct csv *csv, struct text row, size_t first, size_t count,
+                      struct error *error)
+{
+    const struct file_layout *layout = csv->layout;
+    if (!csv->is_utf8 && !utf8_is_valid(row))
+        return file_encoding_error(&csv->table->text, error);
+    for (size_t i = 0; !csv->separators.tidy && i < count; i++) {
+        const char *fault = dialect_fault(&layout->dialect, bare_field_at(csv, first + i));
+        if (fault)
+            return error_set(error,
+                             "field %zu %s; if quotes are ordinary characters in this file, set "
+                             "quote = ''",
+                             i + 1, fault);
+    }
+    if (count >= layout->width && are_empty(csv, first + layout->width, first + count))
+        return true;
+
+    const char *advice = "";
+    if (count > layout->width)
+        advice = "; a value that holds the delimiter, such as a decimal comma, must be quoted";
+    else if (count == 1)
+        advice = "; check the table's `delimiter` option";
+    return error_set(error, "the row has %zu field%s, but the %s has %zu%s", count,
+                     count == 1 ? "" : "s", layout->names ? "header" : "table", layout->width,
+                     advice);
+}
+
+/* Takes the next row, whatever its shape. Returns whether it has a place in the batch. */
+static bool take_odd_row(struct csv *csv, struct span span, size_t place)
+{
+    const size_t first = csv->next_field;
+    while (csv->separators.field_ends[csv->next_field++] != span.end)
+        continue;
+    csv->next_row++;
+
+    const struct text row = span_text(csv->bytes, span);
+    const size_t count = csv->next_field - first;
+    if (holds_no_data(csv, row, first, count))
+        return false;
+    struct error error;
+    if (!check_row(csv, row, first, count, &error)) {
+        csv->causes[place] = arena_string(&csv->scratch, text_of(error.message));
+        csv->has_bad_rows = true;
+    }
+    return true;
+}
+
+/* Takes rows for as long as they plainly have the right shape. Returns the batch's new size. */
+static size_t take_plain_rows(struct csv *csv, struct span *restrict rows, size_t count)
+{
+    const struct separators separators = csv->separators;
+    const unsigned char *bytes = (const unsigned char *)csv->bytes;
+    const size_t width = csv->layout->width;
+    size_t row = csv->next_row, field = csv->next_field;
+    /* There are no fewer fields left than rows, so this bound does for both. */
+    for (; count < BATCH_ROWS && field + width <= separators.field_count; count++) {
+        const int32_t *end = &separators.row_ends[row];
+        if (separators.field_ends[field + width - 1] != end[0] || csv->suspect[bytes[end[-1] + 1]])
+            break;
+        memcpy(&rows[count], end - 1, sizeof *rows);
+        csv->first_fields[count] = (uint32_t)field;
+        field += width;
+        row++;
+    }
+    csv->next_row = row;
+    csv->next_field = field;
+    return count;
+}
+
+/* Tells the handler of the bad rows, and returns how many others it has listed in `kept`. */
+static size_t sift_rows(struct csv *csv, struct span *rows, size_t count, uint16_t *kept)
+{
+    size_t kept_count = 0;
+    for (size_t row = 0; row < count; row++) {
+        if (!csv->causes[row]) {
+            rows[kept_count] = rows[row];
+            kept[kept_count++] = (uint16_t)row;
+        } else if (!csv->handler.handle(csv->handler.context, rows[row], csv->causes[row])) {
+            csv->next_row = csv->separators.row_count;
+            break;
+        }
+    }
+    memset(csv->causes, 0, sizeof csv->causes);
+    csv->has_bad_rows = false;
+    return kept_count;
+}
+
+/* A row of the wrong shape ends the batch, as its last row, and has no fields to convert. */
+static size_t take_rows(struct csv *csv, struct span *rows)
+{
+    size_t count = 0;
+    while (!csv->has_bad_rows && (count = take_plain_rows(csv, rows, count)) < BATCH_ROWS &&
+           csv->next_row < csv->separators.row_count) {
+        const int32_t *end = &csv->separators.row_ends[csv->next_row];
+        rows[count] = (struct span){end[-1], end[0]};
+        csv->first_fields[count] = (uint32_t)csv->next_field;
+        count += take_odd_row(csv, rows[count], count);
+    }
+    return count;
+}
+
+static void gather_plain(struct csv *csv, size_t place)
+{
+    struct column_fields *fields = &csv->fields;
+    const int32_t *ends = csv->separators.field_ends + place;
+    const char *bytes = csv->bytes;
+    const size_t count = fields->count;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) {
+        const int32_t *end = ends + csv->first_fields[row];
+        fields->tails[row] = plain_word(bytes + end[0] - 8);
+        memcpy(&fields->spans[row], end - 1, sizeof fields->spans[row]);
+    }
+}
+
+/* Where the only things to strip are the '\r' of a line break, and quotes at the very ends. */
+static void gather_tidy(struct csv *csv, size_t place)
+{
+    struct column_fields *fields = &csv->fields;
+    const int32_t *ends = csv->separators.field_ends + place;
+    const unsigned char *bytes = (const unsigned char *)csv->bytes;
+    const bool may_end_line = place + 1 == csv->layout->width;
+    const int quote = fields->quote;
+    for (size_t row = 0; row < fields->count; row++) {
+        const int32_t *end = ends + csv->first_fields[row];
+        struct span span = {end[-1], end[0]};
+        if (may_end_line && bytes[span.end] == '\n') {
+            while (span.end - 1 > span.before && bytes[span.end - 1] == '\r')
+                span.end--;
+        }
+        const bool quoted = bytes[span.before + 1] == quote;
+        fields->spans[row] = (struct span){span.before + quoted, span.end - quoted};
+        fields->tails[row] = plain_word(csv->bytes + span.end - quoted - 8);
+    }
+}
+
+static void gather_any(struct csv *csv, size_t place)
+{
+    struct column_fields *fields = &csv->fields;
+    for (size_t row = 0; row < fields->count; row++) {
+        const struct text text = bare_field_at(csv, csv->first_fields[row] + place).text;
+        const int32_t offset = (int32_t)(text.bytes - csv->bytes);
+        fields->spans[row] = (struct span){offset - 1, offset + (int32_t)text.length};
+        fields->tails[row] = plain_word(text.bytes + text.length - 8);
+    }
+}
+
+static void convert_column(struct csv *csv, size_t column)
+{
+    const struct separators *separators = &csv->separators;
+    const struct file_layout *layout = csv->layout;
+    const size_t place = layout->fields[column];
+    if (!separators->tidy || layout->dialect.padded)
+        gather_any(csv, place);
+    else if (separators->has_quotes || (separators->has_returns && place + 1 == layout->width))
+        gather_tidy(csv, place);
+    else
+        gather_plain(csv, place);
+
+    struct vector *vector = &csv->batch.columns[column];
+    uint16_t unusual[BATCH_ROWS];
+    const size_t count = csv_column_convert(csv->table, column, &csv->fields, vector, unusual);
+    for (size_t i = 0; i < count; i++) {
+        const size_t row = unusual[i];
+        if (csv->causes[row])
+            continue;
+        const struct bare_field field = {span_text(csv->bytes, csv->fields.spans[row]),
+                                         column_field_is_quoted(&csv->fields, row)};
+        const struct text text = dialect_unescape(&layout->dialect, field, &csv->scratch);
+        struct value value;
+        struct error error;
+        if (field_from_text(csv->parser, column, text, field.quoted, &value, &error)) {
+            vector_set(vector, row, value);
+        } else {
+            csv->causes[row] = arena_string(&csv->scratch, text_of(error.message));
+            csv->has_bad_rows = true;
+        }
+    }
+}
+
+static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_ROWS])
+{
+    struct csv *csv = (struct csv *)decoder;
+    const struct table_schema *table = csv->table;
+    if (csv->next_row == csv->separators.row_count)
+        return NULL;
+    arena_reset(&csv->scratch);
+    field_parser_reset(csv->parser);
+
+    size_t count = take_rows(csv, rows);
+    csv->fields.count = count - csv->has_bad_rows;
+    csv->fields.bytes = csv->bytes;
+    csv->fields.quote = csv->layout->dialect.quote;
+    csv->fields.has_doubled_quotes = csv->separators.has_doubled_quotes;
+    for (size_t column = 0; column < table->column_count; column++) {
+        if (!csv_column_is_ignored(&table->columns[column]))
+            convert_column(csv, column);
+    }
+
+    if (csv->has_bad_rows) {
+        uint16_t kept[BATCH_ROWS];
+        count = sift_rows(csv, rows, count, kept);
+        for (size_t column = 0; column < table->column_count; column++) {
+            struct vector *vector = &csv->batch.columns[column];
+            if (!csv_column_is_ignored(&table->columns[column]))
+                vector_gather(vector, vector, kept, count);
+        }
+    }
+    csv->batch.row_count = count;
+    return &csv->batch;
+}
+
+static void destroy(struct chunk_decoder *decoder)
+{
+    struct csv *csv = (struct csv *)decoder;
+    field_parser_destroy(csv->parser);
+    separators_free(&csv->separators);
+    arena_free(&csv->scratch);
+    arena_free(&csv->arena);
+    memory_free(csv);
+}
+
+struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
+                                         struct bad_row_handler handler, struct error *error)
+{
+    struct field_parser *parser = field_parser_create(table, error);
+    if (!parser)
+        return NULL;
+    struct csv *csv = memory_zeroed(1, sizeof *csv);
+    csv->decoder = (struct chunk_decoder){start, next, destroy};
+    csv->handler = handler;
+    csv->table = table;
+    csv->kernel = split_best_kernel();
+    csv->parser = parser;
+
+    const size_t width = table_batch_width(table);
+    struct type *types = arena_array(&csv->arena, width, sizeof *types);
+    for (size_t i = 0; i < width; i++)
+        types[i] = table_batch_type(table, i);
+    csv->batch = batch_create(&csv->arena, types, width);
+    return &csv->decoder;
+}

@@ -1,0 +1,239 @@
+#include "ingest/csv_column.h"
+
+#include <ctype.h>
+
+#include "ingest/plain.h"
+
+/* What makes a field plain for one column. */
+struct rules {
+    enum type_id type;
+    char mark;
+    size_t scale;
+    uint64_t max; /* of an integer, or of a decimal's scaled digits */
+
+    /* Neighbouring rows tend to share their day. */
+    char last_date[10];
+    int64_t last_days;
+};
+
+static struct rules rules_for(const struct table_schema *table, struct type type)
+{
+    struct rules rules = {.type = type.id, .mark = '.', .max = INT64_MAX};
+    memcpy(rules.last_date, "1970-01-01", sizeof rules.last_date);
+    if (table->text.decimal)
+        rules.mark = table->text.decimal[0];
+    if (type.id == TYPE_DECIMAL) {
+        rules.scale = type.scale;
+        rules.max = (uint64_t)plain_powers_of_ten[type.precision] - 1;
+    } else if (type.id == TYPE_TINYINT) {
+        rules.max = INT8_MAX;
+    } else if (type.id == TYPE_SMALLINT) {
+        rules.max = INT16_MAX;
+    } else if (type.id == TYPE_INTEGER) {
+        rules.max = INT32_MAX;
+    }
+    return rules;
+}
+
+/* Converts fields of one to eight digits, and gives the others -1. Returns whether there are any
+ * others. */
+VECTORISED static bool convert_short_integers(const struct column_fields *restrict fields,
+                                              uint64_t max, int64_t *restrict out)
+{
+    const size_t count = fields->count;
+    uint64_t all = 0;
+    for (size_t row = 0; row < count; row++) {
+        const uint64_t span = plain_word((const char *)&fields->spans[row]);
+        const uint64_t length = ((span >> 32) - span - 1) & UINT32_MAX;
+        const uint64_t digits = plain_digits(fields->tails[row], length);
+        const uint64_t number = plain_join(digits);
+        const uint64_t faults = plain_non_digits(digits) | (length - 1) >> 3 | (max - number) >> 63;
+        const uint64_t value = faults ? UINT64_MAX : number;
+        out[row] = (int64_t)value;
+        all |= value;
+    }
+    return all >> 63;
+}
+
+/* Makes empty fields NULL and 0. Returns whether any -1 is left. */
+VECTORISED static bool mark_empty_integers(const struct column_fields *restrict fields,
+                                           int64_t *restrict values, uint8_t *restrict missing,
+                                           bool *has_missing)
+{
+    const size_t count = fields->count;
+    int64_t all = 0;
+    uint8_t any = 0;
+    for (size_t row = 0; row < count; row++) {
+        const bool is_empty = fields->spans[row].end - fields->spans[row].before == 1;
+        missing[row] = is_empty ? MISSING_NULL : 0;
+        any |= missing[row];
+        values[row] += is_empty;
+        all |= values[row];
+    }
+    *has_missing = any;
+    return all < 0;
+}
+
+static ALWAYS_INLINE bool convert_exact(struct text text, const struct rules *rules, int64_t *out)
+{
+    struct plain_number number;
+    uint64_t scaled;
+    if (!plain_number(text, rules->mark, &number) || number.places > rules->scale ||
+        __builtin_mul_overflow(number.digits, plain_powers_of_ten[rules->scale - number.places],
+                               &scaled) ||
+        scaled > rules->max)
+        return false;
+    *out = number.negative ? -(int64_t)scaled : (int64_t)scaled;
+    return true;
+}
+
+/* One division of two exact numbers rounds correctly. */
+static ALWAYS_INLINE bool convert_real(struct text text, const struct rules *rules, double *out)
+{
+    struct plain_number number;
+    if (!plain_number(text, rules->mark, &number) ||
+        number.digits >> (rules->type == TYPE_FLOAT ? 24 : 53))
+        return false;
+    const int64_t digits = (int64_t)number.digits, divisor = plain_powers_of_ten[number.places];
+    const double real = rules->type == TYPE_FLOAT ? (float)digits / (float)divisor
+                                                  : (double)digits / (double)divisor;
+    *out = number.negative ? -real : real;
+    return true;
+}
+
+static ALWAYS_INLINE bool convert_date(const char *bytes, struct rules *rules, int64_t *out)
+{
+    if (memcmp(bytes, rules->last_date, sizeof rules->last_date) != 0) {
+        if (!plain_date(bytes, &rules->last_days))
+            return false;
+        memcpy(rules->last_date, bytes, sizeof rules->last_date);
+    }
+    *out = rules->last_days;
+    return true;
+}
+
+static ALWAYS_INLINE bool convert_timestamp(struct text text, struct rules *rules, int64_t *out)
+{
+    int64_t days, micros;
+    if (text.length != 19 || (text.bytes[10] != ' ' && text.bytes[10] != 'T') ||
+        !convert_date(text.bytes, rules, &days) || !plain_time(text.bytes + 11, &micros))
+        return false;
+    *out = days * MICROS_PER_DAY + micros;
+    return true;
+}
+
+static ALWAYS_INLINE bool convert_plain(enum type_id kind, struct text text, struct rules *rules,
+                                        struct vector *out, size_t row)
+{
+    switch (kind) {
+    case TYPE_INTEGER:
+        return out->integers[row] >= 0 || convert_exact(text, rules, &out->integers[row]);
+    case TYPE_DECIMAL:
+        return convert_exact(text, rules, &out->integers[row]);
+    case TYPE_DOUBLE:
+        return convert_real(text, rules, &out->reals[row]);
+    case TYPE_DATE:
+        return text.length == 10 && convert_date(text.bytes, rules, &out->integers[row]);
+    case TYPE_TIME:
+        return text.length == 8 && plain_time(text.bytes, &out->integers[row]);
+    case TYPE_TIMESTAMP:
+        return convert_timestamp(text, rules, &out->integers[row]);
+    default:
+        return false;
+    }
+}
+
+/* `kind` is a constant, so that each caller gets a loop of its own. */
+static ALWAYS_INLINE size_t convert_each(enum type_id kind, const struct column_fields *fields,
+                                         struct rules rules, struct vector *out, uint16_t *unusual)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < fields->count; row++) {
+        if (!convert_plain(kind, span_text(fields->bytes, fields->spans[row]), &rules, out, row))
+            unusual[count++] = (uint16_t)row;
+    }
+    return count;
+}
+
+static size_t convert_integers(const struct column *column, const struct column_fields *fields,
+                               struct rules rules, struct vector *out, uint16_t *unusual)
+{
+    if (!convert_short_integers(fields, rules.max, out->integers))
+        return 0;
+    if (!column->not_null &&
+        !mark_empty_integers(fields, out->integers, out->missing, &out->has_missing))
+        return 0;
+    return convert_each(TYPE_INTEGER, fields, rules, out, unusual);
+}
+
+static size_t convert_texts(const struct column *column, const char *null,
+                            const struct column_fields *fields, struct vector *out,
+                            uint16_t *unusual)
+{
+    const size_t null_length = null ? strlen(null) : 0;
+    const bool has_doubled_quotes = fields->has_doubled_quotes;
+    struct text *texts = out->texts;
+    size_t count = 0;
+    for (size_t row = 0; row < fields->count; row++) {
+        const struct text text = span_text(fields->bytes, fields->spans[row]);
+        texts[row] = text;
+        if (text.length > 0 && text.length != null_length && !has_doubled_quotes)
+            continue;
+        if (column_field_is_quoted(fields, row)) {
+            if (memchr(text.bytes, fields->quote, text.length))
+                unusual[count++] = (uint16_t)row;
+        } else if (text.length == 0 || text_equal(text, (struct text){null, null_length})) {
+            if (column->not_null)
+                unusual[count++] = (uint16_t)row;
+            vector_set_missing(out, row, MISSING_NULL);
+        }
+    }
+    return count;
+}
+
+/* Whether an option gives a plain spelling another meaning. */
+static bool is_overridden(const struct text_options *options, enum type_id type)
+{
+    const char *null = options->null;
+    if (null && isdigit((unsigned char)null[null[0] == '-']))
+        return true;
+    return options->date_format && (type == TYPE_DATE || type == TYPE_TIMESTAMP);
+}
+
+bool csv_column_is_ignored(const struct column *column)
+{
+    return column->generated ||
+           (!column->needed && !column->not_null && column->type.id == TYPE_TEXT);
+}
+
+size_t csv_column_convert(const struct table_schema *table, size_t column,
+                          const struct column_fields *fields, struct vector *out,
+                          uint16_t unusual[BATCH_ROWS])
+{
+    const struct column *declared = &table->columns[column];
+    const struct type type = declared->type;
+    vector_clear_missing(out);
+    if (type.id == TYPE_TEXT && !(declared->masked && declared->needed))
+        return convert_texts(declared, table->text.null, fields, out, unusual);
+    if (storage_size(out->storage) != 8 || is_overridden(&table->text, type.id))
+        return convert_each(TYPE_NULL, fields, (struct rules){0}, out, unusual);
+
+    const struct rules rules = rules_for(table, type);
+    if (type_is_integer(type))
+        return convert_integers(declared, fields, rules, out, unusual);
+    switch (type.id) {
+    case TYPE_DECIMAL:
+        return convert_each(TYPE_DECIMAL, fields, rules, out, unusual);
+    case TYPE_FLOAT:
+    case TYPE_DOUBLE:
+        return convert_each(TYPE_DOUBLE, fields, rules, out, unusual);
+    case TYPE_DATE:
+        return convert_each(TYPE_DATE, fields, rules, out, unusual);
+    case TYPE_TIME:
+        return convert_each(TYPE_TIME, fields, rules, out, unusual);
+    case TYPE_TIMESTAMP:
+        return convert_each(TYPE_TIMESTAMP, fields, rules, out, unusual);
+    default:
+        return convert_each(TYPE_NULL, fields, rules, out, unusual);
+    }
+}
