@@ -65,6 +65,11 @@ bool expr_is_null(const struct expr *expr)
     return expr->kind == EXPR_CONSTANT && expr->constant.is_null;
 }
 
+const struct expr *expr_text(struct arena *arena, const char *string)
+{
+    return expr_constant(arena, type_of(TYPE_TEXT), (struct value){.text = text_of(string)});
+}
+
 const struct expr *expr_bound_call(struct arena *arena, const char *name, struct type type,
                                    const struct expr *const *args, size_t arg_count,
                                    const struct binding *binding)

@@ -52,6 +52,9 @@ const struct expr *expr_typed_constant(struct arena *arena, struct type type, st
 const struct expr *expr_null(struct arena *arena, struct type type);
 bool expr_is_null(const struct expr *expr);
 
+/* A constant of type TEXT. Copies the string. */
+const struct expr *expr_text(struct arena *arena, const char *string);
+
 /* Finds the function, casts the arguments as DuckDB would, and folds constants. Fails on an
  * unknown name, on arguments that do not fit, and past the limits; the message has no place.
  *

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "aggregators/exact.h"
+#include "aggregators/functions/json_flat.h"
 #include "core/calendar.h"
 #include "core/format.h"
 #include "core/json.h"
@@ -203,18 +204,10 @@ static uint8_t convert_node(const struct converter *converter, const struct json
     return take_text_from(call, start, out);
 }
 
-static void destroy_parser(void *parser)
-{
-    json_parser_destroy(parser);
-}
-
 static uint8_t convert_json(const struct converter *converter, struct text text, struct type to,
                             struct value *out)
 {
-    struct call *call = converter->call;
-    if (!call->scratch)
-        call_keep_scratch(call, json_parser_create(), destroy_parser);
-    const struct json_node *root = json_parse(call->scratch, text);
+    const struct json_node *root = call_parse_json(converter->call, text);
     if (!root)
         return MISSING_INVALID;
     if (to.id != TYPE_JSON)

@@ -98,9 +98,7 @@ static bool bind_hive_truncate(struct bind *bind, struct error *error)
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (!text_equal_nocase(bind->args[1]->constant.text, text_of(units[i][0])))
             continue;
-        struct value unit = {.text = text_of(units[i][1])};
-        const struct expr *args[] = {expr_constant(bind->context->arena, type_of(TYPE_TEXT), unit),
-                                     bind->args[0]};
+        const struct expr *args[] = {expr_text(bind->context->arena, units[i][1]), bind->args[0]};
         const struct expr *start =
             expr_call(bind->context, "date_trunc", args, COUNT_OF(args), error);
         return start && bind_rewrite(bind, "to_date", &start, 1, error);

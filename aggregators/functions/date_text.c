@@ -80,11 +80,10 @@ static bool bind_pattern_list(struct bind *bind, struct error *error)
 
 static bool bind_from_unixtime(struct bind *bind, struct error *error)
 {
-    struct value usual = {.text = text_of("yyyy-MM-dd HH:mm:ss")};
     const struct expr *args[] = {
         expr_call(bind->context, "to_timestamp", bind->args, 1, error),
         bind->arg_count > 1 ? bind->args[1]
-                            : expr_constant(bind->context->arena, type_of(TYPE_TEXT), usual),
+                            : expr_text(bind->context->arena, "yyyy-MM-dd HH:mm:ss"),
     };
     return args[0] && bind_rewrite(bind, "date_format", args, COUNT_OF(args), error);
 }

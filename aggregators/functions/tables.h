@@ -30,6 +30,8 @@
     TABLE(date_arithmetic_functions) \
     TABLE(date_difference_functions) \
     TABLE(date_text_functions) \
+    TABLE(json_read_functions) \
+    TABLE(json_build_functions) \
     /* end */
 /* clang-format on */
 

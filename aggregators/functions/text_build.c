@@ -112,9 +112,7 @@ static uint8_t repeat(struct call *call, const struct value *args, struct value 
 
 static bool bind_spaces(struct bind *bind, struct error *error)
 {
-    struct value space = {.text = text_of(" ")};
-    const struct expr *args[] = {expr_constant(bind->context->arena, type_of(TYPE_TEXT), space),
-                                 bind->args[0]};
+    const struct expr *args[] = {expr_text(bind->context->arena, " "), bind->args[0]};
     return bind_rewrite(bind, "repeat", args, COUNT_OF(args), error);
 }
 

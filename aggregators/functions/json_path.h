@@ -1,0 +1,35 @@
+/* Paths into JSON: '$.a."b c"[0][-1][*].*', the pointer '/a/0' (RFC 6901), or one bare key. */
+#ifndef AGGREGATORS_FUNCTIONS_JSON_PATH_H
+#define AGGREGATORS_FUNCTIONS_JSON_PATH_H
+
+#include "aggregators/functions/json_flat.h"
+#include "core/error.h"
+
+/* A step enters objects, arrays or both. */
+struct json_step {
+    bool enters_objects, enters_arrays;
+    bool is_wildcard;
+    struct text key;
+    int64_t index; /* negative from the end */
+};
+
+struct json_path {
+    struct json_step *steps;
+    size_t step_count;
+    bool has_wildcard;
+};
+
+/* The path lives in the arena. */
+const struct json_path *json_path_compile(struct arena *arena, struct text source,
+                                          struct error *error);
+
+/* Moves `*value` along a step that is no wildcard. Fails if there is nothing there. */
+bool json_step_follow(const struct json_step *step, struct flat_value *value);
+
+static inline bool json_step_enters(const struct json_step *step, struct flat_value value)
+{
+    return value.kind == JSON_OBJECT ? step->enters_objects
+                                     : value.kind == JSON_ARRAY && step->enters_arrays;
+}
+
+#endif
