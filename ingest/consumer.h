@@ -47,8 +47,8 @@ struct consumer_options {
 
 struct consumer;
 
-/* Borrows the schema. Fails within seconds if no broker answers, or if needed records are gone.
- * Reads TALLY_MASK_KEY if a column is masked. */
+/* Borrows the schema and the Kafka settings' strings. Fails within seconds if no broker answers, or
+ * if needed records are gone. Reads TALLY_MASK_KEY if a column is masked. */
 struct consumer *consumer_open(const struct schema *schema, const struct consumer_options *options,
                                struct error *error);
 

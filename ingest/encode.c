@@ -1,13 +1,13 @@
 #include "ingest/encode.h"
 
 #include <endian.h>
-#include <msgpack.h>
 
 #include "core/calendar.h"
 #include "core/cpu.h"
 #include "core/format.h"
 #include "core/memory.h"
 #include "core/timezone.h"
+#include "ingest/pack.h"
 #include "ingest/record.h"
 
 enum { NUMBER_BYTES_MAX = 5, SHORT_NAME_BYTES = 16 };
@@ -39,12 +39,6 @@ struct record_encoder {
     struct buffer spelling, key;
     struct arena arena, scratch;
 };
-
-static int append_packed(void *buffer, const char *bytes, size_t size)
-{
-    buffer_append(buffer, bytes, size);
-    return 0;
-}
 
 static void write_string(struct record_encoder *encoder, struct text text)
 {
@@ -107,7 +101,7 @@ struct record_encoder *record_encoder_create(const struct table_schema *table)
     encoder->table = table;
     encoder->is_json = table->format == RECORD_JSON;
     encoder->is_batched = table->batch_rows > 1;
-    msgpack_packer_init(&encoder->packer, &encoder->record, append_packed);
+    encoder->packer = packer_into(&encoder->record);
 
     encoder->columns = arena_array(&encoder->arena, table->column_count, sizeof *encoder->columns);
     for (size_t i = 0; i < table->column_count; i++) {

@@ -2,30 +2,18 @@
 
 #include "core/memory.h"
 
-static bool open_dialects(struct gather *gather, struct error *error)
+static bool create_field_parsers(struct gather *gather, struct error *error)
 {
     const struct table_schema *table = gather->table;
-    gather->unmasked_columns =
-        memory_copy(table->columns, table->column_count * sizeof *table->columns);
+    struct table_schema *verbatim = &gather->verbatim_table;
+    *verbatim = *table;
+    verbatim->columns = memory_copy(table->columns, table->column_count * sizeof *table->columns);
     for (size_t i = 0; i < table->column_count; i++)
-        gather->unmasked_columns[i].masked = false;
-
-    for (size_t is_masked = 0; is_masked < 2; is_masked++) {
-        for (size_t is_number = 0; is_number < 2; is_number++) {
-            struct dialect *dialect = &gather->dialects[is_masked][is_number];
-            dialect->table = *table;
-            if (is_masked)
-                dialect->table.columns = gather->unmasked_columns;
-            if (is_number) {
-                dialect->table.text.decimal = ".";
-                dialect->table.text.null = NULL;
-            }
-            dialect->parser = field_parser_create(&dialect->table, error);
-            if (!dialect->parser)
-                return false;
-        }
-    }
-    return true;
+        verbatim->columns[i].masked = false;
+    gather->masking_fields = field_parser_create(table, error);
+    if (gather->masking_fields)
+        gather->verbatim_fields = field_parser_create(verbatim, error);
+    return gather->verbatim_fields != NULL;
 }
 
 bool gather_init(struct gather *gather, const struct table_schema *table, struct error *error)
@@ -38,7 +26,7 @@ bool gather_init(struct gather *gather, const struct table_schema *table, struct
     gather->absent.indexes = memory_zeroed(table->column_count, sizeof(size_t));
     gather->filled = memory_zeroed(table->column_count, sizeof(bool));
     gather->json = json_parser_create();
-    return open_dialects(gather, error);
+    return create_field_parsers(gather, error);
 }
 
 void gather_free(struct gather *gather)
@@ -47,13 +35,13 @@ void gather_free(struct gather *gather)
         memory_free(gather->columns[i].data);
         memory_free(gather->columns[i].missing);
     }
-    for (size_t i = 0; i < 4; i++)
-        field_parser_destroy(gather->dialects[i / 2][i % 2].parser);
+    field_parser_destroy(gather->masking_fields);
+    field_parser_destroy(gather->verbatim_fields);
     memory_free(gather->columns);
     memory_free(gather->slots);
     memory_free(gather->absent.indexes);
     memory_free(gather->filled);
-    memory_free(gather->unmasked_columns);
+    memory_free(gather->verbatim_table.columns);
     json_parser_destroy(gather->json);
     arena_free(&gather->text);
     buffer_free(&gather->names);
@@ -93,8 +81,8 @@ void gather_truncate(struct gather *gather, size_t row_count)
     if (row_count > 0)
         return;
     arena_reset(&gather->text);
-    for (size_t i = 0; i < 4; i++)
-        field_parser_reset(gather->dialects[i / 2][i % 2].parser);
+    field_parser_reset(gather->masking_fields);
+    field_parser_reset(gather->verbatim_fields);
 }
 
 static size_t find_column(const struct table_schema *table, struct text name)

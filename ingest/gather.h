@@ -17,12 +17,6 @@ struct slot {
     size_t name_start, name_length;
 };
 
-/* Reads values under one variation of the table's options. */
-struct dialect {
-    struct table_schema table;
-    struct field_parser *parser;
-};
-
 struct gather {
     const struct table_schema *table;
     struct vector *columns; /* as wide as the table's batches; flags are 0 from row_count on */
@@ -38,11 +32,9 @@ struct gather {
     bool is_settled;           /* the slots were checked, and `absent` is right */
     bool *filled;              /* scratch, per column */
 
-    /* By whether a record is already masked, then by whether a number has JSON's grammar, which
-     * no `decimal` option applies to. */
-    struct dialect dialects[2][2];
-    struct field_parser *fields, *numbers; /* those for the current record */
-    struct column *unmasked_columns;
+    struct field_parser *fields; /* for the current record: one of the next two */
+    struct field_parser *masking_fields, *verbatim_fields;
+    struct table_schema verbatim_table; /* the table with no column masked */
 
     struct json_parser *json;
     struct buffer nested; /* scratch for a nested value as JSON */

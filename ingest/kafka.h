@@ -9,6 +9,7 @@ struct kafka_settings {
     const char *properties_file; /* librdkafka properties, one NAME=VALUE a line; or NULL */
     const char **properties;     /* each NAME=VALUE; they override the file */
     size_t property_count;
+    double outage_seconds; /* how long connecting may take beyond the usual few seconds */
 };
 
 #endif

@@ -71,9 +71,12 @@ static bool read_key(struct gather *gather, struct text key, size_t row, struct 
         struct value value = {0};
         if (!utf8_is_valid(key))
             return error_set(error, "it is not text");
-        if (!field_from_text(gather->numbers, columns.indexes[0], key, true, &value, error))
+        size_t column = columns.indexes[0];
+        if (type_is_number(gather->table->columns[column].type)
+                ? !field_from_number(gather->fields, column, key, &value, error)
+                : !field_from_text(gather->fields, column, key, true, &value, error))
             return false;
-        gather_store(gather, columns.indexes[0], row, value);
+        gather_store(gather, column, row, value);
         return true;
     }
     const struct json_node *array = json_parse(gather->json, key);
@@ -190,8 +193,7 @@ bool record_decode(struct record_decoder *decoder, const struct record *record, 
         assert(!record_decoder_has_rows(decoder));
         start_afresh(decoder);
     }
-    gather->fields = gather->dialects[record->is_masked][false].parser;
-    gather->numbers = gather->dialects[record->is_masked][true].parser;
+    gather->fields = record->is_masked ? gather->verbatim_fields : gather->masking_fields;
     decoder->byte_count += record->value.length;
 
     size_t first = gather->row_count;

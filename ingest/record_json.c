@@ -44,7 +44,7 @@ static bool convert(struct gather *gather, size_t column, const struct json_node
     case JSON_NUMBER:
         if (read_digits(node->text, &whole))
             return field_from_integer(fields, column, whole, out, error);
-        return field_from_text(gather->numbers, column, node->text, true, out, error);
+        return field_from_number(fields, column, node->text, out, error);
     case JSON_STRING:
         return field_from_text(fields, column, node->text, true, out, error);
     default:

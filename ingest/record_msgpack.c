@@ -109,7 +109,7 @@ static bool convert_float(struct gather *gather, size_t column, double real, str
         return field_from_real(gather->fields, column, real, out, error);
     gather->nested.length = 0;
     format_text(&gather->nested, type_of(TYPE_FLOAT), (struct value){.real = real});
-    return field_from_text(gather->numbers, column, buffer_text(&gather->nested), true, out, error);
+    return field_from_number(gather->fields, column, buffer_text(&gather->nested), out, error);
 }
 
 static bool convert(struct gather *gather, struct unpacker *in, size_t column, struct value *out,

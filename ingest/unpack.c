@@ -130,6 +130,24 @@ bool unpack_skip(struct unpacker *in, size_t count)
     return true;
 }
 
+bool unpack_int64(struct unpacker *in, int64_t *out)
+{
+    struct item item;
+    if (!unpack_item(in, &item) || item.kind != ITEM_INTEGER || item.integer > INT64_MAX)
+        return false;
+    *out = (int64_t)item.integer;
+    return true;
+}
+
+bool unpack_string(struct unpacker *in, struct text *out)
+{
+    struct item item;
+    if (!unpack_item(in, &item) || item.kind != ITEM_STRING)
+        return false;
+    *out = item.bytes;
+    return true;
+}
+
 /* 4 bytes are seconds; 8 are 30 bits of nanoseconds and 34 of seconds; 12 are 32 bits of
  * nanoseconds and 64 of signed seconds. */
 bool unpack_timestamp(const struct item *item, int64_t *utc)

@@ -59,6 +59,10 @@ bool unpack_item(struct unpacker *in, struct item *out);
 /* Steps over whole values, however deep, in constant space. */
 bool unpack_skip(struct unpacker *in, size_t count);
 
+/* These also fail on an item of another kind. */
+bool unpack_int64(struct unpacker *in, int64_t *out);
+bool unpack_string(struct unpacker *in, struct text *out);
+
 /* Microseconds since 1970 in UTC, rounded down. Fails if the item is no valid timestamp. */
 bool unpack_timestamp(const struct item *item, int64_t *utc);
 
