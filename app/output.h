@@ -37,4 +37,7 @@ void output_begin(struct output *output, const struct column *columns, size_t co
 void output_row(struct output *output, const struct value *values);
 void output_end(struct output *output);
 
+/* Writes the CSV or JSON rows given so far. A table's must wait for their widths. */
+void output_flush(struct output *output);
+
 #endif
