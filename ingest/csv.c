@@ -13,7 +13,6 @@ struct csv {
     struct chunk_decoder decoder;
     struct bad_row_handler handler;
     const struct table_schema *table;
-    enum split_kernel kernel;
     struct field_parser *parser;
     struct batch batch;
     struct arena arena;
@@ -30,6 +29,7 @@ struct csv {
     uint32_t first_fields[BATCH_ROWS];
     const char *causes[BATCH_ROWS]; /* why a row is bad; all NULL between batches */
     bool has_bad_rows;
+    bool has_gaps; /* fields that belong to no row of it, or to no column */
     struct column_fields fields;
     struct arena scratch;
 };
@@ -41,7 +41,7 @@ static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
     csv->bytes = chunk->text.bytes;
     csv->layout = layout;
     csv->next_row = csv->next_field = 0;
-    split_text(csv->kernel, &layout->dialect, chunk->text, &csv->separators);
+    split_text(csv->fields.kernel, &layout->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
 
     /* How a blank row or a repeated header could start. */
@@ -179,6 +179,7 @@ static size_t sift_rows(struct csv *csv, struct span *rows, size_t count, uint16
 /* A row of the wrong shape ends the batch, as its last row, and has no fields to convert. */
 static size_t take_rows(struct csv *csv, struct span *rows)
 {
+    const size_t first_field = csv->next_field;
     size_t count = 0;
     while (!csv->has_bad_rows && (count = take_plain_rows(csv, rows, count)) < BATCH_ROWS &&
            csv->next_row < csv->separators.row_count) {
@@ -187,20 +188,23 @@ static size_t take_rows(struct csv *csv, struct span *rows)
         csv->first_fields[count] = (uint32_t)csv->next_field;
         count += take_odd_row(csv, rows[count], count);
     }
+    csv->has_gaps =
+        csv->has_bad_rows || csv->next_field - first_field != count * csv->layout->width;
     return count;
 }
 
+/* Where there is nothing to strip, and the rows' fields follow each other with none between. */
 static void gather_plain(struct csv *csv, size_t place)
 {
     struct column_fields *fields = &csv->fields;
-    const int32_t *ends = csv->separators.field_ends + place;
+    const int32_t *before = csv->separators.field_ends + csv->first_fields[0] + place - 1;
     const char *bytes = csv->bytes;
-    const size_t count = fields->count;
+    const size_t count = fields->count, width = csv->layout->width;
 #pragma GCC unroll 4
     for (size_t row = 0; row < count; row++) {
-        const int32_t *end = ends + csv->first_fields[row];
-        fields->tails[row] = plain_word(bytes + end[0] - 8);
-        memcpy(&fields->spans[row], end - 1, sizeof fields->spans[row]);
+        const uint64_t span = plain_word((const char *)&before[row * width]);
+        fields->tails[row] = plain_word(bytes + (span >> 32) - 8);
+        memcpy(&fields->spans[row], &span, sizeof span);
     }
 }
 
@@ -243,14 +247,16 @@ static void convert_column(struct csv *csv, size_t column)
     const size_t place = layout->fields[column];
     if (!separators->tidy || layout->dialect.padded)
         gather_any(csv, place);
-    else if (separators->has_quotes || (separators->has_returns && place + 1 == layout->width))
+    else if (csv->has_gaps || separators->has_quotes ||
+             (separators->has_returns && place + 1 == layout->width))
         gather_tidy(csv, place);
     else
         gather_plain(csv, place);
 
     struct vector *vector = &csv->batch.columns[column];
     uint16_t unusual[BATCH_ROWS];
-    const size_t count = csv_column_convert(csv->table, column, &csv->fields, vector, unusual);
+    const size_t count = csv_column_convert(csv->table, column, field_parser_spelling(csv->parser),
+                                            &csv->fields, vector, unusual);
     for (size_t i = 0; i < count; i++) {
         const size_t row = unusual[i];
         if (csv->causes[row])
@@ -321,7 +327,7 @@ struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
     csv->decoder = (struct chunk_decoder){start, next, destroy};
     csv->handler = handler;
     csv->table = table;
-    csv->kernel = split_best_kernel();
+    csv->fields.kernel = split_best_kernel();
     csv->parser = parser;
 
     const size_t width = table_batch_width(table);

@@ -1,12 +1,13 @@
 #include "ingest/csv_column.h"
 
-#include <ctype.h>
-
+#include "core/scan.h"
 #include "ingest/plain.h"
+#include "ingest/split_kernel.h"
 
 /* What makes a field plain for one column. */
 struct rules {
     enum type_id type;
+    const struct spelling *spelling;
     char mark;
     size_t scale;
     uint64_t max; /* of an integer, or of a decimal's scaled digits */
@@ -16,12 +17,12 @@ struct rules {
     int64_t last_days;
 };
 
-static struct rules rules_for(const struct table_schema *table, struct type type)
+static struct rules rules_for(const struct spelling *spelling, struct type type)
 {
-    struct rules rules = {.type = type.id, .mark = '.', .max = INT64_MAX};
+    struct rules rules = {.type = type.id, .spelling = spelling, .mark = '.', .max = INT64_MAX};
     memcpy(rules.last_date, "1970-01-01", sizeof rules.last_date);
-    if (table->text.decimal)
-        rules.mark = table->text.decimal[0];
+    if (spelling->decimal_mark)
+        rules.mark = spelling->decimal_mark;
     if (type.id == TYPE_DECIMAL) {
         rules.scale = type.scale;
         rules.max = (uint64_t)plain_powers_of_ten[type.precision] - 1;
@@ -36,23 +37,71 @@ static struct rules rules_for(const struct table_schema *table, struct type type
 }
 
 /* Converts fields of one to eight digits, and gives the others -1. Returns whether there are any
- * others. */
-VECTORISED static bool convert_short_integers(const struct column_fields *restrict fields,
-                                              uint64_t max, int64_t *restrict out)
+ * others. Written without branches, so that the compiler can vectorise it. */
+VECTORISED static bool convert_short_integers_from(size_t first,
+                                                   const struct column_fields *restrict fields,
+                                                   uint64_t max, int64_t *restrict out)
 {
     const size_t count = fields->count;
     uint64_t all = 0;
-    for (size_t row = 0; row < count; row++) {
+    for (size_t row = first; row < count; row++) {
         const uint64_t span = plain_word((const char *)&fields->spans[row]);
         const uint64_t length = ((span >> 32) - span - 1) & UINT32_MAX;
         const uint64_t digits = plain_digits(fields->tails[row], length);
         const uint64_t number = plain_join(digits);
         const uint64_t faults = plain_non_digits(digits) | (length - 1) >> 3 | (max - number) >> 63;
-        const uint64_t value = faults ? UINT64_MAX : number;
+        const uint64_t value = number | -((faults | -faults) >> 63);
         out[row] = (int64_t)value;
         all |= value;
     }
     return all >> 63;
+}
+
+#ifdef __x86_64__
+/* The same for the first `count` rows, a multiple of 8. Compilers do not find the multiply-adds,
+ * which more than halve the time. */
+WITH_AVX512 static bool convert_short_integers_avx512(size_t count,
+                                                      const struct column_fields *fields,
+                                                      uint64_t max, int64_t *out)
+{
+    const __m512i ones = _mm512_set1_epi64(-1);
+    __m512i all = _mm512_setzero_si512();
+    for (size_t row = 0; row < count; row += 8) {
+        /* 8 - length, as an unsigned 32-bit number */
+        const __m512i spans = _mm512_loadu_si512(&fields->spans[row]);
+        const __m512i spare = _mm512_maskz_sub_epi32(
+            0x5555, _mm512_add_epi32(spans, _mm512_set1_epi32(9)), _mm512_srli_epi64(spans, 32));
+        const __m512i digits = (_mm512_loadu_si512(&fields->tails[row]) ^ _mm512_set1_epi8('0')) &
+                               _mm512_sllv_epi64(ones, _mm512_slli_epi64(spare, 3));
+
+        const __m512i pairs = _mm512_maddubs_epi16(digits, _mm512_set1_epi16(1 << 8 | 10));
+        const __m512i fours = _mm512_madd_epi16(pairs, _mm512_set1_epi32(1 << 16 | 100));
+        const __m512i numbers =
+            _mm512_mul_epu32(fours, _mm512_set1_epi64(10000)) + _mm512_srli_epi64(fours, 32);
+
+        const __m512i faults =
+            _mm512_subs_epu8(digits, _mm512_set1_epi8(9)) | (spare & _mm512_set1_epi64(~7));
+        const __mmask8 good = _mm512_mask_cmple_epu64_mask(
+            _mm512_testn_epi64_mask(faults, faults), numbers, _mm512_set1_epi64((int64_t)max));
+        const __m512i values = _mm512_mask_mov_epi64(ones, good, numbers);
+        _mm512_storeu_si512(&out[row], values);
+        all |= values;
+    }
+    return _mm512_reduce_or_epi64(all) < 0;
+}
+#endif
+
+static bool convert_short_integers(const struct column_fields *fields, uint64_t max, int64_t *out)
+{
+    size_t done = 0;
+    bool has_others = false;
+#ifdef __x86_64__
+    if (fields->kernel == SPLIT_AVX512) {
+        done = fields->count / 8 * 8;
+        has_others = convert_short_integers_avx512(done, fields, max, out);
+    }
+#endif
+    return convert_short_integers_from(done, fields, max, out) || has_others;
 }
 
 /* Makes empty fields NULL and 0. Returns whether any -1 is left. */
@@ -112,14 +161,35 @@ static ALWAYS_INLINE bool convert_date(const char *bytes, struct rules *rules, i
     return true;
 }
 
-static ALWAYS_INLINE bool convert_timestamp(struct text text, struct rules *rules, int64_t *out)
+static ALWAYS_INLINE bool convert_iso(enum type_id kind, struct text text, struct rules *rules,
+                                      int64_t *out)
 {
+    if (kind == TYPE_TIME)
+        return text.length == 8 && plain_time(text.bytes, out);
+    if (kind == TYPE_DATE)
+        return text.length == 10 && convert_date(text.bytes, rules, out);
+
     int64_t days, micros;
     if (text.length != 19 || (text.bytes[10] != ' ' && text.bytes[10] != 'T') ||
         !convert_date(text.bytes, rules, &days) || !plain_time(text.bytes + 11, &micros))
         return false;
     *out = days * MICROS_PER_DAY + micros;
     return true;
+}
+
+/* Whole files spell their times in other ways than ISO's, so those get a short cut too. */
+static ALWAYS_INLINE bool convert_temporal(enum type_id kind, struct text text, struct rules *rules,
+                                           int64_t *out)
+{
+    const struct spelling *spelling = rules->spelling;
+    if (kind == TYPE_TIME || !spelling->date_format) {
+        uint64_t number;
+        if (convert_iso(kind, text, rules, out))
+            return true;
+        if (kind != TYPE_TIME && plain_unsigned(text, &number) && number <= INT64_MAX)
+            return !loose_temporal_number((int64_t)number, kind, spelling, out);
+    }
+    return text.length > 0 && is_digit(text.bytes[0]) && !loose_temporal(text, kind, spelling, out);
 }
 
 static ALWAYS_INLINE bool convert_plain(enum type_id kind, struct text text, struct rules *rules,
@@ -133,11 +203,9 @@ static ALWAYS_INLINE bool convert_plain(enum type_id kind, struct text text, str
     case TYPE_DOUBLE:
         return convert_real(text, rules, &out->reals[row]);
     case TYPE_DATE:
-        return text.length == 10 && convert_date(text.bytes, rules, &out->integers[row]);
     case TYPE_TIME:
-        return text.length == 8 && plain_time(text.bytes, &out->integers[row]);
     case TYPE_TIMESTAMP:
-        return convert_timestamp(text, rules, &out->integers[row]);
+        return convert_temporal(kind, text, rules, &out->integers[row]);
     default:
         return false;
     }
@@ -191,13 +259,10 @@ static size_t convert_texts(const struct column *column, const char *null,
     return count;
 }
 
-/* Whether an option gives a plain spelling another meaning. */
-static bool is_overridden(const struct text_options *options, enum type_id type)
+/* Such as null = '-1'. */
+static bool has_numeric_null(const struct text_options *options)
 {
-    const char *null = options->null;
-    if (null && isdigit((unsigned char)null[null[0] == '-']))
-        return true;
-    return options->date_format && (type == TYPE_DATE || type == TYPE_TIMESTAMP);
+    return options->null && is_digit(options->null[options->null[0] == '-']);
 }
 
 bool csv_column_is_ignored(const struct column *column)
@@ -207,18 +272,18 @@ bool csv_column_is_ignored(const struct column *column)
 }
 
 size_t csv_column_convert(const struct table_schema *table, size_t column,
-                          const struct column_fields *fields, struct vector *out,
-                          uint16_t unusual[BATCH_ROWS])
+                          const struct spelling *spelling, const struct column_fields *fields,
+                          struct vector *out, uint16_t unusual[BATCH_ROWS])
 {
     const struct column *declared = &table->columns[column];
     const struct type type = declared->type;
     vector_clear_missing(out);
     if (type.id == TYPE_TEXT && !(declared->masked && declared->needed))
         return convert_texts(declared, table->text.null, fields, out, unusual);
-    if (storage_size(out->storage) != 8 || is_overridden(&table->text, type.id))
+    if (storage_size(out->storage) != 8 || has_numeric_null(&table->text))
         return convert_each(TYPE_NULL, fields, (struct rules){0}, out, unusual);
 
-    const struct rules rules = rules_for(table, type);
+    const struct rules rules = rules_for(spelling, type);
     if (type_is_integer(type))
         return convert_integers(declared, fields, rules, out, unusual);
     switch (type.id) {

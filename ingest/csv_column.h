@@ -4,9 +4,12 @@
 #define INGEST_CSV_COLUMN_H
 
 #include "ingest/chunk_decoder.h"
+#include "ingest/loose.h"
+#include "ingest/split.h"
 
 /* The column's field in each row, without quotes or padding. */
 struct column_fields {
+    enum split_kernel kernel;
     const char *bytes; /* the chunk */
     int quote;         /* a field was quoted if this is the byte before it */
     bool has_doubled_quotes;
@@ -26,7 +29,7 @@ bool csv_column_is_ignored(const struct column *column);
 
 /* Fills the vector, except for the rows that it lists in `unusual`. Returns how many those are. */
 size_t csv_column_convert(const struct table_schema *table, size_t column,
-                          const struct column_fields *fields, struct vector *out,
-                          uint16_t unusual[BATCH_ROWS]);
+                          const struct spelling *spelling, const struct column_fields *fields,
+                          struct vector *out, uint16_t unusual[BATCH_ROWS]);
 
 #endif

@@ -95,6 +95,11 @@ void field_parser_destroy(struct field_parser *parser)
     memory_free(parser);
 }
 
+const struct spelling *field_parser_spelling(const struct field_parser *parser)
+{
+    return &parser->converter.spelling;
+}
+
 void field_parser_reset(struct field_parser *parser)
 {
     arena_reset(&parser->converter.texts);

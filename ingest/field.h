@@ -20,6 +20,9 @@ struct field_parser *field_parser_create(const struct table_schema *table, struc
 /* Accepts NULL. */
 void field_parser_destroy(struct field_parser *parser);
 
+/* The table's options as ingest/loose.h takes them. The parser owns them. */
+const struct spelling *field_parser_spelling(const struct field_parser *parser);
+
 /* Frees the text of the values given so far. Call it between batches. */
 void field_parser_reset(struct field_parser *parser);
 

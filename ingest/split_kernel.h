@@ -1,4 +1,4 @@
-/* The two steps of ingest/split.c that depend on the instruction set, and for it alone.
+/* The two steps of ingest/split.c that depend on the instruction set.
  *
  * classify_*() turns 64 bytes into one bit per byte for each kind of character. emit_*() writes
  * the offsets of a mask's bits, and may scribble on up to 64 entries. */

@@ -72,8 +72,10 @@ static void check_type(struct type type, const char *decimal, uint64_t seed)
 
     for (int round = 0; round < 20; round++) {
         fill_fields(&fields, &text, &seed, type.id, decimal ? decimal[0] : '.');
+        fields.kernel = round % 2 ? split_best_kernel() : SPLIT_PORTABLE;
         uint16_t unusual[BATCH_ROWS];
-        const size_t count = csv_column_convert(&table, 0, &fields, &vector, unusual);
+        const size_t count =
+            csv_column_convert(&table, 0, field_parser_spelling(parser), &fields, &vector, unusual);
         assert_in_range(count, 1, BATCH_ROWS - 100);
         for (size_t row = 0, next = 0; row < BATCH_ROWS; row++) {
             if (next < count && unusual[next] == row) {
