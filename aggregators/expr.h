@@ -65,6 +65,10 @@ const struct expr *expr_text(struct arena *arena, const char *string);
 const struct expr *expr_call(const struct expr_context *context, const char *name,
                              const struct expr *const *args, size_t arg_count, struct error *error);
 
+/* The scalar function that users may call whose name is nearest to this one: the name itself if
+ * there is such a function. Empty if none is near. */
+struct text expr_nearest_function(const char *name);
+
 /* Returns `expr` itself if it has the type and is no literal. With `or_null`, a value that cannot
  * be cast is NULL. */
 const struct expr *expr_cast(const struct expr_context *context, const struct expr *expr,

@@ -38,7 +38,7 @@ static const struct function *next_named(struct cursor *cursor, struct text name
     return NULL;
 }
 
-static bool refuse_name(const char *name, struct error *error)
+struct text expr_nearest_function(const char *name)
 {
     struct text wanted = text_of(name);
     struct text nearest = {0};
@@ -54,6 +54,12 @@ static bool refuse_name(const char *name, struct error *error)
             }
         }
     }
+    return nearest;
+}
+
+static bool refuse_name(const char *name, struct error *error)
+{
+    struct text nearest = expr_nearest_function(name);
     if (nearest.length == 0)
         return error_set(error, "there is no function %s; docs/functions.md lists them", name);
     return error_set(error, "there is no function %s; did you mean %.*s?", name,

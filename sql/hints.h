@@ -1,0 +1,15 @@
+/* What to write in place of the Hive and DuckDB syntax that PostgreSQL's grammar lacks. */
+#ifndef SQL_HINTS_H
+#define SQL_HINTS_H
+
+#include "sql/source.h"
+
+/* Refuses foreign syntax that the grammar would take for something else. */
+bool hints_check_tokens(const struct source *source, struct error *error);
+
+/* Writes the message for a parse that failed at the location, with the parser's own words if
+ * there are none better. */
+void hints_explain(const struct source *source, int location, const char *parser_message,
+                   struct error *error);
+
+#endif
