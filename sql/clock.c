@@ -137,7 +137,8 @@ static const struct expr *join_clock(struct scope *scope, int location, size_t t
         return NULL;
 
     struct relation rows = scope->relation;
-    if (rows.source->kind == NODE_UNIT && rows.column_count == 0 && !rows.filter)
+    bool is_gate_bound = !scope->select && rows.column_count == 0;
+    if (is_gate_bound)
         return scope_extend(scope, location, compose_project(binder, clock, value));
     /* The grouping passes a date on once a day, not at every tick. */
     if (is_date)

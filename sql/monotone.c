@@ -6,7 +6,7 @@
 /* Functions that keep the order of their one argument that is not constant. */
 static const char *const order_keeping[] = {"date_trunc", "time_bucket",    "year",  "epoch",
                                             "epoch_ms",   "unix_timestamp", "floor", "ceil",
-                                            "to_date",    "last_day"};
+                                            "last_day"};
 
 static bool is_moment(struct type type)
 {
@@ -70,6 +70,8 @@ bool monotone_never_decreases(const struct expr *expr)
 {
     if (expr->kind != EXPR_CALL)
         return true;
+    if (!is_moment(expr->type) && !type_is_number(expr->type))
+        return false;
     size_t moving = 0, moving_count = 0;
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (expr->args[i]->kind != EXPR_CONSTANT) {
