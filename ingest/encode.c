@@ -1,6 +1,7 @@
 #include "ingest/encode.h"
 
 #include <endian.h>
+#include <math.h>
 
 #include "core/calendar.h"
 #include "core/cpu.h"
@@ -152,30 +153,37 @@ void record_encoder_use(struct record_encoder *encoder, const struct batch *batc
     }
 }
 
-/* As a string that the table's own options read back. They do not apply inside a list or map. */
-static void write_spelling(struct record_encoder *encoder, struct type type, struct value value,
-                           bool is_nested)
+static void replace_last(struct buffer *text, char old, char replacement)
 {
+    char *found = memrchr(text->bytes, old, text->length);
+    if (found)
+        *found = replacement;
+}
+
+/* As a string that reads back the same under the table's options: with its decimal mark, and with
+ * a "T" that keeps a date_format such as '%Y-%d-%m' from matching. */
+static void write_spelling(struct record_encoder *encoder, struct type type, struct value value)
+{
+    const struct text_options *options = &encoder->table->text;
     struct buffer *spelling = &encoder->spelling;
     spelling->length = 0;
     format_text(spelling, type, value);
-    const char *mark = encoder->table->text.decimal;
-    if (mark && type_is_number(type) && !is_nested) {
-        char *point = memchr(spelling->bytes, '.', spelling->length);
-        if (point)
-            *point = mark[0];
-    }
+    if (type.id == TYPE_DATE && options->date_format)
+        buffer_append_string(spelling, "T00:00:00");
+    else if (type.id == TYPE_TIMESTAMP)
+        replace_last(spelling, ' ', 'T');
+    else if (type.id == TYPE_DECIMAL && options->decimal)
+        replace_last(spelling, '.', options->decimal[0]);
     write_string(encoder, buffer_text(spelling));
 }
 
 /* A local time that daylight saving skips is no instant, so it goes as text. */
-static void pack_timestamp(struct record_encoder *encoder, int64_t local, bool is_nested)
+static void pack_timestamp(struct record_encoder *encoder, int64_t local)
 {
     const struct timezone *zone = encoder->table->timezone;
     int64_t utc = timezone_to_utc(zone, local);
     if (utc < 0 || timezone_to_local(zone, utc) != local) {
-        write_spelling(encoder, type_of(TYPE_TIMESTAMP), (struct value){.integer = local},
-                       is_nested);
+        write_spelling(encoder, type_of(TYPE_TIMESTAMP), (struct value){.integer = local});
         return;
     }
     msgpack_timestamp instant = {utc / MICROS_PER_SECOND,
@@ -183,8 +191,21 @@ static void pack_timestamp(struct record_encoder *encoder, int64_t local, bool i
     msgpack_pack_timestamp(&encoder->packer, &instant);
 }
 
-static void pack_value(struct record_encoder *encoder, struct type type, struct value value,
-                       bool is_nested);
+static void pack_value(struct record_encoder *encoder, struct type type, struct value value);
+
+static bool holds_json(struct type type)
+{
+    return type.id == TYPE_JSON ||
+           ((type.id == TYPE_LIST || type.id == TYPE_MAP) && holds_json(*type.element));
+}
+
+/* Inside a list or map, a string of JSON would read back as a JSON string. */
+static void pack_as_json_text(struct record_encoder *encoder, struct type type, struct value value)
+{
+    encoder->spelling.length = 0;
+    format_json(&encoder->spelling, type, value);
+    write_string(encoder, buffer_text(&encoder->spelling));
+}
 
 static void pack_collection(struct record_encoder *encoder, struct type type, struct text elements)
 {
@@ -201,12 +222,11 @@ static void pack_collection(struct record_encoder *encoder, struct type type, st
         struct type element = *types[i % 2];
         struct value value =
             ordered_read(&elements, type_storage(element), ASCENDING, &encoder->scratch);
-        pack_value(encoder, element, value, true);
+        pack_value(encoder, element, value);
     }
 }
 
-static void pack_value(struct record_encoder *encoder, struct type type, struct value value,
-                       bool is_nested)
+static void pack_value(struct record_encoder *encoder, struct type type, struct value value)
 {
     msgpack_packer *packer = &encoder->packer;
     if (value.is_null)
@@ -220,22 +240,24 @@ static void pack_value(struct record_encoder *encoder, struct type type, struct 
     else if (type.id == TYPE_DOUBLE)
         msgpack_pack_double(packer, value.real);
     else if (type.id == TYPE_TIMESTAMP)
-        pack_timestamp(encoder, value.integer, is_nested);
+        pack_timestamp(encoder, value.integer);
     else if (type.id == TYPE_TEXT || type.id == TYPE_JSON)
         write_string(encoder, value.text);
+    else if (holds_json(type))
+        pack_as_json_text(encoder, type, value);
     else if (type.id == TYPE_LIST || type.id == TYPE_MAP)
         pack_collection(encoder, type, value.text);
     else
-        write_spelling(encoder, type, value, is_nested);
+        write_spelling(encoder, type, value);
 }
 
 static void write_json_value(struct record_encoder *encoder, struct type type, struct value value)
 {
     if (!value.is_null && type.id == TYPE_JSON)
         write_string(encoder, value.text); /* keeps its spacing, and tells null from NULL */
-    else if (!value.is_null && type_storage(type) == STORAGE_REAL &&
-             !__builtin_isfinite(value.real))
-        write_spelling(encoder, type, value, false);
+    else if (!value.is_null && (type.id == TYPE_DATE ||
+                                (type_storage(type) == STORAGE_REAL && !isfinite(value.real))))
+        write_spelling(encoder, type, value);
     else
         format_json(&encoder->record, type, value);
 }
@@ -268,7 +290,7 @@ static void write_row(struct record_encoder *encoder, size_t row)
         if (encoder->is_json)
             write_json_value(encoder, column->type, vector_get(vector, row));
         else
-            pack_value(encoder, column->type, vector_get(vector, row), false);
+            pack_value(encoder, column->type, vector_get(vector, row));
     }
     if (encoder->is_json)
         buffer_append_byte(record, encoder->is_batched ? ']' : '}');
