@@ -41,7 +41,7 @@ static bool may_hold_masked_values(const struct listing *listing, const struct d
     const struct table_schema *table = find_table(listing->schema, letter->origin.table);
     for (size_t i = 0; table && i < table->column_count; i++) {
         if (table->columns[i].masked)
-            return !letter->is_masked;
+            return true;
     }
     return false;
 }

@@ -32,7 +32,6 @@ struct sender {
     struct shipment *shipment; /* the one being read */
     const struct table_schema *table;
     struct record_encoder *encoder;
-    bool is_masked;
     int64_t read_count;
 };
 
@@ -57,9 +56,10 @@ static bool send_record(struct sender *sender, struct text key, struct error *er
         return error_set(error, "%s: a row takes %zu bytes, and the limit of a record is %d MiB",
                          sender->shipment->source.path, record.value.length,
                          RECORD_BYTES_MAX >> 20);
-    if (sender->is_masked) {
+    struct text seal = record_encoder_seal(sender->encoder);
+    if (seal.bytes) {
         record.headers = rd_kafka_headers_new(1);
-        rd_kafka_header_add(record.headers, HEADER_MASKED, -1, "1", 1);
+        rd_kafka_header_add(record.headers, HEADER_SEAL, -1, seal.bytes, (ssize_t)seal.length);
     }
     return producer_send(sender->shipment->producer, &record, error);
 }
@@ -218,9 +218,6 @@ static void enter_shipment(struct sender *sender, struct shipment *shipment)
     sender->shipment = shipment;
     sender->table = table;
     sender->read_count = 0;
-    sender->is_masked = false;
-    for (size_t i = 0; i < table->column_count; i++)
-        sender->is_masked |= table->columns[i].masked;
 }
 
 static bool send_all(struct sender *sender, struct intake *intake, struct error *error)

@@ -8,8 +8,8 @@
 #include "core/text.h"
 #include "ingest/kafka.h"
 
-/* Marks a record whose masked columns already hold digests. */
-#define HEADER_MASKED "tally-masked"
+/* Carries a record's seal: see ingest/record.h. */
+#define HEADER_SEAL "tally-masked"
 
 /* The largest record that tally writes or lets its topics hold: a dead letter may be far larger
  * than a good record. */

@@ -261,7 +261,7 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
         struct text only_for = kafka_header(message, HEADER_ONLY_FOR);
         if (only_for.bytes && !text_equal(only_for, text_of(job->feed->reader_name)))
             return;
-        record.is_masked = kafka_header(message, HEADER_MASKED).bytes != NULL;
+        record.seal = kafka_header(message, HEADER_SEAL);
     }
     struct error cause;
     if (!record_decode(decoder, &record, &cause))

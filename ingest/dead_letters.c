@@ -188,7 +188,6 @@ static bool visit_if_waiting(void *context, const rd_kafka_message_t *message)
         .cause = kafka_header(message, HEADER_CAUSE),
         .key = kafka_key(message),
         .value = kafka_value(message),
-        .is_masked = kafka_header(message, HEADER_MASKED).bytes != NULL,
     };
     round->visit.visit(round->visit.context, &letter);
     round->has_failed = round->visit.resend && !resend(round, &letter, message);

@@ -70,7 +70,6 @@ bool letter_box_flush(struct letter_box *box, struct error *error);
 struct dead_letter {
     struct letter_origin origin;
     struct text cause, key, value; /* a missing key or value has NULL bytes */
-    bool is_masked;
 };
 
 struct letter_visit {

@@ -30,6 +30,7 @@ struct record_encoder {
     struct encoded_column *columns;
     size_t column_count;
     struct text batch_head; /* what precedes the rows of a batch */
+    struct text seal;
 
     const struct batch *batch;
     struct buffer record;
@@ -96,6 +97,19 @@ static struct text make_batch_head(struct record_encoder *encoder)
     return keep_written(encoder);
 }
 
+static struct text make_seal(struct record_encoder *encoder)
+{
+    const struct table_schema *table = encoder->table;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].masked)
+            buffer_printf(&encoder->record, "%s%s", encoder->record.length ? "," : "",
+                          table->columns[i].name);
+    }
+    bool is_needed = encoder->record.length > 0 || table->text.date_format || table->text.decimal ||
+                     table->text.null;
+    return is_needed ? keep_written(encoder) : (struct text){0};
+}
+
 struct record_encoder *record_encoder_create(const struct table_schema *table)
 {
     struct record_encoder *encoder = memory_zeroed(1, sizeof *encoder);
@@ -114,7 +128,13 @@ struct record_encoder *record_encoder_create(const struct table_schema *table)
         encoder->columns[i].lead = make_lead(encoder, i);
     if (encoder->is_batched)
         encoder->batch_head = make_batch_head(encoder);
+    encoder->seal = make_seal(encoder);
     return encoder;
+}
+
+struct text record_encoder_seal(const struct record_encoder *encoder)
+{
+    return encoder->seal;
 }
 
 void record_encoder_destroy(struct record_encoder *encoder)
@@ -153,28 +173,11 @@ void record_encoder_use(struct record_encoder *encoder, const struct batch *batc
     }
 }
 
-static void replace_last(struct buffer *text, char old, char replacement)
-{
-    char *found = memrchr(text->bytes, old, text->length);
-    if (found)
-        *found = replacement;
-}
-
-/* As a string that reads back the same under the table's options: with its decimal mark, and with
- * a "T" that keeps a date_format such as '%Y-%d-%m' from matching. */
 static void write_spelling(struct record_encoder *encoder, struct type type, struct value value)
 {
-    const struct text_options *options = &encoder->table->text;
-    struct buffer *spelling = &encoder->spelling;
-    spelling->length = 0;
-    format_text(spelling, type, value);
-    if (type.id == TYPE_DATE && options->date_format)
-        buffer_append_string(spelling, "T00:00:00");
-    else if (type.id == TYPE_TIMESTAMP)
-        replace_last(spelling, ' ', 'T');
-    else if (type.id == TYPE_DECIMAL && options->decimal)
-        replace_last(spelling, '.', options->decimal[0]);
-    write_string(encoder, buffer_text(spelling));
+    encoder->spelling.length = 0;
+    format_text(&encoder->spelling, type, value);
+    write_string(encoder, buffer_text(&encoder->spelling));
 }
 
 /* A local time that daylight saving skips is no instant, so it goes as text. */
@@ -255,8 +258,7 @@ static void write_json_value(struct record_encoder *encoder, struct type type, s
 {
     if (!value.is_null && type.id == TYPE_JSON)
         write_string(encoder, value.text); /* keeps its spacing, and tells null from NULL */
-    else if (!value.is_null && (type.id == TYPE_DATE ||
-                                (type_storage(type) == STORAGE_REAL && !isfinite(value.real))))
+    else if (!value.is_null && type_storage(type) == STORAGE_REAL && !isfinite(value.real))
         write_spelling(encoder, type, value);
     else
         format_json(&encoder->record, type, value);

@@ -16,6 +16,9 @@ struct record_encoder *record_encoder_create(const struct table_schema *table);
 /* Accepts NULL. */
 void record_encoder_destroy(struct record_encoder *encoder);
 
+/* The seal that must travel with its records: see struct record. */
+struct text record_encoder_seal(const struct record_encoder *encoder);
+
 /* Names the batch that the calls below take their rows from. Its stored columns must be filled. */
 void record_encoder_use(struct record_encoder *encoder, const struct batch *batch);
 

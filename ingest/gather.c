@@ -5,15 +5,14 @@
 static bool create_field_parsers(struct gather *gather, struct error *error)
 {
     const struct table_schema *table = gather->table;
-    struct table_schema *verbatim = &gather->verbatim_table;
-    *verbatim = *table;
-    verbatim->columns = memory_copy(table->columns, table->column_count * sizeof *table->columns);
-    for (size_t i = 0; i < table->column_count; i++)
-        verbatim->columns[i].masked = false;
-    gather->masking_fields = field_parser_create(table, error);
-    if (gather->masking_fields)
-        gather->verbatim_fields = field_parser_create(verbatim, error);
-    return gather->verbatim_fields != NULL;
+    struct table_schema *sealed = &gather->sealed_table;
+    *sealed = *table;
+    sealed->text = (struct text_options){0};
+    sealed->columns = memory_copy(table->columns, table->column_count * sizeof *table->columns);
+    gather->loose_fields = field_parser_create(table, error);
+    if (gather->loose_fields)
+        gather->sealed_fields = field_parser_create(sealed, error);
+    return gather->sealed_fields != NULL;
 }
 
 bool gather_init(struct gather *gather, const struct table_schema *table, struct error *error)
@@ -35,17 +34,44 @@ void gather_free(struct gather *gather)
         memory_free(gather->columns[i].data);
         memory_free(gather->columns[i].missing);
     }
-    field_parser_destroy(gather->masking_fields);
-    field_parser_destroy(gather->verbatim_fields);
+    field_parser_destroy(gather->loose_fields);
+    field_parser_destroy(gather->sealed_fields);
     memory_free(gather->columns);
     memory_free(gather->slots);
     memory_free(gather->absent.indexes);
     memory_free(gather->filled);
-    memory_free(gather->verbatim_table.columns);
+    memory_free(gather->sealed_table.columns);
     json_parser_destroy(gather->json);
     arena_free(&gather->text);
+    buffer_free(&gather->seal);
     buffer_free(&gather->names);
     buffer_free(&gather->nested);
+}
+
+static bool is_listed(struct text names, const char *name)
+{
+    size_t start = 0;
+    for (size_t i = 0; i <= names.length; i++) {
+        if (i < names.length && names.bytes[i] != ',')
+            continue;
+        if (text_equal_nocase((struct text){names.bytes + start, i - start}, text_of(name)))
+            return true;
+        start = i + 1;
+    }
+    return false;
+}
+
+void gather_choose_fields(struct gather *gather, struct text seal)
+{
+    gather->fields = seal.bytes ? gather->sealed_fields : gather->loose_fields;
+    if (!seal.bytes || text_equal(seal, buffer_text(&gather->seal)))
+        return;
+    gather->seal.length = 0;
+    buffer_append_text(&gather->seal, seal);
+    for (size_t i = 0; i < gather->table->column_count; i++) {
+        const struct column *column = &gather->table->columns[i];
+        gather->sealed_table.columns[i].masked = column->masked && !is_listed(seal, column->name);
+    }
 }
 
 static void *grow_zeroed(void *array, size_t old_size, size_t size)
@@ -81,8 +107,8 @@ void gather_truncate(struct gather *gather, size_t row_count)
     if (row_count > 0)
         return;
     arena_reset(&gather->text);
-    field_parser_reset(gather->masking_fields);
-    field_parser_reset(gather->verbatim_fields);
+    field_parser_reset(gather->loose_fields);
+    field_parser_reset(gather->sealed_fields);
 }
 
 static size_t find_column(const struct table_schema *table, struct text name)

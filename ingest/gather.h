@@ -33,8 +33,9 @@ struct gather {
     bool *filled;              /* scratch, per column */
 
     struct field_parser *fields; /* for the current record: one of the next two */
-    struct field_parser *masking_fields, *verbatim_fields;
-    struct table_schema verbatim_table; /* the table with no column masked */
+    struct field_parser *loose_fields, *sealed_fields;
+    struct table_schema sealed_table; /* no text options, and only the masks that `seal` lacks */
+    struct buffer seal;
 
     struct json_parser *json;
     struct buffer nested; /* scratch for a nested value as JSON */
@@ -46,6 +47,9 @@ void gather_free(struct gather *gather);
 
 /* Forgets the rows from `row_count` on. With none left, also their text. */
 void gather_truncate(struct gather *gather, size_t row_count);
+
+/* Picks the field parser for a record with this seal, or none. */
+void gather_choose_fields(struct gather *gather, struct text seal);
 
 void gather_grow(struct gather *gather, size_t needed);
 

@@ -193,7 +193,7 @@ bool record_decode(struct record_decoder *decoder, const struct record *record, 
         assert(!record_decoder_has_rows(decoder));
         start_afresh(decoder);
     }
-    gather->fields = record->is_masked ? gather->verbatim_fields : gather->masking_fields;
+    gather_choose_fields(gather, record->seal);
     decoder->byte_count += record->value.length;
 
     size_t first = gather->row_count;

@@ -29,7 +29,11 @@ struct record {
     struct text value;
     struct text key; /* read only from a tombstone */
     bool is_tombstone;
-    bool is_masked; /* its masked columns already hold digests */
+
+    /* NULL bytes, unless tally has read these values once before. They are then spelt as SQL
+     * spells them, whatever the table's options say, and the columns that the seal names, with
+     * commas between, already hold digests. */
+    struct text seal;
 
     /* A keyed table's KEYED_TIMESTAMP, KEYED_PARTITION and KEYED_OFFSET. */
     int64_t timestamp, partition, offset;

@@ -264,12 +264,15 @@ static void a_column_is_masked_unless_the_record_already_is(void **state)
     struct record record = {.value =
                                 BYTES("{\"b\":\"The quick brown fox jumps over the lazy dog\"}")};
     assert_true(record_decode(decoder, &record, &error));
-    record = (struct record){.value = BYTES("{\"b\":\"digest\"}"), .is_masked = true};
+    record = (struct record){.value = BYTES("{\"b\":\"digest\"}"), .seal = BYTES("z,b")};
+    assert_true(record_decode(decoder, &record, &error));
+    record.seal = BYTES("bb");
     assert_true(record_decode(decoder, &record, &error));
     const struct text *texts = record_decoder_take(decoder)->columns[1].texts;
     assert_true(text_equal(
         texts[0], BYTES("f7bc83f430538424b13298e6aa6fb143ef4d59a14946175997479dbc2d1a3cd8")));
     assert_true(text_equal(texts[1], BYTES("digest")));
+    assert_int_equal(texts[2].length, 64);
 }
 
 static struct value random_value(struct type type);
@@ -393,7 +396,9 @@ static void assert_round_trip(const struct table_schema *table, const struct bat
     size_t read_count = 0;
     for (size_t row = 0; row < rows->row_count;) {
         row = record_encoder_add(encoder, row, rows->row_count);
-        if (!decode(decoder, record_encoder_take(encoder)))
+        struct record record = {.value = record_encoder_take(encoder),
+                                .seal = record_encoder_seal(encoder)};
+        if (!record_decode(decoder, &record, &error))
             fail_msg("%s", error.message);
         if (record_decoder_has_room(decoder) && row < rows->row_count)
             continue;
