@@ -10,8 +10,6 @@
 #include "core/pool.h"
 #include "core/rowset.h"
 
-#define NO_TIME INT64_MIN
-
 struct engine;
 
 /* Borrows the plan, which has been optimised, and the pool. */
@@ -20,8 +18,10 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool);
 /* Accepts NULL. */
 void engine_destroy(struct engine *engine);
 
-/* Takes in a batch of a table, generated columns filled. No two threads use one `worker`. */
-void engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch);
+/* Takes in a batch of a table, generated columns filled. No two threads use one `worker`.
+ * Returns false if an expression failed on a row straight away, and sets which row. */
+bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
+                 size_t *failed_row);
 
 /* Whether so much waits for a tick that it should come now. */
 bool engine_is_full(const struct engine *engine);
@@ -36,11 +36,15 @@ int64_t engine_stream_time(const struct engine *engine, size_t table);
 void engine_read_view(struct engine *engine, size_t view, struct rowset *out);
 
 /* Appends how the view differs from when this was last called, or at first from an empty view.
- * Each distinct row comes at most once. */
+ * Each distinct row comes at most once. With a NULL `out`, the changes are dropped. */
 void engine_take_changes(struct engine *engine, size_t view, struct rowset *out);
 
 /* How many rows the view leaves out because an expression fails on them. If any, and `example`
- * is not NULL, describes one there. */
+ * is not NULL, describes one there. A view that is not in the plan has none. */
 int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example);
+
+/* The memory of all the state that the view depends on, some of which other views may share.
+ * Any thread may ask at any time. */
+int64_t engine_view_bytes(const struct engine *engine, size_t view);
 
 #endif

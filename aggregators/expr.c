@@ -109,7 +109,13 @@ const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
     const struct expr **args = arena_array(arena, expr->arg_count, sizeof(const struct expr *));
     for (size_t i = 0; i < expr->arg_count; i++)
         args[i] = expr_substitute(arena, expr->args[i], columns);
-    return expr_bound_call(arena, expr->name, expr->type, args, expr->arg_count, expr->binding);
+    return expr_with_args(arena, expr, args);
+}
+
+const struct expr *expr_with_args(struct arena *arena, const struct expr *call,
+                                  const struct expr *const *args)
+{
+    return expr_bound_call(arena, call->name, call->type, args, call->arg_count, call->binding);
 }
 
 bool expr_check_limits(const struct expr *expr, struct error *error)

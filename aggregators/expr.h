@@ -93,6 +93,10 @@ const struct expr *expr_substitute(struct arena *arena, const struct expr *expr,
 
 bool expr_check_limits(const struct expr *expr, struct error *error);
 
+/* The same call on other arguments, of the same types. */
+const struct expr *expr_with_args(struct arena *arena, const struct expr *call,
+                                  const struct expr *const *args);
+
 /* Two NULL pointers are equal too. */
 bool expr_equal(const struct expr *a, const struct expr *b);
 

@@ -6,6 +6,7 @@
 #include "aggregators/aggregate.h"
 #include "aggregators/expr.h"
 #include "core/schema.h"
+#include "state/leaders.h"
 
 /* SELECT columns FROM source WHERE filter, with expressions over the source's columns. */
 struct relation {
@@ -16,12 +17,9 @@ struct relation {
 };
 
 enum node_kind {
-    /* No input. Gives the table's batches as they arrive: see core/schema.h. */
+    /* No input. Gives the table's batches as they arrive: see core/schema.h. The table
+     * WALL_CLOCK has one TIMESTAMP column, and gets a row at each tick. */
     NODE_SCAN,
-    /* No input. Gives one row with no columns. */
-    NODE_UNIT,
-    /* No input. Gives one row with one TIMESTAMP, which is NULL until there is a time. */
-    NODE_CLOCK,
     /* Gives the rows of all its inputs. */
     NODE_UNION,
     /* The input's last column is a list. Gives a row per element, in place of the list. */
@@ -38,9 +36,9 @@ enum node_kind {
     /* Gives the rows of input 0 whose first column passes a comparison with the one value of
      * input 1, a bound that never goes back. */
     NODE_GATE,
+    /* Holds its input's rows, for readers. */
+    NODE_VIEW,
 };
-
-enum rank_kind { RANK_ROW_NUMBER, RANK_RANK, RANK_DENSE_RANK };
 
 /* Rows expire under the first two, and wait for their time under the others. */
 enum gate_kind { GATE_ABOVE, GATE_AT_LEAST, GATE_BELOW, GATE_AT_MOST };
@@ -55,9 +53,13 @@ struct node {
     struct type *types; /* of the output */
     size_t column_count;
     size_t key_count;
-    bool retracting; /* may take back rows that it gave */
+    size_t table; /* NODE_SCAN */
+    size_t view;  /* NODE_VIEW */
 
-    size_t table; /* SCAN, and CLOCK, where it may be WALL_CLOCK */
+    /* Set by plan_finish(). */
+    size_t id;          /* its place among the plan's nodes */
+    const char **names; /* of the output, for messages */
+    bool retracting;    /* may take back rows that it gave */
 
     struct {
         struct aggregate *aggregates;
@@ -84,11 +86,22 @@ struct node {
 
 struct plan {
     const struct schema *schema;
-    struct relation *views; /* one per view of the schema; no source if it is not wanted */
+    struct relation *views; /* one per view of the schema, as written */
 
     /* generated[table][column] is the column's expression over the table's stored columns, or
      * NULL if it is stored itself. */
     const struct expr ***generated;
+
+    /* What runs, once optimised: each node after its inputs. */
+    struct node **nodes;
+    size_t node_count;
 };
+
+/* Sets used[i] for each column i of its source that the relation reads. */
+void relation_mark_columns(const struct relation *relation, bool *used);
+
+/* Makes the plan's nodes those that the given NODE_VIEWs depend on, and works out their ids, names
+ * and whether they retract. */
+void plan_finish(struct arena *arena, struct plan *plan, struct node *const *views, size_t count);
 
 #endif

@@ -18,4 +18,7 @@ void intake_destroy(struct intake *intake);
 enum read_result intake_next(struct intake *intake, size_t *table, const struct batch **batch,
                              struct error *error);
 
+/* As the reader's locate(), for a row of the batch that intake_next() last gave. */
+void intake_locate(struct intake *intake, size_t row, struct buffer *out);
+
 #endif

@@ -32,6 +32,16 @@ void vector_clear_missing(struct vector *vector)
     vector->has_missing = false;
 }
 
+bool vector_any_missing(const struct vector *vector, size_t count, uint8_t flags)
+{
+    if (!vector->has_missing)
+        return false;
+    uint8_t seen = 0;
+    for (size_t i = 0; i < count; i++)
+        seen |= vector->missing[i];
+    return seen & flags;
+}
+
 void vector_gather(struct vector *out, const struct vector *in, const uint16_t *rows, size_t count)
 {
     if (storage_size(in->storage) == 8) {
@@ -53,6 +63,17 @@ void vector_gather(struct vector *out, const struct vector *in, const uint16_t *
         any |= to[i];
     }
     out->has_missing = any != 0;
+}
+
+void batch_keep_rows(struct batch *batch, const uint16_t *rows, size_t count)
+{
+    if (count == batch->row_count)
+        return;
+    for (size_t i = 0; i < batch->column_count; i++)
+        vector_gather(&batch->columns[i], &batch->columns[i], rows, count);
+    for (size_t i = 0; batch->weights && i < count; i++)
+        batch->weights[i] = batch->weights[rows[i]];
+    batch->row_count = count;
 }
 
 void vector_keep_text(struct vector *vector, size_t count, struct arena *arena)

@@ -32,8 +32,8 @@ struct vector {
         int128 *wides;
         struct text *texts;
     };
-    uint8_t *missing;  /* flags per row, 0 where there is a value; always readable */
-    bool has_missing;  /* false promises that the batch's flags are all 0 */
+    uint8_t *missing; /* flags per row, 0 where there is a value; always readable */
+    bool has_missing; /* false promises that the batch's flags are all 0 */
     enum storage storage;
 };
 
@@ -81,8 +81,14 @@ static inline void vector_set(struct vector *vector, size_t row, struct value va
         vector_set_missing(vector, row, MISSING_NULL);
 }
 
+/* Whether any of the first `count` rows has one of the flags. */
+bool vector_any_missing(const struct vector *vector, size_t count, uint8_t flags);
+
 /* out[i] = in[rows[i]]. The two may be one vector if `rows` strictly ascends. */
 void vector_gather(struct vector *out, const struct vector *in, const uint16_t *rows, size_t count);
+
+/* Keeps only the given rows, which strictly ascend. */
+void batch_keep_rows(struct batch *batch, const uint16_t *rows, size_t count);
 
 /* Copies the text of the first `count` rows into the arena and points them there. */
 void vector_keep_text(struct vector *vector, size_t count, struct arena *arena);

@@ -1,5 +1,8 @@
 #include "core/schema.h"
 
+#include "core/calendar.h"
+#include "core/cpu.h"
+
 size_t table_batch_width(const struct table_schema *table)
 {
     return table->column_count + (table->primary_key.count > 0 ? KEYED_COLUMN_COUNT : 0);
@@ -10,4 +13,40 @@ struct type table_batch_type(const struct table_schema *table, size_t column)
     if (column < table->column_count)
         return table->columns[column].type;
     return type_of(column == table->column_count + KEYED_DELETED ? TYPE_BOOLEAN : TYPE_BIGINT);
+}
+
+struct column_list column_list_first(struct arena *arena, size_t count)
+{
+    size_t *indexes = arena_array(arena, count, sizeof *indexes);
+    for (size_t i = 0; i < count; i++)
+        indexes[i] = i;
+    return (struct column_list){indexes, count};
+}
+
+int64_t table_time(const struct table_schema *table, int64_t value)
+{
+    int64_t micros = value;
+    if (table->columns[table->time_column].type.id == TYPE_DATE &&
+        __builtin_mul_overflow(value, MICROS_PER_DAY, &micros))
+        return value < 0 ? NO_TIME : INT64_MAX;
+    return micros;
+}
+
+VECTORISED static int64_t greatest(const int64_t *values, const uint8_t *missing, size_t count)
+{
+    int64_t best = NO_TIME;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = values[i];
+        value = missing[i] ? NO_TIME : value;
+        best = value > best ? value : best;
+    }
+    return best;
+}
+
+int64_t table_newest_time(const struct table_schema *table, const struct batch *batch)
+{
+    if (table->time_column == NO_COLUMN)
+        return NO_TIME;
+    const struct vector *times = &batch->columns[table->time_column];
+    return table_time(table, greatest(times->integers, times->missing, batch->row_count));
 }

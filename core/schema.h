@@ -7,15 +7,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/batch.h"
 #include "core/ordered.h"
 #include "core/type.h"
 
 #define NO_COLUMN SIZE_MAX
+#define NO_TIME INT64_MIN
 
 struct column_list {
     size_t *indexes;
     size_t count;
 };
+
+/* The columns 0 to count - 1. */
+struct column_list column_list_first(struct arena *arena, size_t count);
 
 struct column {
     const char *name;
@@ -46,8 +51,8 @@ struct table_schema {
     size_t column_count;
     struct column_list primary_key; /* empty for a table of events */
     struct column_list record_key;
-    size_t time_column;    /* or NO_COLUMN; a TIMESTAMP or a DATE */
-    size_t version_column; /* or NO_COLUMN */
+    size_t time_column;           /* or NO_COLUMN; a TIMESTAMP or a DATE */
+    size_t version_column;        /* or NO_COLUMN */
     int64_t future_margin_micros; /* how far past the wall clock an event may be dated */
 
     const char *topic;
@@ -69,6 +74,12 @@ enum keyed_column {
 
 size_t table_batch_width(const struct table_schema *table);
 struct type table_batch_type(const struct table_schema *table, size_t column);
+
+/* A value of the table's time column as a TIMESTAMP. */
+int64_t table_time(const struct table_schema *table, int64_t value);
+
+/* The latest such time in a batch of the table, or NO_TIME. */
+int64_t table_newest_time(const struct table_schema *table, const struct batch *batch);
 
 struct sort_column {
     size_t column;
@@ -94,9 +105,9 @@ struct view_schema {
     struct sort_column *order; /* ties break on all the columns, ascending */
     size_t order_count;
 
-    bool single_row;          /* never has more than one */
-    struct column_list key;   /* identifies a row; empty when nothing is known to */
-    struct column_list group; /* the PARTITION BY of a top-N per group; else empty */
+    bool single_row;                /* never has more than one */
+    struct column_list key;         /* identifies a row; empty when nothing is known to */
+    struct column_list group;       /* the PARTITION BY of a top-N per group; else empty */
     const struct tag_columns *tags; /* NULL unless it is a tag view */
 };
 

@@ -129,7 +129,7 @@ static const struct expr *join_clock(struct scope *scope, int location, size_t t
                            "it with the event's time in a condition of its own, as in WHERE ts > "
                            "stream_time() - INTERVAL '30 days', or use it after GROUP BY");
 
-    struct relation clock = relation_clock(&binder->context, table);
+    struct relation clock = relation_clock(&binder->context, binder->schema, table);
     struct exprs value = compose_columns(binder, clock, 0, 1);
     if (is_date)
         value.items[0] = compose_cast(binder, location, value.items[0], type_of(TYPE_DATE));

@@ -1,0 +1,241 @@
+#include "aggregators/engine.h"
+
+#include "aggregators/operators/view.h"
+
+/* Bounds the memory of changes that wait for a tick. */
+enum { WAITING_BYTES_MAX = 192 << 20 };
+
+/* A view, and every operator that it depends on. */
+struct outlet {
+    struct op *op;
+    struct op **upstream;
+    size_t upstream_count;
+};
+
+/* Padded so that two workers never write to one cache line. */
+struct seat {
+    struct worker worker;
+    int64_t *stream_times;
+    char padding[64];
+};
+
+struct engine {
+    const struct plan *plan;
+    struct pool *pool;
+    struct exchange_hub hub;
+    struct arena arena;
+
+    struct op **ops; /* by node id */
+    size_t level_count;
+    struct op **scans;
+    size_t scan_count;
+    struct outlet *outlets; /* by view */
+    struct seat *seats;     /* by worker */
+    struct batch clock;
+
+    struct op **turn; /* the operators of one level that have work */
+    size_t turn_count;
+};
+
+static const struct op_class *const CLASSES[] = {
+    [NODE_SCAN] = NULL,       [NODE_UNION] = &UNION_OP, [NODE_UNNEST] = &UNNEST_OP,
+    [NODE_GROUP] = &GROUP_OP, [NODE_JOIN] = &JOIN_OP,   [NODE_RANK] = &RANK_OP,
+    [NODE_GATE] = &GATE_OP,   [NODE_VIEW] = &VIEW_OP,
+};
+
+static void add_upstream(struct engine *engine, struct outlet *outlet, struct op *op, bool *seen)
+{
+    if (seen[op->node->id])
+        return;
+    seen[op->node->id] = true;
+    outlet->upstream =
+        arena_extend(&engine->arena, outlet->upstream, outlet->upstream_count, sizeof(struct op *));
+    outlet->upstream[outlet->upstream_count++] = op;
+    for (size_t i = 0; i < op->node->input_count; i++)
+        add_upstream(engine, outlet, op->inputs[i].source, seen);
+}
+
+static void add_op(struct engine *engine, const struct node *node)
+{
+    struct op **sources = arena_array(&engine->arena, node->input_count, sizeof(struct op *));
+    for (size_t i = 0; i < node->input_count; i++)
+        sources[i] = engine->ops[node->inputs[i].source->id];
+    struct op *op = op_create(CLASSES[node->kind], node, sources, &engine->hub);
+    engine->ops[node->id] = op;
+    if (engine->level_count <= op->level)
+        engine->level_count = op->level + 1;
+
+    if (node->kind == NODE_SCAN)
+        engine->scans[engine->scan_count++] = op;
+    if (node->kind == NODE_VIEW) {
+        bool *seen = memory_zeroed(engine->plan->node_count, sizeof *seen);
+        engine->outlets[node->view].op = op;
+        add_upstream(engine, &engine->outlets[node->view], op, seen);
+        memory_free(seen);
+    }
+}
+
+struct engine *engine_create(const struct plan *plan, struct pool *pool)
+{
+    struct engine *engine = memory_zeroed(1, sizeof *engine);
+    struct arena *arena = &engine->arena;
+    const struct schema *schema = plan->schema;
+    engine->plan = plan;
+    engine->pool = pool;
+    engine->hub.worker_count = pool_size(pool);
+    engine->ops = arena_array(arena, plan->node_count, sizeof(struct op *));
+    engine->scans = arena_array(arena, plan->node_count, sizeof(struct op *));
+    engine->turn = arena_array(arena, plan->node_count, sizeof(struct op *));
+    engine->outlets = arena_array(arena, schema->view_count, sizeof *engine->outlets);
+    engine->clock = batch_create(arena, &(struct type){.id = TYPE_TIMESTAMP}, 1);
+    engine->clock.row_count = 1;
+
+    engine->seats = arena_array(arena, pool_size(pool), sizeof *engine->seats);
+    for (size_t worker = 0; worker < pool_size(pool); worker++) {
+        struct seat *seat = &engine->seats[worker];
+        seat->worker.index = worker;
+        seat->stream_times = arena_array(arena, schema->table_count, sizeof(int64_t));
+        for (size_t table = 0; table < schema->table_count; table++)
+            seat->stream_times[table] = NO_TIME;
+    }
+    for (size_t id = 0; id < plan->node_count; id++)
+        add_op(engine, plan->nodes[id]);
+    return engine;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    if (!engine)
+        return;
+    for (size_t id = engine->plan->node_count; id-- > 0;)
+        op_destroy(engine->ops[id]);
+    arena_free(&engine->arena);
+    memory_free(engine);
+}
+
+static void feed_scans(struct engine *engine, struct worker *worker, size_t table,
+                       const struct batch *batch)
+{
+    for (size_t i = 0; i < engine->scan_count; i++) {
+        if (engine->scans[i]->node->table == table)
+            op_emit(engine->scans[i], worker, batch);
+    }
+}
+
+bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
+                 size_t *failed_row)
+{
+    struct seat *seat = &engine->seats[worker];
+    int64_t newest = table_newest_time(&engine->plan->schema->tables[table], batch);
+    if (newest > seat->stream_times[table])
+        seat->stream_times[table] = newest;
+
+    seat->worker.failed_row = NO_ROW;
+    feed_scans(engine, &seat->worker, table, batch);
+    *failed_row = seat->worker.failed_row;
+    return *failed_row == NO_ROW;
+}
+
+bool engine_is_full(const struct engine *engine)
+{
+    return atomic_load_explicit(&engine->hub.waiting_bytes, memory_order_relaxed) >
+           WAITING_BYTES_MAX;
+}
+
+static void flush_task(void *context, size_t task, size_t index)
+{
+    struct engine *engine = context;
+    struct worker *worker = &engine->seats[index].worker;
+    struct op *op = engine->turn[task / engine->hub.worker_count];
+    op_charge(worker, op);
+    for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
+        exchange_flush(op->exchanges[i], task % engine->hub.worker_count);
+    op_charge(worker, NULL);
+}
+
+static void tick_task(void *context, size_t task, size_t index)
+{
+    struct engine *engine = context;
+    struct worker *worker = &engine->seats[index].worker;
+    struct op *op = engine->turn[task / SHARD_COUNT];
+    worker->shard = task % SHARD_COUNT;
+    op_charge(worker, op);
+    op->class->tick(op, worker, worker->shard);
+    op_charge(worker, NULL);
+}
+
+static void take_turn(struct engine *engine, size_t level)
+{
+    engine->turn_count = 0;
+    for (size_t id = 0; id < engine->plan->node_count; id++) {
+        struct op *op = engine->ops[id];
+        if (op->level == level && op->has_work && op->class->tick)
+            engine->turn[engine->turn_count++] = op;
+    }
+    pool_run(engine->pool, engine->turn_count * engine->hub.worker_count, flush_task, engine);
+    pool_run(engine->pool, engine->turn_count * SHARD_COUNT, tick_task, engine);
+
+    struct worker *worker = &engine->seats[0].worker;
+    for (size_t n = 0; n < engine->turn_count; n++) {
+        struct op *op = engine->turn[n];
+        op->has_work = false;
+        op_charge(worker, op);
+        for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
+            exchange_finish(op->exchanges[i]);
+    }
+    op_charge(worker, NULL);
+}
+
+void engine_tick(struct engine *engine, int64_t now)
+{
+    engine->clock.columns[0].integers[0] = now;
+    feed_scans(engine, &engine->seats[0].worker, WALL_CLOCK, &engine->clock);
+    for (size_t level = 0; level < engine->level_count; level++)
+        take_turn(engine, level);
+    engine->hub.waiting_bytes = 0;
+}
+
+int64_t engine_stream_time(const struct engine *engine, size_t table)
+{
+    int64_t newest = NO_TIME;
+    for (size_t worker = 0; worker < engine->hub.worker_count; worker++) {
+        if (engine->seats[worker].stream_times[table] > newest)
+            newest = engine->seats[worker].stream_times[table];
+    }
+    return newest;
+}
+
+void engine_read_view(struct engine *engine, size_t view, struct rowset *out)
+{
+    view_read(engine->outlets[view].op, &engine->seats[0].worker, out);
+}
+
+void engine_take_changes(struct engine *engine, size_t view, struct rowset *out)
+{
+    view_take_changes(engine->outlets[view].op, &engine->seats[0].worker, out);
+}
+
+int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example)
+{
+    const struct outlet *outlet = &engine->outlets[view];
+    int64_t count = 0;
+    for (size_t n = 0; n < outlet->upstream_count; n++) {
+        const struct op *op = outlet->upstream[n];
+        for (size_t i = 0; i < op->node->input_count; i++) {
+            struct bag_entry first;
+            count += op->inputs[i].failed_rows;
+            if (example && bag_first(&op->inputs[i].failures, &first))
+                error_set(example, "%.*s", (int)first.key.length, first.key.bytes);
+        }
+    }
+    return count;
+}
+
+int64_t engine_view_bytes(const struct engine *engine, size_t view)
+{
+    const struct outlet *outlet = &engine->outlets[view];
+    int64_t bytes = 0;
+    for (size_t n = 0; n < outlet->upstream_count; n++)
+        bytes += atomic_load_explicit(&outlet->upstream[n]->bytes, memory_order_relaxed);
+    return bytes;
+}

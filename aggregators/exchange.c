@@ -1,0 +1,207 @@
+#include "aggregators/exchange.h"
+
+#include "core/hash.h"
+
+enum {
+    TABLE_BYTES_MAX = 8 << 20,
+    PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
+};
+
+/* A link of an outbox. */
+struct parcel {
+    struct parcel *next;
+    size_t count, capacity;
+    uint64_t words[];
+};
+
+/* One worker's side. */
+struct sender {
+    struct table table;
+    struct arena text;
+    size_t text_counted;
+    struct parcel *outboxes[SHARD_COUNT];
+
+    struct arena scratch;
+    uint64_t *keys;
+    struct vector routing_column;
+    uint64_t *rows[BATCH_ROWS];
+};
+
+struct exchange {
+    struct exchange_hub *hub;
+    struct layout layout;
+    const struct type *types;
+    struct column_list routing;
+    struct sender **senders; /* made on first use */
+};
+
+struct exchange *exchange_create(struct arena *arena, struct exchange_hub *hub,
+                                 const struct type *types, size_t count, struct column_list routing,
+                                 size_t payload_words)
+{
+    struct exchange exchange = {
+        .hub = hub,
+        .layout = layout_create(arena, types, count, payload_words),
+        .types = types,
+        .routing = routing,
+        .senders = arena_array(arena, hub->worker_count, sizeof(struct sender *)),
+    };
+    return arena_copy(arena, &exchange, sizeof exchange);
+}
+
+void exchange_destroy(struct exchange *exchange, struct payload_class payload)
+{
+    for (size_t worker = 0; worker < exchange->hub->worker_count; worker++)
+        exchange_flush(exchange, worker);
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
+        struct collector collector = {.shard = shard};
+        for (struct key_run run; exchange_collect(exchange, &collector, &run);) {
+            for (size_t i = 0; payload.release && i < run.count; i++)
+                payload.release(payload.context, key_run_at(run, i));
+        }
+    }
+    for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
+        struct sender *sender = exchange->senders[worker];
+        if (!sender)
+            continue;
+        table_free(&sender->table, &exchange->layout, NO_PAYLOAD);
+        arena_free(&sender->text);
+        arena_free(&sender->scratch);
+        memory_free(sender);
+    }
+}
+
+const struct layout *exchange_layout(const struct exchange *exchange)
+{
+    return &exchange->layout;
+}
+
+static struct sender *sender_of(struct exchange *exchange, size_t worker)
+{
+    if (exchange->senders[worker])
+        return exchange->senders[worker];
+    struct sender *sender = memory_zeroed(1, sizeof *sender);
+    size_t key_size = exchange->layout.key_words * sizeof(uint64_t);
+    sender->keys = arena_array(&sender->scratch, BATCH_ROWS, key_size);
+    sender->routing_column = vector_create(&sender->scratch, STORAGE_WIDE);
+    return exchange->senders[worker] = sender;
+}
+
+/* Whether the table would have to grow past its limit, or its text already has. */
+static bool is_full(const struct sender *sender, const struct layout *layout)
+{
+    size_t bytes = sender->table.capacity * layout->row_words * sizeof(uint64_t);
+    return (2 * bytes > TABLE_BYTES_MAX && !table_has_room(&sender->table, layout, BATCH_ROWS)) ||
+           sender->text.size - sender->text_counted > TABLE_BYTES_MAX;
+}
+
+uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch)
+{
+    const struct layout *layout = &exchange->layout;
+    struct sender *sender = sender_of(exchange, worker);
+    if (is_full(sender, layout))
+        exchange_flush(exchange, worker);
+
+    size_t count = batch->row_count;
+    size_t distinct = layout->field_count > 0 ? count : 1;
+    uint64_t **restrict rows = sender->rows;
+    layout_pack(layout, batch->columns, distinct, sender->keys);
+    struct key_run keys = {sender->keys, layout->key_words, distinct};
+    table_upsert(&sender->table, layout, keys, rows, &sender->text);
+    for (size_t i = distinct; i < count; i++)
+        rows[i] = rows[0];
+
+    const int64_t *weights = batch->weights;
+    if (weights) {
+        for (size_t i = 0; i < count; i++)
+            row_add_weight(rows[i], weights[i]);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            row_add_weight(rows[i], 1);
+    }
+    return rows;
+}
+
+static struct parcel *new_parcel(struct parcel *full, size_t row_size)
+{
+    size_t capacity = full ? 2 * full->capacity : PARCEL_ROWS_MIN;
+    capacity = capacity < BATCH_ROWS ? capacity : BATCH_ROWS;
+    struct parcel *parcel = memory_alloc(sizeof *parcel + capacity * row_size);
+    *parcel = (struct parcel){.next = full, .capacity = capacity};
+    return parcel;
+}
+
+static void post(const struct exchange *exchange, struct sender *sender, size_t count)
+{
+    uint64_t hashes[BATCH_ROWS];
+    memset(hashes, 0, count * sizeof *hashes);
+    for (size_t i = 0; i < exchange->routing.count; i++) {
+        size_t column = exchange->routing.indexes[i];
+        struct vector *values = &sender->routing_column;
+        values->storage = type_storage(exchange->types[column]);
+        layout_unpack_column(&exchange->layout, column, sender->rows, count, values);
+        hash_vector(hashes, values, count);
+    }
+
+    size_t words = exchange->layout.row_words;
+    bool has_payload = words > exchange->layout.key_words;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *row = sender->rows[i];
+        struct parcel **outbox = &sender->outboxes[hashes[i] >> (64 - SHARD_BITS)];
+        if (!*outbox || (*outbox)->count == (*outbox)->capacity)
+            *outbox = new_parcel(*outbox, words * sizeof *row);
+
+        uint64_t *to = (*outbox)->words + (*outbox)->count * words;
+        if (words == 2)
+            memcpy(to, row, 2 * sizeof *row);
+        else
+            memcpy(to, row, words * sizeof *row);
+        /* A row that came and went again says nothing. */
+        (*outbox)->count += has_payload || row_weight(row) != 0;
+    }
+}
+
+void exchange_flush(struct exchange *exchange, size_t worker)
+{
+    const struct layout *layout = &exchange->layout;
+    struct sender *sender = exchange->senders[worker];
+    if (!sender)
+        return;
+    size_t position = 0;
+    for (size_t count; (count = table_scan(&sender->table, layout, &position, sender->rows));)
+        post(exchange, sender, count);
+
+    size_t bytes = sender->table.count * layout->row_words * sizeof(uint64_t);
+    bytes += sender->text.size - sender->text_counted;
+    atomic_fetch_add_explicit(&exchange->hub->waiting_bytes, bytes, memory_order_relaxed);
+    sender->text_counted = sender->text.size;
+    table_clear(&sender->table, layout);
+}
+
+bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out)
+{
+    memory_free(collector->parcel);
+    collector->parcel = NULL;
+    for (; collector->worker < exchange->hub->worker_count; collector->worker++) {
+        struct sender *sender = exchange->senders[collector->worker];
+        struct parcel *parcel = sender ? sender->outboxes[collector->shard] : NULL;
+        if (parcel) {
+            sender->outboxes[collector->shard] = parcel->next;
+            collector->parcel = parcel;
+            *out = (struct key_run){parcel->words, exchange->layout.row_words, parcel->count};
+            return true;
+        }
+    }
+    return false;
+}
+
+void exchange_finish(struct exchange *exchange)
+{
+    for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
+        struct sender *sender = exchange->senders[worker];
+        if (sender) {
+            arena_reset(&sender->text);
+            sender->text_counted = sender->text.size;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+/* Brings rows from whichever worker made them to the shard that owns their key.
+ *
+ * Each worker first adds up rows with equal keys in a table of its own, so a hot key crosses once.
+ * When that table is full, and at each tick, it is emptied into one outbox per shard. Workers share
+ * nothing until a shard's owner collects its outboxes, after a barrier. */
+#ifndef AGGREGATORS_EXCHANGE_H
+#define AGGREGATORS_EXCHANGE_H
+
+#include <stdatomic.h>
+
+#include "core/schema.h"
+#include "state/table.h"
+
+enum { SHARD_BITS = 6, SHARD_COUNT = 1 << SHARD_BITS };
+
+struct exchange;
+
+/* What all the exchanges of an engine have in common. */
+struct exchange_hub {
+    size_t worker_count;
+    atomic_size_t waiting_bytes; /* put in outboxes since the last tick */
+};
+
+/* Rows have the given key columns, of which `routing` choose the shard. The exchange must not
+ * outlive the arena or the hub. */
+struct exchange *exchange_create(struct arena *arena, struct exchange_hub *hub,
+                                 const struct type *types, size_t count, struct column_list routing,
+                                 size_t payload_words);
+
+/* Releases the payloads of rows that were never collected. */
+void exchange_destroy(struct exchange *exchange, struct payload_class payload);
+
+const struct layout *exchange_layout(const struct exchange *exchange);
+
+/* Adds the batch's weights under its leading columns. Returns each row's entry, for the caller to
+ * update its payload before the worker's next call. */
+uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch);
+
+/* Empties a worker's table into its outboxes. */
+void exchange_flush(struct exchange *exchange, size_t worker);
+
+/* Walks a shard's outboxes. Starts zeroed but for the shard. */
+struct collector {
+    size_t shard;
+    size_t worker;
+    struct parcel *parcel;
+};
+
+/* Gives the next rows, with their payloads, which the caller now owns. They last until the next
+ * call, and their text until exchange_finish(). A key may come many times. */
+bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out);
+
+/* Ends a tick, once every shard has collected all its rows. */
+void exchange_finish(struct exchange *exchange);
+
+#endif

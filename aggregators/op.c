@@ -1,0 +1,127 @@
+#include "aggregators/op.h"
+
+struct op *op_create(const struct op_class *class, const struct node *node,
+                     struct op *const *sources, struct exchange_hub *hub)
+{
+    struct op *op = memory_zeroed(1, class ? class->size : sizeof *op);
+    op->class = class;
+    op->node = node;
+    op->hub = hub;
+    op->lanes = arena_array(&op->arena, hub->worker_count, sizeof(struct lane *));
+    op->inputs = arena_array(&op->arena, node->input_count, sizeof *op->inputs);
+    for (size_t i = 0; i < node->input_count; i++) {
+        struct op *source = sources[i];
+        edge_init(&op->inputs[i], source, op, i);
+        source->outputs = arena_extend(&source->arena, source->outputs, source->output_count,
+                                       sizeof(struct edge *));
+        source->outputs[source->output_count++] = &op->inputs[i];
+        if (op->level <= source->level)
+            op->level = source->level + 1;
+    }
+    if (class && class->init)
+        class->init(op);
+    return op;
+}
+
+void op_destroy(struct op *op)
+{
+    if (op->class && op->class->release)
+        op->class->release(op);
+    for (size_t i = 0; i < EXCHANGES_MAX; i++) {
+        if (op->exchanges[i])
+            exchange_destroy(op->exchanges[i], NO_PAYLOAD);
+    }
+    for (size_t i = 0; i < op->node->input_count; i++)
+        edge_release(&op->inputs[i]);
+    for (size_t worker = 0; worker < op->hub->worker_count; worker++) {
+        struct lane *lane = op->lanes[worker];
+        if (!lane)
+            continue;
+        arena_free(&lane->text);
+        arena_free(&lane->arena);
+        buffer_free(&lane->bytes);
+        memory_free(lane);
+    }
+    arena_free(&op->arena);
+    memory_free(op);
+}
+
+struct lane *op_lane(struct op *op, const struct worker *worker)
+{
+    if (op->lanes[worker->index])
+        return op->lanes[worker->index];
+    struct lane *lane = memory_zeroed(1, sizeof *lane);
+    if (op->class) {
+        lane->out = batch_create(&lane->arena, op->node->types, op->node->column_count);
+        lane->out.weights = arena_array(&lane->arena, BATCH_ROWS, sizeof *lane->out.weights);
+    }
+    lane->fanout = fanout_create(&lane->arena, op->outputs, op->output_count);
+    return op->lanes[worker->index] = lane;
+}
+
+const struct type *op_input_types(struct op *op, size_t input)
+{
+    const struct relation *relation = &op->node->inputs[input];
+    struct type *types = arena_array(&op->arena, relation->column_count, sizeof *types);
+    for (size_t i = 0; i < relation->column_count; i++)
+        types[i] = relation->columns[i]->type;
+    return types;
+}
+
+void op_exchange_rows(struct op *op, size_t input, size_t routing_count)
+{
+    op->exchanges[input] = exchange_create(&op->arena, op->hub, op_input_types(op, input),
+                                           op->node->inputs[input].column_count,
+                                           column_list_first(&op->arena, routing_count), 0);
+}
+
+void op_consume_rows(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
+{
+    exchange_add(op->exchanges[input], worker->index, batch);
+}
+
+void op_unpack(const struct layout *layout, uint64_t *const *rows, size_t count, struct batch *out)
+{
+    layout_unpack(layout, rows, count, out->columns);
+    for (size_t i = 0; i < count; i++)
+        out->weights[i] = row_weight(rows[i]);
+    out->row_count = count;
+}
+
+void op_unpack_run(const struct layout *layout, struct key_run run, struct batch *out)
+{
+    uint64_t *rows[BATCH_ROWS] = {0};
+    for (size_t i = 0; i < run.count; i++)
+        rows[i] = key_run_at(run, i);
+    op_unpack(layout, rows, run.count, out);
+}
+
+void op_emit(struct op *op, struct worker *worker, const struct batch *batch)
+{
+    if (batch->row_count > 0)
+        fanout_send(op_lane(op, worker)->fanout, worker, batch);
+}
+
+void op_end_row(struct op *op, struct worker *worker, struct lane *lane, int64_t weight)
+{
+    lane->out.weights[lane->out.row_count++] = weight;
+    if (lane->out.row_count == BATCH_ROWS)
+        op_flush_rows(op, worker, lane);
+}
+
+void op_flush_rows(struct op *op, struct worker *worker, struct lane *lane)
+{
+    op_emit(op, worker, &lane->out);
+    lane->out.row_count = 0;
+    arena_reset(&lane->text);
+}
+
+struct op *op_charge(struct worker *worker, struct op *op)
+{
+    struct op *before = worker->charged;
+    int64_t bytes = memory_take_balance();
+    if (before && bytes != 0)
+        atomic_fetch_add_explicit(&before->bytes, bytes, memory_order_relaxed);
+    worker->charged = op;
+    return before;
+}

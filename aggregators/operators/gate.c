@@ -1,0 +1,170 @@
+/* Lets rows through according to a bound that only rises: the edge of a sliding window.
+ *
+ * A row is either ahead of the bound or behind it. Those ahead are held in order, and are let go
+ * as the bound passes them. Under a lower bound they are in the output until then; under an upper
+ * bound they enter it then. Nothing behind the bound is kept. */
+#include "aggregators/op.h"
+#include "core/wire.h"
+
+struct gate_shard {
+    struct bag ahead;
+    struct buffer bound; /* encoded; empty until there is one */
+};
+
+struct gate {
+    struct op op;
+    struct gate_shard shards[SHARD_COUNT];
+    struct buffer bound; /* the newest that has arrived */
+};
+
+static bool is_lower_bound(const struct op *op)
+{
+    return op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_LEAST;
+}
+
+/* Whether an encoded row is behind the encoded bound. */
+static bool is_behind(const struct op *op, struct text row, struct text bound)
+{
+    if (bound.length == 0)
+        return false;
+    /* No encoding is a prefix of another, so the row's later columns cannot matter. */
+    row.length = row.length < bound.length ? row.length : bound.length;
+    int order = text_compare(row, bound);
+    bool level_is_behind = op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_MOST;
+    return order < 0 || (order == 0 && level_is_behind);
+}
+
+static void init(struct op *op)
+{
+    op_exchange_rows(op, 0, op->node->column_count);
+}
+
+static void release(struct op *op)
+{
+    struct gate *gate = (struct gate *)op;
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
+        bag_free(&gate->shards[shard].ahead);
+        buffer_free(&gate->shards[shard].bound);
+    }
+    buffer_free(&gate->bound);
+}
+
+static void consume(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
+{
+    if (input == 0) {
+        op_consume_rows(op, worker, input, batch);
+        return;
+    }
+    /* The bound is one row, so only one worker brings it, and its newest value comes last. */
+    struct gate *gate = (struct gate *)op;
+    const struct vector *bounds = &batch->columns[0];
+    for (size_t row = 0; row < batch->row_count; row++) {
+        if (batch_weight(batch, row) > 0 && !bounds->missing[row]) {
+            gate->bound.length = 0;
+            ordered_write(&gate->bound, bounds->storage, ASCENDING, vector_get(bounds, row));
+        }
+    }
+}
+
+static void emit(struct op *op, struct worker *worker, struct text row, int64_t weight)
+{
+    struct lane *lane = op_lane(op, worker);
+    row = arena_text(&lane->text, row);
+    for (size_t i = 0; i < lane->out.column_count; i++) {
+        struct vector *column = &lane->out.columns[i];
+        vector_set(column, lane->out.row_count,
+                   ordered_read(&row, column->storage, ASCENDING, &lane->text));
+    }
+    op_end_row(op, worker, lane, weight);
+}
+
+static void advance(struct op *op, struct worker *worker, struct gate_shard *shard,
+                    struct text bound)
+{
+    /* Until there is a bound nothing passes, so rows ahead of a lower one were not yet shown. */
+    bool were_shown = is_lower_bound(op) && shard->bound.length > 0;
+    shard->bound.length = 0;
+    buffer_append_text(&shard->bound, bound);
+
+    struct lane *lane = op_lane(op, worker);
+    struct bag_entry entry;
+    while (bag_first(&shard->ahead, &entry) && is_behind(op, entry.key, bound)) {
+        if (were_shown || !is_lower_bound(op))
+            emit(op, worker, entry.key, were_shown ? -entry.count : entry.count);
+        lane->bytes.length = 0;
+        buffer_append_text(&lane->bytes, entry.key);
+        bag_add(&shard->ahead, buffer_text(&lane->bytes), -entry.count);
+    }
+    if (is_lower_bound(op) && !were_shown) {
+        struct bag_cursor cursor = bag_start(&shard->ahead);
+        while (bag_next(&cursor, &entry))
+            emit(op, worker, entry.key, entry.count);
+    }
+    op_flush_rows(op, worker, lane);
+}
+
+static void admit(struct op *op, struct worker *worker, struct gate_shard *shard,
+                  struct key_run run)
+{
+    struct lane *lane = op_lane(op, worker);
+    struct batch *rows = &lane->out;
+    op_unpack_run(exchange_layout(op->exchanges[0]), run, rows);
+
+    uint16_t passing[BATCH_ROWS];
+    size_t count = 0;
+    for (size_t row = 0; row < run.count; row++) {
+        if (rows->columns[0].missing[row])
+            continue;
+        lane->bytes.length = 0;
+        for (size_t i = 0; i < rows->column_count; i++) {
+            const struct vector *column = &rows->columns[i];
+            ordered_write(&lane->bytes, column->storage, ASCENDING, vector_get(column, row));
+        }
+        bool behind = is_behind(op, buffer_text(&lane->bytes), buffer_text(&shard->bound));
+        if (!behind)
+            bag_add(&shard->ahead, buffer_text(&lane->bytes), rows->weights[row]);
+        if (shard->bound.length > 0 && behind != is_lower_bound(op))
+            passing[count++] = (uint16_t)row;
+    }
+    batch_keep_rows(rows, passing, count);
+    op_flush_rows(op, worker, lane);
+}
+
+static void tick(struct op *op, struct worker *worker, size_t index)
+{
+    struct gate *gate = (struct gate *)op;
+    struct gate_shard *shard = &gate->shards[index];
+    if (text_compare(buffer_text(&gate->bound), buffer_text(&shard->bound)) > 0)
+        advance(op, worker, shard, buffer_text(&gate->bound));
+
+    struct collector collector = {.shard = index};
+    for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);)
+        admit(op, worker, shard, run);
+}
+
+static void save(const struct op *op, size_t index, struct buffer *out)
+{
+    const struct gate_shard *shard = &((const struct gate *)op)->shards[index];
+    wire_put_text(out, buffer_text(&shard->bound));
+    bag_save(&shard->ahead, out);
+}
+
+static bool load(struct op *op, size_t index, struct text *in)
+{
+    struct gate_shard *shard = &((struct gate *)op)->shards[index];
+    struct text bound;
+    if (!wire_get_text(in, &bound))
+        return false;
+    buffer_append_text(&shard->bound, bound);
+    return bag_load(&shard->ahead, in);
+}
+
+const struct op_class GATE_OP = {
+    .size = sizeof(struct gate),
+    .init = init,
+    .release = release,
+    .consume = consume,
+    .tick = tick,
+    .save = save,
+    .load = load,
+};

@@ -1,0 +1,320 @@
+/* GROUP BY. Workers aggregate into the exchange, and a tick merges those partial groups into the
+ * shards. The first change to a group retracts its old row, and the end of the tick emits its new
+ * one, so nothing but the accumulators is stored. */
+#include "aggregators/op.h"
+#include "core/wire.h"
+
+struct member {
+    const struct aggregate *aggregate;
+    const struct accumulator *accumulator; /* NULL for count(*), which is the row's weight */
+    size_t argument;                       /* its column in the input */
+    size_t offset;                         /* of its state in a row */
+};
+
+struct group {
+    struct op op;
+    struct member *members;
+    size_t member_count;
+    const struct layout *layout;
+    struct payload_class payload;
+    struct table shards[SHARD_COUNT];
+};
+
+/* The groups of one shard that have changed in this tick. */
+struct touched {
+    uint64_t **rows;
+    size_t count, capacity;
+};
+
+static void release_states(const void *context, uint64_t *row)
+{
+    const struct group *group = context;
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct member *member = &group->members[i];
+        if (member->accumulator && member->accumulator->release)
+            member->accumulator->release(row + member->offset);
+    }
+}
+
+static void save_states(const void *context, const uint64_t *row, struct buffer *out)
+{
+    const struct group *group = context;
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct accumulator *accumulator = group->members[i].accumulator;
+        const uint64_t *state = row + group->members[i].offset;
+        if (accumulator && accumulator->save)
+            accumulator->save(state, out);
+        else if (accumulator)
+            buffer_append(out, state, accumulator->words * sizeof *state);
+    }
+}
+
+static bool load_states(const void *context, uint64_t *row, struct text *in)
+{
+    const struct group *group = context;
+    bool intact = true;
+    for (size_t i = 0; intact && i < group->member_count; i++) {
+        const struct accumulator *accumulator = group->members[i].accumulator;
+        uint64_t *state = row + group->members[i].offset;
+        if (accumulator && accumulator->load)
+            intact = accumulator->load(state, in);
+        else if (accumulator)
+            intact = wire_get_words(in, state, accumulator->words);
+    }
+    return intact;
+}
+
+static void init(struct op *op)
+{
+    struct group *group = (struct group *)op;
+    const struct node *node = op->node;
+    group->member_count = node->group.aggregate_count;
+    group->members = arena_array(&op->arena, group->member_count, sizeof *group->members);
+
+    size_t words = 0;
+    size_t argument = node->key_count;
+    for (size_t i = 0; i < group->member_count; i++) {
+        struct member *member = &group->members[i];
+        member->aggregate = &node->group.aggregates[i];
+        if (member->aggregate->kind == AGGREGATE_ROWS)
+            continue;
+        member->accumulator =
+            aggregate_accumulator(member->aggregate, node->inputs[0].source->retracting);
+        member->argument = argument++;
+        member->offset = words;
+        words += member->accumulator->words;
+        if (member->accumulator->release)
+            group->payload =
+                (struct payload_class){release_states, save_states, load_states, group};
+    }
+    op->exchanges[0] = exchange_create(&op->arena, op->hub, node->types, node->key_count,
+                                       node->group.shard_keys, words);
+    group->layout = exchange_layout(op->exchanges[0]);
+    for (size_t i = 0; i < group->member_count; i++)
+        group->members[i].offset += group->layout->key_words;
+
+    op->has_work = node->key_count == 0; /* its one row exists without any input */
+}
+
+static void release(struct op *op)
+{
+    struct group *group = (struct group *)op;
+    exchange_destroy(op->exchanges[0], group->payload);
+    op->exchanges[0] = NULL;
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++)
+        table_free(&group->shards[shard], group->layout, group->payload);
+}
+
+static void consume(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
+{
+    const struct group *group = (struct group *)op;
+    uint64_t *const *rows = exchange_add(op->exchanges[input], worker->index, batch);
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct member *member = &group->members[i];
+        if (member->accumulator)
+            member->accumulator->update(member->aggregate, rows, member->offset,
+                                        &batch->columns[member->argument], batch->weights,
+                                        batch->row_count);
+    }
+}
+
+static void emit(struct group *group, struct worker *worker, uint64_t *const *rows, size_t count,
+                 int64_t weight)
+{
+    if (count == 0)
+        return;
+    struct lane *lane = op_lane(&group->op, worker);
+    struct batch *out = &lane->out;
+    layout_unpack(group->layout, rows, count, out->columns);
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct member *member = &group->members[i];
+        struct vector *column = &out->columns[group->layout->field_count + i];
+        vector_clear_missing(column);
+        if (member->accumulator) {
+            member->accumulator->finish(member->aggregate, rows, member->offset, count, column,
+                                        &lane->text);
+            continue;
+        }
+        for (size_t row = 0; row < count; row++)
+            column->integers[row] = row_weight(rows[row]);
+    }
+    for (size_t row = 0; row < count; row++)
+        out->weights[row] = weight;
+    out->row_count = count;
+    op_flush_rows(&group->op, worker, lane);
+}
+
+static void reserve(struct touched *touched, size_t more)
+{
+    touched->rows = memory_grow(touched->rows, &touched->capacity, touched->count + more,
+                                sizeof *touched->rows);
+}
+
+/* The table has moved its rows, so look for the marked ones again. */
+static void find_touched(const struct group *group, const struct table *table,
+                         struct touched *touched)
+{
+    size_t known = touched->count;
+    touched->count = 0;
+    uint64_t *rows[BATCH_ROWS];
+    size_t position = 0;
+    while (touched->count < known) {
+        size_t count = table_scan(table, group->layout, &position, rows);
+        for (size_t i = 0; i < count; i++) {
+            touched->rows[touched->count] = rows[i];
+            touched->count += (rows[i][0] & HEAD_TOUCHED) != 0;
+        }
+    }
+}
+
+/* Marks the rows, and returns in `old` those newly marked that were in the output. */
+static size_t touch(struct touched *touched, uint64_t *const *rows, size_t count, bool is_keyless,
+                    uint64_t **restrict old)
+{
+    uint64_t **restrict list = touched->rows;
+    size_t listed = touched->count;
+    size_t old_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t *row = rows[i];
+        bool is_first = !(row[0] & HEAD_TOUCHED);
+        row[0] |= HEAD_TOUCHED;
+        list[listed] = old[old_count] = row;
+        listed += is_first;
+        old_count += is_first & (is_keyless | (row_weight(row) != 0));
+    }
+    touched->count = listed;
+    return old_count;
+}
+
+static void merge(struct group *group, struct worker *worker, struct table *table,
+                  struct key_run partials, struct touched *touched)
+{
+    uint64_t *rows[BATCH_ROWS];
+    bool moves = !table_has_room(table, group->layout, partials.count);
+    table_upsert(table, group->layout, partials, rows, NULL);
+    reserve(touched, partials.count + 1);
+    if (moves)
+        find_touched(group, table, touched);
+
+    uint64_t *others[BATCH_ROWS];
+    bool is_keyless = group->layout->field_count == 0;
+    emit(group, worker, others, touch(touched, rows, partials.count, is_keyless, others), -1);
+
+    for (size_t i = 0; i < partials.count; i++) {
+        others[i] = key_run_at(partials, i);
+        row_add_weight(rows[i], row_weight(others[i]));
+    }
+    for (size_t i = 0; i < group->member_count; i++) {
+        const struct member *member = &group->members[i];
+        if (member->accumulator)
+            member->accumulator->merge(member->aggregate, rows, others, member->offset,
+                                       partials.count);
+    }
+}
+
+/* Emits the touched groups, and removes those that have no rows left. */
+static void settle(struct group *group, struct worker *worker, struct table *table,
+                   const struct touched *touched)
+{
+    size_t key_size = group->layout->key_words * sizeof(uint64_t);
+    bool is_keyless = group->layout->field_count == 0;
+    struct buffer spent = {0}; /* copies of keys, since removal moves rows */
+    uint64_t *rows[BATCH_ROWS];
+    size_t count = 0;
+    for (size_t i = 0; i < touched->count; i++) {
+        uint64_t *row = touched->rows[i];
+        row[0] &= ~(uint64_t)HEAD_TOUCHED;
+        if (row_weight(row) == 0 && !is_keyless) {
+            release_states(group, row);
+            buffer_append(&spent, row, key_size);
+            continue;
+        }
+        rows[count++] = row;
+        if (count == BATCH_ROWS) {
+            emit(group, worker, rows, count, 1);
+            count = 0;
+        }
+    }
+    emit(group, worker, rows, count, 1);
+    table_remove_all(table, group->layout, &spent);
+}
+
+/* With no aggregates a group's row never changes: it only comes and goes. Merging is then adding
+ * weights, and the output of a stream that only grows has no retractions. */
+static void merge_distinct(struct group *group, struct worker *worker, struct table *table,
+                           struct key_run partials)
+{
+    uint64_t *rows[BATCH_ROWS];
+    table_upsert(table, group->layout, partials, rows, NULL);
+
+    struct lane *lane = op_lane(&group->op, worker);
+    uint64_t *changed[BATCH_ROWS] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < partials.count; i++) {
+        bool was_there = row_weight(rows[i]) > 0;
+        row_add_weight(rows[i], row_weight(key_run_at(partials, i)));
+        changed[count] = rows[i];
+        lane->out.weights[count] = (row_weight(rows[i]) > 0) - was_there;
+        count += lane->out.weights[count] != 0;
+    }
+    layout_unpack(group->layout, changed, count, lane->out.columns);
+    lane->out.row_count = count;
+    op_flush_rows(&group->op, worker, lane);
+    table_remove_spent(table, group->layout, partials, rows);
+}
+
+static void tick(struct op *op, struct worker *worker, size_t shard)
+{
+    struct group *group = (struct group *)op;
+    struct table *table = &group->shards[shard];
+    bool is_keyless = op->node->key_count == 0;
+    if (is_keyless && shard == 0 && table->count == 0) {
+        uint64_t key = HEAD_OCCUPIED;
+        uint64_t *row;
+        table_upsert(table, group->layout, (struct key_run){&key, 1, 1}, &row, NULL);
+        emit(group, worker, &row, 1, 1);
+    }
+
+    struct touched touched = {0};
+    struct collector collector = {.shard = shard};
+    for (struct key_run partials; exchange_collect(op->exchanges[0], &collector, &partials);) {
+        if (group->member_count == 0 && !is_keyless)
+            merge_distinct(group, worker, table, partials);
+        else
+            merge(group, worker, table, partials, &touched);
+    }
+    settle(group, worker, table, &touched);
+    memory_free(touched.rows);
+}
+
+static void rescan(struct op *op, struct worker *worker, size_t shard)
+{
+    struct group *group = (struct group *)op;
+    uint64_t *rows[BATCH_ROWS];
+    size_t position = 0;
+    for (size_t count; (count = table_scan(&group->shards[shard], group->layout, &position, rows));)
+        emit(group, worker, rows, count, 1);
+}
+
+static void save(const struct op *op, size_t shard, struct buffer *out)
+{
+    const struct group *group = (const struct group *)op;
+    table_save(&group->shards[shard], group->layout, group->payload, out);
+}
+
+static bool load(struct op *op, size_t shard, struct text *in)
+{
+    struct group *group = (struct group *)op;
+    return table_load(&group->shards[shard], group->layout, group->payload, in);
+}
+
+const struct op_class GROUP_OP = {
+    .size = sizeof(struct group),
+    .init = init,
+    .release = release,
+    .consume = consume,
+    .tick = tick,
+    .rescan = rescan,
+    .save = save,
+    .load = load,
+};

@@ -1,0 +1,110 @@
+#include "aggregators/plan.h"
+
+enum { NAME_LENGTH_MAX = 60 };
+
+void relation_mark_columns(const struct relation *relation, bool *used)
+{
+    if (relation->filter)
+        expr_mark_columns(relation->filter, used);
+    for (size_t i = 0; i < relation->column_count; i++)
+        expr_mark_columns(relation->columns[i], used);
+}
+
+static bool is_retracting(const struct node *node)
+{
+    bool retracting = false;
+    for (size_t i = 0; i < node->input_count; i++)
+        retracting |= node->inputs[i].source->retracting;
+    switch (node->kind) {
+    case NODE_GROUP:
+        return retracting || node->group.aggregate_count > 0 || node->key_count == 0;
+    case NODE_JOIN:
+        return retracting || node->join.keep_unmatched;
+    case NODE_RANK:
+        return true;
+    case NODE_GATE:
+        return node->inputs[0].source->retracting || node->gate.kind == GATE_ABOVE ||
+               node->gate.kind == GATE_AT_LEAST;
+    default:
+        return retracting;
+    }
+}
+
+static const char *input_name(struct arena *arena, const struct relation *input, size_t column)
+{
+    struct buffer sql = {0};
+    expr_write(&sql, input->columns[column], input->source->names);
+    const char *name = sql.length > NAME_LENGTH_MAX ? arena_printf(arena, "#%zu", column + 1)
+                                                    : arena_string(arena, buffer_text(&sql));
+    buffer_free(&sql);
+    return name;
+}
+
+static void name_scan(const struct schema *schema, struct node *node)
+{
+    static const char *const KEYED_NAMES[] = {"$timestamp", "$partition", "$offset", "$deleted"};
+    if (node->table == WALL_CLOCK) {
+        node->names[0] = "now()";
+        return;
+    }
+    const struct table_schema *table = &schema->tables[node->table];
+    for (size_t i = 0; i < node->column_count; i++)
+        node->names[i] =
+            i < table->column_count ? table->columns[i].name : KEYED_NAMES[i - table->column_count];
+}
+
+static void name_aggregates(struct arena *arena, struct node *node)
+{
+    size_t argument = node->key_count;
+    for (size_t i = 0; i < node->group.aggregate_count; i++) {
+        enum aggregate_kind kind = node->group.aggregates[i].kind;
+        node->names[node->key_count + i] =
+            kind == AGGREGATE_ROWS ? "count(*)"
+                                   : arena_printf(arena, "%s(%s)", aggregate_name(kind),
+                                                  input_name(arena, node->inputs, argument++));
+    }
+}
+
+static void name_columns(struct arena *arena, const struct schema *schema, struct node *node)
+{
+    node->names = arena_array(arena, node->column_count, sizeof *node->names);
+    if (node->kind == NODE_SCAN) {
+        name_scan(schema, node);
+        return;
+    }
+    if (node->input_count == 0)
+        return;
+    size_t count = node->kind == NODE_GROUP ? node->key_count : node->inputs[0].column_count;
+    for (size_t i = 0; i < count; i++)
+        node->names[i] = input_name(arena, &node->inputs[0], i);
+
+    if (node->kind == NODE_GROUP)
+        name_aggregates(arena, node);
+    else if (node->kind == NODE_RANK)
+        node->names[count] = "rank";
+    else if (node->kind == NODE_UNNEST)
+        node->names[count - 1] = arena_printf(arena, "unnest(%s)", node->names[count - 1]);
+    for (size_t i = count; node->kind == NODE_JOIN && i < node->column_count; i++)
+        node->names[i] = input_name(arena, &node->inputs[1], node->key_count + i - count);
+}
+
+static void add_node(struct arena *arena, struct plan *plan, struct node *node)
+{
+    if (node->id < plan->node_count && plan->nodes[node->id] == node)
+        return;
+    for (size_t i = 0; i < node->input_count; i++)
+        add_node(arena, plan, node->inputs[i].source);
+    node->id = plan->node_count;
+    node->retracting = is_retracting(node);
+    name_columns(arena, plan->schema, node);
+    plan->nodes = arena_extend(arena, plan->nodes, plan->node_count, sizeof(struct node *));
+    plan->nodes[plan->node_count++] = node;
+}
+
+void plan_finish(struct arena *arena, struct plan *plan, struct node *const *views, size_t count)
+{
+    plan->nodes = NULL;
+    plan->node_count = 0;
+    for (size_t i = 0; i < count; i++)
+        add_node(arena, plan, views[i]);
+}

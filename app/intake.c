@@ -1,0 +1,182 @@
+#include "app/intake.h"
+
+#include "aggregators/program.h"
+#include "core/clock.h"
+#include "core/format.h"
+
+struct table_intake {
+    struct program *program; /* NULL if no generated column is needed */
+    size_t *slots;           /* per column */
+    struct batch out;        /* the reader's vectors, and the program's */
+};
+
+struct intake {
+    const struct plan *plan;
+    struct reader *reader;
+    struct table_intake *tables;
+    struct arena arena;
+
+    bool has_dropped;             /* rows of the last batch */
+    uint16_t origins[BATCH_ROWS]; /* if so, where the others were */
+};
+
+static bool is_computed(const struct plan *plan, size_t table, size_t column)
+{
+    return plan->generated[table][column] && plan->schema->tables[table].columns[column].needed;
+}
+
+struct intake *intake_create(const struct plan *plan, struct reader *reader)
+{
+    struct intake *intake = memory_zeroed(1, sizeof *intake);
+    intake->plan = plan;
+    intake->reader = reader;
+    intake->tables = arena_array(&intake->arena, plan->schema->table_count, sizeof *intake->tables);
+    for (size_t t = 0; t < plan->schema->table_count; t++) {
+        const struct table_schema *schema = &plan->schema->tables[t];
+        struct table_intake *table = &intake->tables[t];
+        table->slots = arena_array(&intake->arena, schema->column_count, sizeof *table->slots);
+        table->out.column_count = table_batch_width(schema);
+        table->out.columns =
+            arena_array(&intake->arena, table->out.column_count, sizeof(struct vector));
+        for (size_t i = 0; i < schema->column_count; i++) {
+            if (!is_computed(plan, t, i))
+                continue;
+            if (!table->program)
+                table->program = program_create();
+            table->slots[i] = program_add(table->program, plan->generated[t][i]);
+        }
+    }
+    return intake;
+}
+
+void intake_destroy(struct intake *intake)
+{
+    if (!intake)
+        return;
+    for (size_t t = 0; t < intake->plan->schema->table_count; t++)
+        program_destroy(intake->tables[t].program);
+    arena_free(&intake->arena);
+    memory_free(intake);
+}
+
+static void generate(struct intake *intake, size_t index, const struct batch *stored)
+{
+    struct table_intake *table = &intake->tables[index];
+    table->out.row_count = stored->row_count;
+    memcpy(table->out.columns, stored->columns, table->out.column_count * sizeof(struct vector));
+    if (!table->program)
+        return;
+    program_start(table->program, stored);
+    for (size_t i = 0; i < intake->plan->schema->tables[index].column_count; i++) {
+        if (is_computed(intake->plan, index, i))
+            table->out.columns[i] = *program_result(table->program, table->slots[i]);
+    }
+}
+
+static int64_t latest_allowed(const struct table_schema *table)
+{
+    if (table->time_column == NO_COLUMN)
+        return INT64_MAX;
+    return timezone_to_local(table->timezone, clock_utc_micros()) + table->future_margin_micros;
+}
+
+/* The flags that a generated column must not have. */
+static uint8_t forbidden_flags(const struct column *column)
+{
+    return MISSING_FAILED | (column->not_null ? MISSING_NULL : 0);
+}
+
+static bool looks_clean(const struct intake *intake, size_t index, int64_t latest)
+{
+    const struct table_schema *table = &intake->plan->schema->tables[index];
+    const struct batch *batch = &intake->tables[index].out;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (is_computed(intake->plan, index, i) &&
+            vector_any_missing(&batch->columns[i], batch->row_count,
+                               forbidden_flags(&table->columns[i])))
+            return false;
+    }
+    return table_newest_time(table, batch) <= latest;
+}
+
+/* Appends what is wrong with the row, if anything. */
+static void find_fault(struct intake *intake, size_t index, size_t row, int64_t latest,
+                       struct buffer *cause)
+{
+    const struct table_schema *schema = &intake->plan->schema->tables[index];
+    struct table_intake *table = &intake->tables[index];
+    const struct vector *columns = table->out.columns;
+    if (schema->primary_key.count > 0 &&
+        columns[schema->column_count + KEYED_DELETED].integers[row])
+        return;
+
+    for (size_t i = 0; i < schema->column_count; i++) {
+        const struct column *column = &schema->columns[i];
+        if (!is_computed(intake->plan, index, i) ||
+            !(columns[i].missing[row] & forbidden_flags(column)))
+            continue;
+        buffer_printf(cause, "generated column %s: ", column->name);
+        if (columns[i].missing[row] & MISSING_FAILED)
+            program_explain_failure(table->program, table->slots[i], row, cause);
+        else
+            buffer_append_string(cause, "it is NULL, which it must not be");
+        return;
+    }
+    if (schema->time_column == NO_COLUMN)
+        return;
+    const struct column *column = &schema->columns[schema->time_column];
+    struct value time = vector_get(&columns[schema->time_column], row);
+    if (!time.is_null && table_time(schema, time.integer) > latest) {
+        buffer_printf(cause, "column %s: ", column->name);
+        format_text(cause, column->type, time);
+        buffer_append_string(cause,
+                             " is further in the future than the table's future_margin allows");
+    }
+}
+
+static bool drop_faulty_rows(struct intake *intake, size_t index, struct batch *stored,
+                             int64_t latest, struct error *error)
+{
+    uint16_t *kept = intake->origins;
+    size_t count = 0;
+    struct buffer cause = {0};
+    bool ok = true;
+    for (size_t row = 0; ok && row < stored->row_count; row++) {
+        cause.length = 0;
+        find_fault(intake, index, row, latest, &cause);
+        if (cause.length == 0)
+            kept[count++] = (uint16_t)row;
+        else
+            ok = intake->reader->reject(intake->reader, row, buffer_string(&cause), error);
+    }
+    buffer_free(&cause);
+    if (!ok)
+        return false;
+    intake->has_dropped = true;
+    batch_keep_rows(stored, kept, count);
+    generate(intake, index, stored);
+    return true;
+}
+
+enum read_result intake_next(struct intake *intake, size_t *table, const struct batch **batch,
+                             struct error *error)
+{
+    struct batch *stored;
+    enum read_result result = intake->reader->next(intake->reader, table, &stored, error);
+    if (result != READ_BATCH)
+        return result;
+
+    intake->has_dropped = false;
+    generate(intake, *table, stored);
+    int64_t latest = latest_allowed(&intake->plan->schema->tables[*table]);
+    if (!looks_clean(intake, *table, latest) &&
+        !drop_faulty_rows(intake, *table, stored, latest, error))
+        return READ_FAILED;
+    *batch = &intake->tables[*table].out;
+    return READ_BATCH;
+}
+
+void intake_locate(struct intake *intake, size_t row, struct buffer *out)
+{
+    intake->reader->locate(intake->reader, intake->has_dropped ? intake->origins[row] : row, out);
+}

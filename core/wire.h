@@ -1,0 +1,45 @@
+/* The pieces of tally's stored formats: little-endian 64-bit words, and text after its length. */
+#ifndef CORE_WIRE_H
+#define CORE_WIRE_H
+
+#include <stdint.h>
+
+#include "core/buffer.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "tally runs on little-endian machines only"
+#endif
+
+static inline void wire_put_word(struct buffer *out, uint64_t word)
+{
+    buffer_append(out, &word, sizeof word);
+}
+
+static inline void wire_put_text(struct buffer *out, struct text text)
+{
+    wire_put_word(out, text.length);
+    buffer_append_text(out, text);
+}
+
+/* These take from the front of `*in`, and return false if it is too short. Text is borrowed. */
+
+static inline bool wire_get_word(struct text *in, uint64_t *out)
+{
+    return text_take_copy(in, out, sizeof *out);
+}
+
+static inline bool wire_get_words(struct text *in, uint64_t *out, size_t count)
+{
+    bool intact = true;
+    for (size_t i = 0; intact && i < count; i++)
+        intact = wire_get_word(in, &out[i]);
+    return intact;
+}
+
+static inline bool wire_get_text(struct text *in, struct text *out)
+{
+    uint64_t length;
+    return wire_get_word(in, &length) && text_take(in, length, out);
+}
+
+#endif

@@ -1,0 +1,222 @@
+#include "sql/algebra.h"
+
+#include "core/log.h"
+
+void expr_list_append(struct arena *arena, struct expr_list *list, const struct expr *expr)
+{
+    list->items = arena_extend(arena, list->items, list->count, sizeof(struct expr *));
+    list->items[list->count++] = expr;
+}
+
+size_t expr_list_find(struct expr_list list, size_t start, const struct expr *expr)
+{
+    for (size_t i = start; i < list.count; i++) {
+        if (expr_equal(list.items[i], expr))
+            return i;
+    }
+    return NO_COLUMN;
+}
+
+size_t expr_list_intern(struct arena *arena, struct expr_list *list, size_t start,
+                        const struct expr *expr)
+{
+    size_t index = expr_list_find(*list, start, expr);
+    if (index != NO_COLUMN)
+        return index;
+    expr_list_append(arena, list, expr);
+    return list->count - 1;
+}
+
+static void add_conjuncts(struct arena *arena, struct expr_list *list, const struct expr *condition)
+{
+    if (!expr_is_call(condition, "and")) {
+        expr_list_intern(arena, list, 0, condition);
+        return;
+    }
+    for (size_t i = 0; i < condition->arg_count; i++)
+        add_conjuncts(arena, list, condition->args[i]);
+}
+
+struct expr_list conjuncts_of(struct arena *arena, const struct expr *condition)
+{
+    struct expr_list list = {0};
+    if (condition)
+        add_conjuncts(arena, &list, condition);
+    return list;
+}
+
+const struct expr *conjoin(const struct expr_context *context, const struct expr *a,
+                           const struct expr *b)
+{
+    return a && b ? known_call(context, "and", a, b) : a ? a : b;
+}
+
+static const struct expr *must_bind(const struct expr_context *context, const char *name,
+                                    const struct expr *const *args, size_t count)
+{
+    struct error error;
+    const struct expr *call = expr_call(context, name, args, count, &error);
+    if (!call) /* only the limits on an expression's size are left to break */
+        log_fatal("cannot plan the views: %s", error.message);
+    return call;
+}
+
+const struct expr *known_call(const struct expr_context *context, const char *name,
+                              const struct expr *a, const struct expr *b)
+{
+    return must_bind(context, name, (const struct expr *[]){a, b}, b ? 2 : 1);
+}
+
+const struct expr *only_when(const struct expr_context *context, const struct expr *condition,
+                             const struct expr *value)
+{
+    const struct expr *null =
+        expr_constant(context->arena, value->type, (struct value){.is_null = true});
+    return must_bind(context, "case", (const struct expr *[]){condition, value, null}, 3);
+}
+
+bool expr_reads_only(const struct expr *expr, size_t start, size_t end)
+{
+    if (expr->kind == EXPR_COLUMN)
+        return expr->column >= start && expr->column < end;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (!expr_reads_only(expr->args[i], start, end))
+            return false;
+    }
+    return true;
+}
+
+const struct expr *expr_over_parts(struct arena *arena, const struct expr *expr,
+                                   struct expr_list parts)
+{
+    if (expr->kind == EXPR_CONSTANT)
+        return expr;
+    size_t index = expr_list_find(parts, 0, expr);
+    if (index != NO_COLUMN)
+        return expr_column(arena, index, expr->type);
+    if (expr->kind == EXPR_COLUMN)
+        return NULL;
+
+    const struct expr **args = arena_array(arena, expr->arg_count, sizeof(struct expr *));
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        args[i] = expr_over_parts(arena, expr->args[i], parts);
+        if (!args[i])
+            return NULL;
+    }
+    return expr_with_args(arena, expr, args);
+}
+
+const struct expr *relation_inline(struct arena *arena, struct relation relation,
+                                   const struct expr *expr)
+{
+    return expr ? expr_substitute(arena, expr, relation.columns) : NULL;
+}
+
+struct relation relation_with_columns(struct relation relation, struct expr_list columns)
+{
+    return (struct relation){relation.source, relation.filter, columns.items, columns.count};
+}
+
+struct relation relation_compose(const struct expr_context *context, struct relation outer,
+                                 struct relation inner)
+{
+    struct expr_list columns = {0};
+    for (size_t i = 0; i < outer.column_count; i++)
+        expr_list_append(context->arena, &columns,
+                         relation_inline(context->arena, inner, outer.columns[i]));
+    inner.filter =
+        conjoin(context, inner.filter, relation_inline(context->arena, inner, outer.filter));
+    return relation_with_columns(inner, columns);
+}
+
+struct relation relation_of(struct arena *arena, struct node *node)
+{
+    struct expr_list columns = {0};
+    for (size_t i = 0; i < node->column_count; i++)
+        expr_list_append(arena, &columns, expr_column(arena, i, node->types[i]));
+    return relation_with_columns((struct relation){.source = node}, columns);
+}
+
+static void add_type(struct arena *arena, struct node *node, struct type type)
+{
+    node->types = arena_extend(arena, node->types, node->column_count, sizeof type);
+    node->types[node->column_count++] = type;
+}
+
+struct node *node_create(struct arena *arena, struct node shape, const struct relation *inputs,
+                         size_t input_count)
+{
+    struct node *node = arena_copy(arena, &shape, sizeof shape);
+    node->inputs = arena_copy(arena, inputs, input_count * sizeof *inputs);
+    node->input_count = input_count;
+    if (input_count == 0)
+        return node;
+
+    node->types = NULL;
+    node->column_count = 0;
+    size_t passed = node->kind == NODE_GROUP ? node->key_count : inputs[0].column_count;
+    for (size_t i = 0; i < passed; i++)
+        add_type(arena, node, inputs[0].columns[i]->type);
+
+    if (node->kind == NODE_UNNEST)
+        node->types[passed - 1] = *node->types[passed - 1].element;
+    if (node->kind == NODE_RANK)
+        add_type(arena, node, type_of(TYPE_BIGINT));
+    for (size_t i = 0; i < node->group.aggregate_count; i++)
+        add_type(arena, node, node->group.aggregates[i].type);
+    for (size_t i = node->key_count; node->kind == NODE_JOIN && i < inputs[1].column_count; i++)
+        add_type(arena, node, inputs[1].columns[i]->type);
+    return node;
+}
+
+struct grouping grouping_of(struct arena *arena, const struct node *group)
+{
+    const struct expr **columns = group->inputs[0].columns;
+    struct grouping grouping = {.keys = columns, .key_count = group->key_count};
+    size_t argument = group->key_count;
+    for (size_t i = 0; i < group->group.aggregate_count; i++) {
+        /* Not grouping_add(), which would merge equal ones and so renumber the columns. */
+        struct aggregate aggregate = group->group.aggregates[i];
+        grouping.aggregates = arena_extend(arena, grouping.aggregates, i, sizeof aggregate);
+        grouping.arguments = arena_extend(arena, grouping.arguments, i, sizeof(struct expr *));
+        grouping.aggregates[i] = aggregate;
+        grouping.arguments[i] = aggregate.kind == AGGREGATE_ROWS ? NULL : columns[argument++];
+        grouping.aggregate_count++;
+    }
+    return grouping;
+}
+
+struct node *group_create(struct arena *arena, struct relation input,
+                          const struct grouping *grouping)
+{
+    struct expr_list columns = {0};
+    for (size_t i = 0; i < grouping->key_count; i++)
+        expr_list_append(arena, &columns, grouping->keys[i]);
+    for (size_t i = 0; i < grouping->aggregate_count; i++) {
+        if (grouping->arguments[i])
+            expr_list_append(arena, &columns, grouping->arguments[i]);
+    }
+    input = relation_with_columns(input, columns);
+    struct node shape = {
+        .kind = NODE_GROUP,
+        .key_count = grouping->key_count,
+        .group = {grouping->aggregates, grouping->aggregate_count,
+                  column_list_first(arena, grouping->key_count)},
+    };
+    return node_create(arena, shape, &input, 1);
+}
+
+const struct expr *grouping_add_kind(struct arena *arena, struct grouping *grouping,
+                                     enum aggregate_kind kind, const struct expr *argument)
+{
+    struct type type = argument ? argument->type : type_of(TYPE_NULL);
+    return grouping_add(arena, grouping, aggregate_of(arena, kind, type), argument);
+}
+
+struct expr_list key_columns(struct arena *arena, const struct grouping *grouping)
+{
+    struct expr_list columns = {0};
+    for (size_t i = 0; i < grouping->key_count; i++)
+        expr_list_append(arena, &columns, expr_column(arena, i, grouping->keys[i]->type));
+    return columns;
+}

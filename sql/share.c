@@ -1,0 +1,248 @@
+/* Finds the work that views have in common.
+ *
+ * A row on which an expression fails is left out of everything below it. So two nodes only become
+ * one if they would leave out the same rows. */
+#include <stdlib.h>
+
+#include "sql/passes.h"
+#include "sql/relation.h"
+
+static struct expr_list columns_of(const struct relation *relation, size_t count)
+{
+    return (struct expr_list){relation->columns, count};
+}
+
+static bool same_rows(const struct relation *a, const struct relation *b)
+{
+    return a->source == b->source && expr_equal(a->filter, b->filter);
+}
+
+static bool same_columns(const struct relation *a, const struct relation *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!expr_equal(a->columns[i], b->columns[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool same_relation(const struct relation *a, const struct relation *b)
+{
+    return same_rows(a, b) && a->column_count == b->column_count &&
+           same_columns(a, b, a->column_count);
+}
+
+/* Whether every column of `a` that can fail is also one of `b`. */
+static bool fails_within(const struct relation *a, const struct relation *b)
+{
+    for (size_t i = 0; i < a->column_count; i++) {
+        if (a->columns[i]->can_fail &&
+            expr_list_find(columns_of(b, b->column_count), 0, a->columns[i]) == NO_COLUMN)
+            return false;
+    }
+    return true;
+}
+
+static bool fail_alike(const struct relation *a, const struct relation *b)
+{
+    return fails_within(a, b) && fails_within(b, a);
+}
+
+static bool same_ranking(const struct node *a, const struct node *b)
+{
+    return a->rank.kind == b->rank.kind && a->rank.limit == b->rank.limit &&
+           a->rank.order_count == b->rank.order_count &&
+           (a->rank.order_count == 0 ||
+            memcmp(a->rank.directions, b->rank.directions,
+                   a->rank.order_count * sizeof *a->rank.directions) == 0);
+}
+
+/* Whether they would be the same node, given the same inputs and aggregates. */
+static bool same_shape(const struct node *a, const struct node *b)
+{
+    return a->kind == b->kind && a->input_count == b->input_count && a->key_count == b->key_count &&
+           a->table == b->table && a->join.keep_unmatched == b->join.keep_unmatched &&
+           a->gate.kind == b->gate.kind && same_ranking(a, b);
+}
+
+/* Each merge returns `node`'s columns as those of `common`, or NULL if it cannot stand in. New
+ * columns go last, so that the common node's readers are not disturbed. */
+
+static const struct expr **merge_group(struct arena *arena, struct node *common,
+                                       const struct node *node)
+{
+    if (!same_rows(common->inputs, node->inputs) || !fail_alike(common->inputs, node->inputs))
+        return NULL;
+    struct expr_list keys = columns_of(common->inputs, common->key_count);
+    struct grouping wanted = grouping_of(arena, node);
+    for (size_t i = 0; i < keys.count; i++) {
+        if (expr_list_find(columns_of(node->inputs, keys.count), 0, keys.items[i]) == NO_COLUMN ||
+            expr_list_find(keys, 0, wanted.keys[i]) == NO_COLUMN)
+            return NULL;
+    }
+
+    struct expr_list columns = {0};
+    for (size_t i = 0; i < keys.count; i++)
+        expr_list_append(
+            arena, &columns,
+            expr_column(arena, expr_list_find(keys, 0, wanted.keys[i]), node->types[i]));
+    struct grouping merged = grouping_of(arena, common);
+    for (size_t i = 0; i < wanted.aggregate_count; i++)
+        expr_list_append(arena, &columns,
+                         grouping_add(arena, &merged, wanted.aggregates[i], wanted.arguments[i]));
+    *common = *group_create(arena, common->inputs[0], &merged);
+    return columns.items ? columns.items : arena_array(arena, 1, sizeof(struct expr *));
+}
+
+/* Joins that look up different columns of one row become one join that looks up all of them. */
+static const struct expr **merge_lookup(struct arena *arena, struct node *common,
+                                        const struct node *node)
+{
+    const struct relation *have = &common->inputs[1];
+    const struct relation *want = &node->inputs[1];
+    size_t key_count = node->key_count;
+    if (!same_relation(common->inputs, node->inputs) || !same_rows(have, want) ||
+        !same_columns(have, want, key_count) || !fail_alike(have, want))
+        return NULL;
+    bool *keys = arena_array(arena, have->column_count, sizeof *keys);
+    memset(keys, true, key_count);
+    if (!relation_is_unique(*have, keys))
+        return NULL;
+
+    struct expr_list right = {0};
+    for (size_t i = 0; i < have->column_count; i++)
+        expr_list_append(arena, &right, have->columns[i]);
+    const struct expr **columns = arena_array(arena, node->column_count + 1, sizeof(struct expr *));
+    size_t left_count = node->inputs[0].column_count;
+    for (size_t i = 0; i < node->column_count; i++) {
+        size_t index = i;
+        if (i >= left_count)
+            index = left_count - key_count +
+                    expr_list_intern(arena, &right, key_count,
+                                     want->columns[key_count + i - left_count]);
+        columns[i] = expr_column(arena, index, node->types[i]);
+    }
+    struct relation inputs[] = {common->inputs[0], relation_with_columns(*have, right)};
+    *common = *node_create(arena, *common, inputs, 2);
+    return columns;
+}
+
+static bool same_inputs(const struct node *a, const struct node *b)
+{
+    for (size_t i = 0; i < a->input_count; i++) {
+        if (!same_relation(&a->inputs[i], &b->inputs[i]))
+            return false;
+    }
+    return true;
+}
+
+struct relation share(struct commons *commons, struct relation relation)
+{
+    struct arena *arena = commons->context->arena;
+    struct node *node = relation.source;
+    for (size_t i = 0; i < node->input_count; i++)
+        node->inputs[i] = share(commons, node->inputs[i]);
+
+    for (size_t i = 0; i < commons->count; i++) {
+        struct node *common = commons->nodes[i];
+        if (!same_shape(common, node))
+            continue;
+        if (node->kind != NODE_GROUP && same_inputs(common, node)) {
+            relation.source = common;
+            return relation;
+        }
+        const struct expr **columns = node->kind == NODE_GROUP  ? merge_group(arena, common, node)
+                                      : node->kind == NODE_JOIN ? merge_lookup(arena, common, node)
+                                                                : NULL;
+        if (columns)
+            return relation_compose(commons->context, relation,
+                                    (struct relation){.source = common, .columns = columns});
+    }
+    commons->nodes = arena_extend(arena, commons->nodes, commons->count, sizeof(struct node *));
+    commons->nodes[commons->count++] = node;
+    return relation;
+}
+
+/* What a coarse aggregate combines, over the output of a finer grouping. NULL if that would take
+ * more state in the finer one, or under retraction in the coarse one. */
+static const struct expr *rolled_argument(const struct expr_context *context, struct grouping *fine,
+                                          struct aggregate aggregate, const struct expr *argument)
+{
+    struct arena *arena = context->arena;
+    if (aggregate.kind == AGGREGATE_ROWS)
+        return grouping_add(arena, fine, aggregate, NULL);
+    if (aggregate.kind == AGGREGATE_COUNT) {
+        const struct expr *value =
+            expr_over_parts(arena, argument, (struct expr_list){fine->keys, fine->key_count});
+        if (value)
+            return partial_count(context, value,
+                                 grouping_add_kind(arena, fine, AGGREGATE_ROWS, NULL));
+    }
+    bool is_exact = type_is_integer(aggregate.type) || aggregate.type.id == TYPE_DECIMAL;
+    bool adds_up = aggregate.kind == AGGREGATE_COUNT || aggregate.kind == AGGREGATE_TOTAL ||
+                   (aggregate.kind == AGGREGATE_SUM && is_exact);
+    size_t count = fine->aggregate_count;
+    const struct expr *column = adds_up ? grouping_add(arena, fine, aggregate, argument) : NULL;
+    return fine->aggregate_count == count ? column : NULL;
+}
+
+static bool roll_from(const struct expr_context *context, struct node *coarse, struct node *finer)
+{
+    struct arena *arena = context->arena;
+    if (!same_rows(coarse->inputs, finer->inputs) || !fail_alike(coarse->inputs, finer->inputs))
+        return false;
+    struct grouping fine = grouping_of(arena, finer);
+    struct grouping rolled = grouping_of(arena, coarse);
+    rolled.keys = arena_copy(arena, rolled.keys, rolled.key_count * sizeof(struct expr *));
+    for (size_t i = 0; i < rolled.key_count; i++) {
+        rolled.keys[i] =
+            expr_over_parts(arena, rolled.keys[i], (struct expr_list){fine.keys, fine.key_count});
+        if (!rolled.keys[i])
+            return false;
+    }
+    for (size_t i = 0; i < rolled.aggregate_count; i++) {
+        struct aggregate *aggregate = &rolled.aggregates[i];
+        rolled.arguments[i] = rolled_argument(context, &fine, *aggregate, rolled.arguments[i]);
+        if (!rolled.arguments[i])
+            return false;
+        enum aggregate_kind combiner;
+        combiner_of(aggregate->kind, &combiner);
+        *aggregate = aggregate_of(arena, combiner, rolled.arguments[i]->type);
+    }
+    *finer = *group_create(arena, finer->inputs[0], &fine);
+    *coarse = *group_create(arena, (struct relation){.source = finer}, &rolled);
+    return true;
+}
+
+static int by_key_count(const void *a, const void *b)
+{
+    const struct node *left = *(struct node *const *)a;
+    const struct node *right = *(struct node *const *)b;
+    if (left->key_count != right->key_count)
+        return left->key_count < right->key_count ? -1 : 1;
+    return (left->id > right->id) - (left->id < right->id);
+}
+
+void roll_up(struct commons *commons)
+{
+    /* A group with no aggregates only grows, which its readers may count on. Leave those be. */
+    struct node **groups =
+        arena_array(commons->context->arena, commons->count, sizeof(struct node *));
+    size_t count = 0;
+    for (size_t i = 0; i < commons->count; i++) {
+        commons->nodes[i]->id = i;
+        if (commons->nodes[i]->group.aggregate_count > 0)
+            groups[count++] = commons->nodes[i];
+    }
+
+    /* Coarsest first, so that the finer ones still read their first source; and each from the
+     * coarsest that will do, which has the fewest rows. */
+    qsort(groups, count, sizeof(struct node *), by_key_count);
+    for (size_t coarse = 0; coarse < count; coarse++) {
+        for (size_t fine = coarse + 1; fine < count; fine++) {
+            if (groups[fine]->key_count > groups[coarse]->key_count &&
+                roll_from(commons->context, groups[coarse], groups[fine]))
+                break;
+        }
+    }
+}
