@@ -11,7 +11,7 @@ static const struct expr *bind_try(struct scope *scope, const PgQuery__FuncCall 
     if (call->n_args != 1 || !NODE_IS(call->args[0], TYPE_CAST))
         return binder_fail(scope->binder, call->location,
                            "TRY takes one cast: write TRY(CAST(x AS type))");
-    return bind_cast(scope, call->args[0]->type_cast, true);
+    return bind_type_cast(scope, call->args[0]->type_cast, true);
 }
 
 static bool check_scalar(struct scope *scope, const PgQuery__FuncCall *call, const char *name)

@@ -93,7 +93,7 @@ static const struct expr *bind_indirection(struct scope *scope, const PgQuery__A
     return expr;
 }
 
-const struct expr *bind_cast(struct scope *scope, const PgQuery__TypeCast *cast, bool or_null)
+const struct expr *bind_type_cast(struct scope *scope, const PgQuery__TypeCast *cast, bool or_null)
 {
     struct binder *binder = scope->binder;
     int location = cast->location >= 0 ? cast->location : cast->type_name->location;
@@ -207,7 +207,7 @@ static const struct expr *bind_node(struct scope *scope, const PgQuery__Node *no
     case NODE_CASE(SUB_LINK):
         return bind_subquery(scope, node);
     case NODE_CASE(TYPE_CAST):
-        return bind_cast(scope, node->type_cast, false);
+        return bind_type_cast(scope, node->type_cast, false);
     case NODE_CASE(CASE_EXPR):
         return bind_case(scope, node->case_expr);
     case NODE_CASE(BOOL_EXPR):

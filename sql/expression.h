@@ -13,7 +13,7 @@ const struct expr *bind_boolean(struct scope *scope, const PgQuery__Node *node);
 bool bind_each(struct scope *scope, PgQuery__Node *const *nodes, size_t count, struct exprs *out);
 
 /* With `or_null`, a value that cannot be cast is NULL. */
-const struct expr *bind_cast(struct scope *scope, const PgQuery__TypeCast *cast, bool or_null);
+const struct expr *bind_type_cast(struct scope *scope, const PgQuery__TypeCast *cast, bool or_null);
 
 bool bind_direction(struct binder *binder, const PgQuery__SortBy *sort, struct direction *out);
 
