@@ -1,0 +1,38 @@
+/* One process's claim on a pipeline's keys, and the only way to write them.
+ *
+ * The claim is a hash with a token and an epoch. Every write is a transaction that watches it, so a
+ * process that has lost the claim writes nothing more, however long it was paused. An owner counts
+ * as alive while its connection is open, so a dead one leaves no lease to wait out. */
+#ifndef STATE_REDIS_OWNER_H
+#define STATE_REDIS_OWNER_H
+
+#include "state/redis/connection.h"
+#include "state/redis/keys.h"
+
+struct owner {
+    struct redis *redis; /* NULL while disconnected */
+    const struct pipeline_keys *keys;
+    const char *url;
+    const char *identity;
+    const char *token;   /* unique to this process; also names its connection */
+    const char *process; /* host and process id, for messages */
+    int64_t epoch;       /* 0 before the first claim */
+    bool fenced;         /* another process has the keys: stop for good */
+    struct commands check;
+};
+
+/* Borrows the keys, and keeps its strings in the arena. `identity` may be NULL. */
+struct owner owner_create(struct arena *arena, const struct pipeline_keys *keys, const char *url,
+                          const char *identity);
+
+/* Connects and claims the keys, or takes them back after an outage. */
+bool owner_connect(struct owner *owner, struct error *error);
+void owner_disconnect(struct owner *owner);
+
+/* Fails unless the claim stands, and watches it for the next redis_commit(). */
+bool owner_watch(struct owner *owner, struct error *error);
+
+/* Runs the commands as one transaction, if the claim stands throughout. */
+redisReply **owner_commit(struct owner *owner, struct commands *commands, struct error *error);
+
+#endif

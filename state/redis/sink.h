@@ -1,0 +1,33 @@
+/* Writes snapshots to Redis, blocking as it does. state/publisher.h runs one on its own thread. */
+#ifndef STATE_REDIS_SINK_H
+#define STATE_REDIS_SINK_H
+
+#include "state/publisher.h"
+
+struct sink;
+
+/* Borrows the schema. Not yet connected. */
+struct sink *sink_create(const struct schema *schema, const struct publisher_options *options);
+void sink_destroy(struct sink *sink);
+
+/* Connects afresh and claims the keys. The next snapshot must be full. */
+bool sink_connect(struct sink *sink, struct error *error);
+
+enum sink_result {
+    SINK_WRITTEN,
+    SINK_WANTS_FULL, /* nothing is wrong with Redis, but changes are not enough this time */
+    SINK_FAILED,     /* connect again */
+};
+
+/* Adds what it sends to `*bytes`. */
+enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, uint64_t *bytes,
+                            struct error *error);
+
+/* Whether the last failure was because another process has the keys. */
+bool sink_is_fenced(const struct sink *sink);
+
+/* After the first connection, any thread may call these two. See state/publisher.h. */
+bool sink_is_behind(const struct sink *sink, const struct position *positions, size_t count);
+void sink_save(struct sink *sink, struct buffer *out);
+
+#endif

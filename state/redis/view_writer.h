@@ -1,0 +1,38 @@
+/* Turns a view's changes into the commands that bring its keys up to date.
+ *
+ * A row's place in a list depends on the other rows, and a decayed value changes with the clock, so
+ * the writer keeps a copy of such views. It keeps nothing of other hashes. */
+#ifndef STATE_REDIS_VIEW_WRITER_H
+#define STATE_REDIS_VIEW_WRITER_H
+
+#include "core/rowset.h"
+#include "state/redis/commands.h"
+#include "state/redis/keys.h"
+
+enum view_kind {
+    VIEW_BOARD, /* a sorted set and a list, once or per group */
+    VIEW_LIST,  /* the list alone: the view has one row, or its rows have no key */
+    VIEW_HASH,
+    VIEW_TAGS, /* goes to profiles, and has no writer */
+};
+
+enum view_kind view_kind_of(const struct view_schema *view);
+const char *view_kind_name(enum view_kind kind);
+
+/* The column that gives a board's scores, or NO_COLUMN if positions do. */
+size_t view_score_column(const struct view_schema *view);
+
+struct view_writer;
+
+/* Borrows both. It starts out taking the view's keys to be absent. */
+struct view_writer *view_writer_create(const struct view_schema *view,
+                                       const struct pipeline_keys *keys);
+
+/* Accepts NULL. */
+void view_writer_destroy(struct view_writer *writer);
+
+/* The commands must run in one transaction. If they do not, start again with a new writer. */
+void view_writer_update(struct view_writer *writer, const struct rowset *changes,
+                        const int64_t *stream_times, struct commands *out);
+
+#endif
