@@ -121,8 +121,11 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libtally.a
 $(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/% FORCE
 	@output=$$($< 2>&1) || { echo "$$output"; exit 1; }; echo "$$output" | tail -n 1 | sed 's|$$| $*|'
 
+$(BUILD)/tests/differential: $(BUILD)/tests/system/differential/driver.o $(BUILD)/libtally.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
 # System tests spend much of their time waiting, so more run at once than there are cores.
-system: all generators
+system: all generators $(BUILD)/tests/differential
 	TALLY_BIN=$(BUILD)/tally $(PYTHON) -m pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
 bench:

@@ -1,0 +1,1 @@
+"""Random pipelines and histories, run through tally's engine and through DuckDB."""

@@ -1,0 +1,204 @@
+"""One random pipeline and history: running it, and cutting a failure down to a small case."""
+
+import json
+import math
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+from random import Random
+from typing import Any, TypeVar
+
+import duckdb
+
+from differential.data import TICKS, Event, Table, World, live_rows, now_at, script
+from differential.expressions import render
+from differential.queries import Queries
+from harness.binary import BINARY, PATIENCE_SECONDS, environment
+from harness.oracle import connect, json_value
+
+DRIVER = BINARY.parent / "tests/differential"
+VIEWS = 25
+WORKERS = [1, 2, 5]
+
+T = TypeVar("T")
+
+
+class Mismatch(Exception):
+    def __init__(self, message: str, view: str | None = None) -> None:
+        super().__init__(message)
+        self.view = view
+
+
+@dataclass(frozen=True)
+class Trial:
+    tables: list[Table]
+    views: dict[str, str]
+    events: list[Event]
+
+    @staticmethod
+    def generate(seed: int) -> "Trial":
+        world = World(Random(seed))
+        queries = Queries(world)
+        views = {f"v{i}": queries.view(f"v{i}") for i in range(VIEWS)}
+        return Trial(world.tables, views, world.history())
+
+    def sql(self, for_tally: bool) -> str:
+        views = [f"CREATE VIEW {name} AS {query};" for name, query in self.views.items()]
+        tables = [table.declare(for_tally) for table in self.tables]
+        return render("\n".join(tables + views) + "\n", for_tally)
+
+    def check(self) -> Counter[str]:
+        """Raises Mismatch, or counts what was compared."""
+        outputs = [self._run_tally(workers) for workers in WORKERS]
+        counts = Counter({"queries": len(self.views)})
+        for index, (tick, view, expected) in enumerate(self._run_duckdb()):
+            if expected is None:
+                counts["answers that DuckDB could not give"] += 1
+                continue
+            counts.update(answers=1, rows=len(expected))
+            counts["empty answers"] += not expected
+            lines = {output[index]: n for n, output in zip(WORKERS, outputs, strict=True)}
+            for line, workers in lines.items():
+                failed, *actual = json.loads(line, parse_float=Decimal)
+                if problem := f"{failed} rows failed" if failed else difference(actual, expected):
+                    raise Mismatch(f"{view} at tick {tick}, {workers} workers: {problem}", view)
+        return counts
+
+    def _run_tally(self, workers: int) -> list[bytes]:
+        with tempfile.TemporaryDirectory() as directory:
+            path = Path(directory, "trial.sql")
+            path.write_text(self.sql(for_tally=True), encoding="utf-8")
+            result = subprocess.run(
+                [DRIVER, path, str(workers)],
+                input=script(self.tables, self.events).encode(),
+                capture_output=True,
+                env=environment(),
+                timeout=PATIENCE_SECONDS,
+            )
+        if result.returncode != 0:
+            message = result.stderr.decode(errors="replace")
+            raise Mismatch(f"exit {result.returncode} with {workers} workers: {message}")
+        return result.stdout.splitlines()
+
+    def _run_duckdb(self) -> Iterator[tuple[int, str, list[list[Any]] | None]]:
+        """Each view's rows after each tick, or None where a number outgrew its type."""
+        with connect() as db:
+            db.execute("SET threads = 1")
+            db.execute("CREATE TABLE clocks (stream_time TIMESTAMP, now TIMESTAMP)")
+            db.execute(self.sql(for_tally=False))
+            for tick in range(TICKS):
+                self._load(db, tick)
+                for view in self.views:
+                    try:
+                        rows = [list(row) for row in db.execute(f"FROM {view}").fetchall()]
+                    except (duckdb.OutOfRangeException, duckdb.ConversionException):
+                        yield tick, view, None
+                    else:
+                        yield tick, view, rows
+
+    def _load(self, db: duckdb.DuckDBPyConnection, tick: int) -> None:
+        events = [event for event in self.events if event.tick <= tick]
+        for table in self.tables:
+            shape = {c.sql: type_ for c, type_ in zip(table.columns, table.types, strict=True)}
+            db.execute(f"DELETE FROM {table.name}")
+            db.execute(
+                f"INSERT INTO {table.name} SELECT unnest(from_json_strict(?, ?), max_depth := 2)",
+                [json.dumps(live_rows(table, events)), json.dumps([shape])],
+            )
+        timed = self.tables[0]
+        times = [event.row.get(timed.time) for event in events if event.table == timed.name]
+        newest = max(filter(None, times), default=None)
+        db.execute("DELETE FROM clocks")
+        db.execute("INSERT INTO clocks VALUES (?, ?)", [newest, now_at(tick)])
+
+    def only(self, views: list[str]) -> "Trial":
+        """With just these views and those that they read."""
+        wanted = set(views)
+        for name in reversed(self.views):
+            if name in wanted:
+                wanted.update(re.findall(r"\bv\d+\b", self.views[name]))
+        return replace(self, views={k: query for k, query in self.views.items() if k in wanted})
+
+    def mismatch(self) -> Mismatch | None:
+        try:
+            self.check()
+        except Mismatch as mismatch:
+            return mismatch
+        return None
+
+    def explain(self, mismatch: Mismatch) -> str:
+        """The failure, with as few views and events as still show it."""
+        trial = self
+        if mismatch.view and self.only([mismatch.view]).mismatch():
+            trial = self.only([mismatch.view])
+        else:
+            trial = self.only(shrink(list(self.views), lambda views: self.only(views).mismatch()))
+        events = shrink(trial.events, lambda events: replace(trial, events=events).mismatch())
+        trial = replace(trial, events=events)
+        parts = [trial.sql(for_tally=True), script(trial.tables, events), trial.mismatch()]
+        return "\n".join(map(str, parts))
+
+
+def shrink(items: list[T], fails: Callable[[list[T]], object], attempts: int = 60) -> list[T]:
+    size = len(items)
+    while size > 0:
+        start = 0
+        while start < len(items) and attempts > 0:
+            attempts -= 1
+            fewer = items[:start] + items[start + size :]
+            if fails(fewer):
+                items = fewer
+            else:
+                start += size
+        size = min(size, len(items)) // 2
+    return items
+
+
+def comparable(value: Any, like: Any) -> Any:
+    """Either database's value in one form. `like` is one of DuckDB's from the same column."""
+    if isinstance(like, float) and value is not None:
+        return "NaN" if math.isnan(value) else float(value)
+    if isinstance(value, list):
+        return tuple(comparable(item, None) for item in value)
+    if isinstance(value, dict):
+        return tuple((str(key), comparable(item, None)) for key, item in value.items())
+    if isinstance(value, float | Decimal) and like is None:
+        return float(value) if math.isfinite(value) else None
+    return json_value(value)
+
+
+def difference(actual: list[list[Any]], expected: list[list[Any]]) -> str | None:
+    """Compares two multisets of rows. Doubles may differ in their last digits."""
+    columns = list(zip(*expected, strict=True))
+    likes = [next((value for value in column if value is not None), None) for column in columns]
+    if not expected:
+        return f"unexpected rows {actual[:5]}" if actual else None
+
+    def counted(rows: list[list[Any]]) -> Counter[tuple[Any, ...]]:
+        return Counter(
+            tuple(comparable(*pair) for pair in zip(row, likes, strict=True)) for row in rows
+        )
+
+    ours, theirs = counted(actual), counted(expected)
+    extra, missing = list((ours - theirs).elements()), list((theirs - ours).elements())
+    unmatched = []
+    for row in extra:
+        twin = next((i for i, other in enumerate(missing) if all(map(close, row, other))), None)
+        if twin is None:
+            unmatched.append(row)
+        else:
+            del missing[twin]
+    if unmatched or missing:
+        return f"only tally has {unmatched[:5]}; only DuckDB has {missing[:5]}"
+    return None
+
+
+def close(a: Any, b: Any) -> bool:
+    if isinstance(a, float) and isinstance(b, float):
+        return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
+    return bool(a == b)
