@@ -200,7 +200,10 @@ static struct elements sift(struct call *call, const struct value *args, bool ke
 
 static uint8_t intersect(struct call *call, const struct value *args, struct value *out)
 {
-    return elements_result(call, sift(call, args, true), out);
+    if (args[0].is_null)
+        return MISSING_NULL;
+    struct elements shared = args[1].is_null ? (struct elements){0} : sift(call, args, true);
+    return elements_result(call, shared, out);
 }
 
 static uint8_t has_any(struct call *call, const struct value *args, struct value *out)
@@ -240,7 +243,8 @@ const struct function list_functions[] = {
      .bind = bind_reverse_sort},
     {"sort_array", "T[], BOOLEAN? -> T[]", .row = sort, .bind = bind_hive_sort},
     {"list_distinct array_distinct", "T[] -> T[]", .row = distinct},
-    {"list_intersect array_intersect", "T[], T[] -> T[]", .row = intersect},
+    {"list_intersect array_intersect", "T[], T[] -> T[]", .row = intersect,
+     .flags = FUNCTION_SEES_MISSING},
     {"list_has_any array_has_any arrays_overlap &&", "T[], T[] -> BOOLEAN", .row = has_any},
     {"list_has_all array_has_all @>", "T[], T[] -> BOOLEAN", .row = has_all},
     {0},
