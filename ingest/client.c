@@ -52,8 +52,9 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
         log_info("Kafka %s: %s", facility, line);
         return;
     }
-    /* One set of properties serves producers and consumers, which each warn of the other's. */
-    if (level > LOG_WARNING || strcmp(facility, "CONFWARN") == 0)
+    /* Two warnings are routine: a producer is given a consumer's properties or the reverse, and a
+     * first transaction waits for its coordinator. */
+    if (level > LOG_WARNING || strcmp(facility, "CONFWARN") == 0 || strcmp(facility, "GETPID") == 0)
         return;
     const char *after_thread = strstr(line, "]: ");
     const char *message = after_thread ? after_thread + 3 : line;

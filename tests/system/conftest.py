@@ -12,6 +12,7 @@ import pytest
 
 from harness.binary import Tally
 from harness.services import Kafka, Redis
+from harness.topics import Topics
 
 
 def running(server):
@@ -41,6 +42,11 @@ def kafka(tmp_path_factory):
 def redis(tmp_path_factory):
     """A Redis that all tests share: use unique pipeline names, and never stop or flush it."""
     yield from shared(Redis, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def topics(kafka):
+    return Topics(kafka.address)
 
 
 @pytest.fixture

@@ -1,0 +1,91 @@
+"""Writing, reading and administering topics as another team's program would."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from harness.binary import PATIENCE_SECONDS, wait_until
+
+
+class Topics:
+    def __init__(self, address: str) -> None:
+        self._settings: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
+        self._admin = AdminClient(self._settings)
+
+    def partitions(self, topic: str) -> int:
+        """0 if the topic does not exist."""
+        known = self._admin.list_topics(timeout=PATIENCE_SECONDS).topics
+        return len(known[topic].partitions) if topic in known else 0
+
+    def create(self, topic: str, partitions: int = 1) -> None:
+        self._admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+        wait_until(lambda: self.partitions(topic) == partitions)
+
+    def grow(self, topic: str, partitions: int) -> None:
+        self._admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        wait_until(lambda: self.partitions(topic) == partitions)
+
+    def delete(self, topic: str) -> None:
+        self._admin.delete_topics([topic])[topic].result()
+        wait_until(lambda: self.partitions(topic) == 0)
+
+    def delete_before(self, topic: str, offset: int) -> None:
+        """What retention does, in partition 0."""
+        for future in self._admin.delete_records([TopicPartition(topic, 0, offset)]).values():
+            future.result()
+
+    def setting(self, topic: str, name: str) -> str:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        return str(self._admin.describe_configs([resource])[resource].result()[name].value)
+
+    def producer(self, transactional_id: str | None = None) -> Producer:
+        settings = self._settings | {"enable.idempotence": True, "retry.backoff.ms": 10}
+        if not transactional_id:
+            return Producer(settings)
+        producer = Producer(settings | {"transactional.id": transactional_id})
+        producer.list_topics(timeout=PATIENCE_SECONDS)
+        producer.init_transactions(PATIENCE_SECONDS)
+        return producer
+
+    def send(self, topic: str, values: Iterable[bytes | None], **fields: Any) -> None:
+        """`fields` are those of Producer.produce(): key, partition, timestamp, headers."""
+        failures = []
+        producer = self.producer()
+        producer.list_topics(topic, timeout=PATIENCE_SECONDS)
+        for value in values:
+            producer.produce(topic, value, on_delivery=lambda e, _: failures.append(e), **fields)
+        assert producer.flush(PATIENCE_SECONDS) == 0 and not any(failures), failures
+
+    def read(self, topic: str) -> list[Any]:
+        """Every committed message, in order within each partition."""
+        open_count = self.partitions(topic)
+        consumer = self._consumer("tests")
+        consumer.assign([TopicPartition(topic, number, 0) for number in range(open_count)])
+        messages = []
+        while open_count:
+            for message in consumer.consume(10_000, 0.02):
+                if error := message.error():
+                    assert error.code() == KafkaError._PARTITION_EOF, error
+                    open_count -= 1
+                else:
+                    messages.append(message)
+        consumer.close()
+        return messages
+
+    def committed(self, group: str, topic: str) -> int:
+        """The group's offset in partition 0."""
+        consumer = self._consumer(group)
+        offset = consumer.committed([TopicPartition(topic, 0)], PATIENCE_SECONDS)[0].offset
+        consumer.close()
+        return int(offset)
+
+    def _consumer(self, group: str) -> Consumer:
+        settings = {"enable.partition.eof": True, "enable.auto.commit": False}
+        consumer = Consumer(
+            self._settings | settings | {"group.id": group, "fetch.wait.max.ms": 10}
+        )
+        consumer.list_topics(timeout=PATIENCE_SECONDS)
+        return consumer
