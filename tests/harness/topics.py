@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.binary import PATIENCE_SECONDS, wait_until
@@ -38,7 +38,7 @@ class Topics:
             future.result()
 
     def setting(self, topic: str, name: str) -> str:
-        resource = ConfigResource(ResourceType.TOPIC, topic)
+        resource = ConfigResource("topic", topic)
         return str(self._admin.describe_configs([resource])[resource].result()[name].value)
 
     def producer(self, transactional_id: str | None = None) -> Producer:
