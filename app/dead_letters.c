@@ -149,7 +149,7 @@ static enum exit_status run_dead_letters(const struct arguments *arguments, stru
     return status;
 }
 
-static const struct flag flags[] = {
+static const struct flag FLAGS[] = {
     FLAG_BROKERS,
     {"table", "NAME", "only this table's letters", NULL, NULL},
     {"resend", NULL, "send them back to their topics instead of listing them", NULL, NULL},
@@ -168,8 +168,8 @@ const struct command dead_letters_command = {
     .summary = "list the records that serve set aside, or send them again",
     .details = "Correct the pipeline and restart serve before --resend. A record that still fails\n"
                "comes back as a new letter.",
-    .flags = flags,
-    .examples = "tally dead-letters shop.sql\n"
-                "tally dead-letters shop.sql --table orders --resend",
+    .flags = FLAGS,
+    .examples = "  tally dead-letters shop.sql\n"
+                "  tally dead-letters shop.sql --table orders --resend\n",
     .run = run_dead_letters,
 };

@@ -147,7 +147,7 @@ static enum exit_status run_replay(const struct arguments *arguments, struct err
     return status;
 }
 
-static const struct flag flags[] = {
+static const struct flag FLAGS[] = {
     FLAG_BROKERS,
     {"rate", "N", "send at most N rows a second", NULL, NULL},
     {"speed", "X", "pace by event time, X times as fast as it happened", NULL, NULL},
@@ -169,9 +169,9 @@ const struct command replay_command = {
     .details = "Files are checked before any row is sent, and keyed tables go first. If a replay\n"
                "is interrupted, run it again: it goes on where it stopped, and each row arrives\n"
                "once. What comes through a pipe is neither checked first nor remembered.",
-    .flags = flags,
-    .examples = "tally replay shop.sql\n"
-                "tally replay shop.sql 'orders=orders-*.csv.gz' --brokers kafka1:9092\n"
-                "tally replay shop.sql orders=today.csv --speed 60",
+    .flags = FLAGS,
+    .examples = "  tally replay shop.sql\n"
+                "  tally replay shop.sql 'orders=orders-*.csv.gz' --brokers kafka1:9092\n"
+                "  tally replay shop.sql orders=today.csv --speed 60\n",
     .run = run_replay,
 };
