@@ -187,7 +187,12 @@ const struct expr *coercion_apply(const struct expr_context *context, const stru
 
     struct buffer literal = {0};
     expr_write(&literal, expr, NULL);
-    error_set(error, "%s is not a valid %s", buffer_string(&literal), type_name(type).text);
+    struct value unused;
+    bool is_quoted_number =
+        !type_is_number(type) &&
+        parse_value(expr->constant.text, type_of(TYPE_DOUBLE), NULL, &unused) == PARSE_OK;
+    error_set(error, "%s is not a valid %s%s", buffer_string(&literal), type_name(type).text,
+              is_quoted_number ? "; write a number without quotes" : "");
     buffer_free(&literal);
     return NULL;
 }

@@ -9,8 +9,8 @@
  *
  *     {"+", "DATE, INTERVAL -> TIMESTAMP", .row = add_to_date, .flags = FUNCTION_CAN_FAIL},
  *
- * A call takes the entry that needs the cheapest implicit casts, or the first of equals. A string
- * literal or a NULL fits any parameter. A signature is written with:
+ * A call takes the entry that needs the cheapest implicit casts, or the first of equals. NULL fits
+ * any parameter, and a string literal any that names a scalar type. A signature is written with:
  *
  *     BIGINT, TEXT, DATE...   that type, to which the argument is cast
  *     T, K                    one type, to which all such arguments are cast

@@ -74,6 +74,7 @@ static void mistakes_are_explained(void **state)
     assert_refused(TRY_CALL("sqrt", b), "sqrt does not take (TEXT); it takes (DOUBLE)");
     assert_refused(TRY_CALL("<", a, b), "cannot compare INTEGER with TEXT");
     assert_refused(TRY_CALL("=", a, string("x")), "'x' is not a valid INTEGER");
+    assert_refused(TRY_CALL("+", a, string("1")), "write a number without quotes");
     assert_refused(TRY_CALL("coalesce", a, b), "cannot mix INTEGER with TEXT");
     assert_refused(TRY_CALL("round", cast(a, type_decimal(12, 2)), a), "must be a constant");
     assert_refused(expr_cast(&test_context, a, type_of(TYPE_DATE), false, &test_error),
