@@ -35,27 +35,10 @@ struct notation {
 static const struct notation SQL_NOTATION = {-4, 15, "e+", 2};
 static const struct notation JSON_NOTATION = {-6, 20, "e", 1};
 
-static size_t count_digits(uint64_t number)
-{
-    /* 1233 / 4096 is about log10(2). */
-    size_t estimate = (size_t)(64 - __builtin_clzll(number | 1)) * 1233 >> 12;
-    return estimate + ((number | 1) >= (uint64_t)POWERS_OF_TEN[estimate]);
-}
-
 void format_digits(struct buffer *out, uint64_t number, size_t digits_min)
 {
-    size_t count = count_digits(number);
-    if (count < digits_min)
-        count = digits_min;
-    char *digits = buffer_reserve(out, count);
-    out->length += count;
-    for (; count >= 2; count -= 2, number /= 100) {
-        unsigned pair = (unsigned)(number % 100);
-        digits[count - 2] = (char)('0' + pair / 10);
-        digits[count - 1] = (char)('0' + pair % 10);
-    }
-    if (count == 1)
-        digits[0] = (char)('0' + number);
+    char *start = buffer_reserve(out, digits_min + 20);
+    out->length += (size_t)(put_digits(start, number, digits_min) - start);
 }
 
 void format_integer(struct buffer *out, int64_t number)

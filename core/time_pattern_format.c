@@ -5,6 +5,8 @@
 #include "core/calendar.h"
 #include "core/format_number.h"
 
+enum { STEP_LENGTH_MAX = 64 }; /* the longest name of a zone */
+
 struct moment {
     int64_t days;
     int64_t micros; /* since midnight */
@@ -57,31 +59,30 @@ static int64_t field_value(struct time_step step, const struct moment *moment)
     }
 }
 
-static void format_number(struct buffer *out, int64_t number, unsigned width)
+static inline char *put_number(char *at, int64_t number, unsigned width)
 {
-    if (number < 0)
-        format_integer(out, number);
-    else if (width == 2 && number < 100)
-        buffer_append(out, (char[]){(char)('0' + number / 10), (char)('0' + number % 10)}, 2);
-    else
-        format_digits(out, (uint64_t)number, width);
+    if (number < 0) {
+        *at++ = '-';
+        return put_digits(at, (uint64_t)-number, 1);
+    }
+    return put_digits(at, (uint64_t)number, width);
 }
 
-static void format_name(struct buffer *out, const char *name, unsigned width)
+static char *put_name(char *at, const char *name, unsigned width)
 {
-    buffer_append(out, name, width ? width : strlen(name));
+    return mempcpy(at, name, strnlen(name, width ? width : STEP_LENGTH_MAX));
 }
 
-static void format_offset(struct buffer *out, int64_t micros, unsigned width)
+static char *put_offset(char *at, int64_t micros, unsigned width)
 {
     int64_t minutes = llabs(micros) / MICROS_PER_MINUTE;
-    buffer_append_byte(out, micros < 0 ? '-' : '+');
-    format_number(out, minutes / 60, 2);
+    *at++ = micros < 0 ? '-' : '+';
+    at = put_number(at, minutes / 60, 2);
     if (width == OFFSET_SHORTEST && minutes % 60 == 0)
-        return;
+        return at;
     if (width != OFFSET_COMPACT)
-        buffer_append_byte(out, ':');
-    format_number(out, minutes % 60, 2);
+        *at++ = ':';
+    return put_number(at, minutes % 60, 2);
 }
 
 void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, int64_t timestamp,
@@ -90,29 +91,31 @@ void time_pattern_format(struct buffer *out, const struct time_pattern *pattern,
     struct moment moment = {.days = timestamp_days(timestamp), .micros = timestamp_time(timestamp)};
     moment.date = calendar_from_days(moment.days);
 
+    char *at = buffer_reserve(out, pattern->step_count * STEP_LENGTH_MAX);
     for (size_t i = 0; i < pattern->step_count; i++) {
-        struct time_step step = pattern->steps[i];
-        switch (step.field) {
+        const struct time_step *step = &pattern->steps[i];
+        switch (step->field) {
         case FIELD_LITERAL:
-            buffer_append_byte(out, step.literal);
+            *at++ = step->literal;
             break;
         case FIELD_MONTH_NAME:
-            format_name(out, MONTH_NAMES[moment.date.month - 1], step.width);
+            at = put_name(at, MONTH_NAMES[moment.date.month - 1], step->width);
             break;
         case FIELD_WEEKDAY_NAME:
-            format_name(out, WEEKDAY_NAMES[calendar_weekday(moment.days)], step.width);
+            at = put_name(at, WEEKDAY_NAMES[calendar_weekday(moment.days)], step->width);
             break;
         case FIELD_MERIDIEM:
-            buffer_append_string(out, moment.micros < MICROS_PER_DAY / 2 ? "AM" : "PM");
+            at = put_name(at, moment.micros < MICROS_PER_DAY / 2 ? "AM" : "PM", 0);
             break;
         case FIELD_OFFSET:
-            format_offset(out, timestamp - timezone_to_utc(zone, timestamp), step.width);
+            at = put_offset(at, timestamp - timezone_to_utc(zone, timestamp), step->width);
             break;
         case FIELD_ZONE_NAME:
-            buffer_append_string(out, zone ? timezone_name(zone) : "");
+            at = put_name(at, timezone_name(zone), 0);
             break;
         default:
-            format_number(out, field_value(step, &moment), step.width);
+            at = put_number(at, field_value(*step, &moment), step->width);
         }
     }
+    out->length = (size_t)(at - out->bytes);
 }

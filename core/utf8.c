@@ -91,7 +91,15 @@ static UChar32 to_upper(UChar32 character)
     return character == SHARP_S ? CAPITAL_SHARP_S : u_toupper(character);
 }
 
-/* ASCII letters from `first` on change case by one bit. */
+/* Of eight ASCII bytes, changes the case of the 26 letters from `first` on. Each sum sets a byte's
+ * high bit once the byte reaches a bound. */
+static inline uint64_t flip_case(uint64_t word, char first)
+{
+    uint64_t from_first = word + (HIGH_BITS >> 7) * (uint64_t)(0x80 - first);
+    uint64_t past_last = word + (HIGH_BITS >> 7) * (uint64_t)(0x80 - first - 26);
+    return word ^ (from_first & ~past_last & HIGH_BITS) >> 2;
+}
+
 static ALWAYS_INLINE void append_mapped(struct buffer *out, struct text text, char first,
                                         UChar32 (*map)(UChar32))
 {
@@ -100,10 +108,14 @@ static ALWAYS_INLINE void append_mapped(struct buffer *out, struct text text, ch
             utf8_append(out, map(utf8_take(&text)));
         return;
     }
-    char *restrict mapped = buffer_reserve(out, text.length);
-    for (size_t i = 0; i < text.length; i++)
-        mapped[i] =
-            (char)(text.bytes[i] ^ ((unsigned char)(text.bytes[i] - first) < 26 ? 0x20 : 0));
+    char *mapped = buffer_reserve(out, text.length);
+    size_t i = 0;
+    for (; i + 8 <= text.length; i += 8) {
+        uint64_t word = flip_case(load_word(text.bytes + i), first);
+        memcpy(mapped + i, &word, sizeof word);
+    }
+    for (; i < text.length; i++)
+        mapped[i] = (char)flip_case((uint64_t)text.bytes[i], first);
     out->length += text.length;
 }
 

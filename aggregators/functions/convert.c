@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "aggregators/exact.h"
-#include "aggregators/functions/json_flat.h"
+#include "aggregators/functions/json_cursor.h"
 #include "core/calendar.h"
 #include "core/format.h"
 #include "core/json.h"

@@ -5,7 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "aggregators/functions/json_flat.h"
+#include "aggregators/functions/json_cursor.h"
 #include "core/format.h"
 #include "core/format_number.h"
 #include "core/number.h"
@@ -41,12 +41,6 @@ static void write_container(struct call *call, struct type type, struct text ele
     buffer_append_byte(call->text, is_map ? '}' : ']');
 }
 
-static void write_json(struct call *call, struct text json)
-{
-    struct text document = flat_encode(call->arena, call_parse_json(call, json));
-    flat_write(call->text, flat_take(&document));
-}
-
 static void write_value(struct call *call, struct type type, struct value value)
 {
     if (call->text->length > TEXT_LENGTH_MAX)
@@ -62,7 +56,7 @@ static void write_value(struct call *call, struct type type, struct value value)
     else if (type.id == TYPE_LIST || type.id == TYPE_MAP)
         write_container(call, type, value.text);
     else if (type.id == TYPE_JSON)
-        write_json(call, value.text);
+        cursor_write(call, cursor_at_root(value.text));
     else
         format_json(call->text, type, value);
 }

@@ -107,29 +107,15 @@ const struct json_path *json_path_compile(struct arena *arena, struct text sourc
     return is_valid ? path : NULL;
 }
 
-static bool find_member(struct text members, struct text key, struct flat_value *out)
+bool json_step_follow(struct call *call, const struct json_step *step, struct text *cursor)
 {
-    while (members.length > 0) {
-        struct text name = flat_take(&members).body;
-        *out = flat_take(&members);
-        if (text_equal(name, key))
-            return true;
-    }
-    return false;
-}
-
-bool json_step_follow(const struct json_step *step, struct flat_value *value)
-{
-    if (!json_step_enters(step, *value))
+    if (!json_step_enters(step, *cursor))
         return false;
-    if (value->kind == JSON_OBJECT)
-        return find_member(value->body, step->key, value);
+    if (scan_peek(cursor) == '{')
+        return cursor_find_member(call, cursor, step->key);
 
-    int64_t index = step->index + (step->index < 0 ? (int64_t)flat_element_count(*value) : 0);
-    for (struct text elements = value->body; index >= 0 && elements.length > 0; index--) {
-        *value = flat_take(&elements);
-        if (index == 0)
-            return true;
-    }
-    return false;
+    int64_t index = step->index + (step->index < 0 ? (int64_t)cursor_element_count(*cursor) : 0);
+    for (*cursor = cursor_inside(*cursor); index > 0 && !cursor_is_at_end(*cursor); index--)
+        cursor_take(cursor);
+    return index == 0 && !cursor_is_at_end(*cursor);
 }

@@ -2,7 +2,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_JSON_PATH_H
 #define AGGREGATORS_FUNCTIONS_JSON_PATH_H
 
-#include "aggregators/functions/json_flat.h"
+#include "aggregators/functions/json_cursor.h"
 #include "core/error.h"
 
 /* A step enters objects, arrays or both. */
@@ -23,13 +23,13 @@ struct json_path {
 const struct json_path *json_path_compile(struct arena *arena, struct text source,
                                           struct error *error);
 
-/* Moves `*value` along a step that is no wildcard. Fails if there is nothing there. */
-bool json_step_follow(const struct json_step *step, struct flat_value *value);
+/* Moves a cursor along a step that is no wildcard. Fails if there is nothing there. */
+bool json_step_follow(struct call *call, const struct json_step *step, struct text *cursor);
 
-static inline bool json_step_enters(const struct json_step *step, struct flat_value value)
+static inline bool json_step_enters(const struct json_step *step, struct text cursor)
 {
-    return value.kind == JSON_OBJECT ? step->enters_objects
-                                     : value.kind == JSON_ARRAY && step->enters_arrays;
+    int first = scan_peek(&cursor);
+    return first == '{' ? step->enters_objects : first == '[' && step->enters_arrays;
 }
 
 #endif

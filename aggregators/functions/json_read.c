@@ -8,7 +8,7 @@
 #include "core/cpu.h"
 #include "core/parse.h"
 
-typedef uint8_t json_reader(struct call *call, struct flat_value found, struct value *out);
+typedef uint8_t json_reader(struct call *call, struct text found, struct value *out);
 
 static uint8_t is_valid(struct call *call, const struct value *args, struct value *out)
 {
@@ -16,61 +16,55 @@ static uint8_t is_valid(struct call *call, const struct value *args, struct valu
     return 0;
 }
 
-static uint8_t flatten(struct call *call, const struct value *args, struct value *out)
+static uint8_t read_json(struct call *call, struct text found, struct value *out)
 {
-    const struct json_node *root = call_parse_json(call, args[0].text);
-    if (!root)
-        return call->expr->binding->flags & FUNCTION_CAN_FAIL ? MISSING_INVALID : MISSING_NULL;
-    out->text = flat_encode(call->arena, root);
-    return 0;
-}
-
-static uint8_t read_json(struct call *call, struct flat_value found, struct value *out)
-{
-    flat_write(call->text, found);
+    cursor_write(call, found);
     return call_take_text(call, out);
 }
 
-static uint8_t read_text(struct call *call, struct flat_value found, struct value *out)
+static uint8_t read_text(struct call *call, struct text found, struct value *out)
 {
-    if (found.kind != JSON_STRING)
-        return found.kind == JSON_NULL ? MISSING_NULL : read_json(call, found, out);
-    out->text = found.body;
+    if (scan_peek(&found) != '"')
+        return cursor_kind(found) == JSON_NULL ? MISSING_NULL : read_json(call, found, out);
+    out->text = cursor_take_string(call, &found);
     return 0;
 }
 
-static uint8_t read_length(struct call *call, struct flat_value found, struct value *out)
+static uint8_t read_length(struct call *call, struct text found, struct value *out)
 {
     (void)call;
-    out->integer = (int64_t)flat_element_count(found);
+    out->integer = (int64_t)cursor_element_count(found);
     return 0;
 }
 
-static uint8_t read_keys(struct call *call, struct flat_value found, struct value *out)
+static uint8_t read_keys(struct call *call, struct text found, struct value *out)
 {
-    for (; found.kind == JSON_OBJECT && found.body.length > 0; flat_take(&found.body))
-        call_append_element(call, (struct value){.text = flat_take(&found.body).body});
+    if (cursor_kind(found) != JSON_OBJECT)
+        return 0;
+    for (found = cursor_inside(found); !cursor_is_at_end(found); cursor_take(&found))
+        call_append_element(call, (struct value){.text = cursor_take_string(call, &found)});
     return call_take_text(call, out);
 }
 
-static const char *number_type(struct flat_value number)
+static const char *number_type(struct text number)
 {
     struct value parsed;
-    if (!flat_is_integer(number) ||
-        parse_value(number.body, type_of(TYPE_HUGEINT), NULL, &parsed) != PARSE_OK ||
+    if (!json_number_is_integer(number) ||
+        parse_value(number, type_of(TYPE_HUGEINT), NULL, &parsed) != PARSE_OK ||
         parsed.wide < INT64_MIN || parsed.wide > UINT64_MAX)
         return "DOUBLE";
-    return number.body.bytes[0] == '-' ? "BIGINT" : "UBIGINT";
+    return number.bytes[0] == '-' ? "BIGINT" : "UBIGINT";
 }
 
-static uint8_t read_type(struct call *call, struct flat_value found, struct value *out)
+static uint8_t read_type(struct call *call, struct text found, struct value *out)
 {
     (void)call;
     static const char *const names[] = {
         [JSON_NULL] = "NULL",   [JSON_BOOLEAN] = "BOOLEAN", [JSON_STRING] = "VARCHAR",
         [JSON_ARRAY] = "ARRAY", [JSON_OBJECT] = "OBJECT",
     };
-    out->text = text_of(found.kind == JSON_NUMBER ? number_type(found) : names[found.kind]);
+    enum json_kind kind = cursor_kind(found);
+    out->text = text_of(kind == JSON_NUMBER ? number_type(cursor_take(&found)) : names[kind]);
     return 0;
 }
 
@@ -78,50 +72,52 @@ static uint8_t read_type(struct call *call, struct flat_value found, struct valu
 struct collector {
     struct call *call;
     json_reader *read;
-    const struct json_step *last_step;
-    struct buffer *list;
+    const struct json_step *steps_end;
+    struct value *results;
+    size_t result_count;
     uint8_t failures;
 };
 
-static void collect(struct collector *collector, const struct json_step *step,
-                    struct flat_value value)
+static void add_result(struct collector *collector, struct text found)
 {
-    for (; step <= collector->last_step && !step->is_wildcard; step++)
-        if (!json_step_follow(step, &value))
+    struct value result = {.wide = 0};
+    uint8_t missing = collector->read(collector->call, found, &result);
+    result.is_null = missing != 0;
+    collector->failures |= missing & MISSING_FAILED;
+    collector->results = arena_extend(collector->call->arena, collector->results,
+                                      collector->result_count, sizeof result);
+    collector->results[collector->result_count++] = result;
+}
+
+static void collect(struct collector *collector, const struct json_step *step, struct text cursor)
+{
+    for (; step < collector->steps_end && !step->is_wildcard; step++)
+        if (!json_step_follow(collector->call, step, &cursor))
             return;
 
-    if (step > collector->last_step) {
-        struct value element = {.wide = 0};
-        uint8_t missing = collector->read(collector->call, value, &element);
-        element.is_null = missing != 0;
-        collector->failures |= missing & MISSING_FAILED;
-        ordered_write(collector->list, type_storage(*collector->call->expr->type.element),
-                      ASCENDING, element);
-        return;
-    }
-    while (json_step_enters(step, value) && value.body.length > 0) {
-        if (value.kind == JSON_OBJECT)
-            flat_take(&value.body);
-        collect(collector, step + 1, flat_take(&value.body));
+    if (step == collector->steps_end) {
+        add_result(collector, cursor);
+    } else if (json_step_enters(step, cursor)) {
+        bool has_keys = cursor_kind(cursor) == JSON_OBJECT;
+        for (cursor = cursor_inside(cursor); !cursor_is_at_end(cursor); cursor_take(&cursor)) {
+            if (has_keys)
+                cursor_take(&cursor);
+            collect(collector, step + 1, cursor);
+        }
     }
 }
 
-static void release_buffer(void *buffer)
-{
-    buffer_free(buffer);
-}
-
-static uint8_t read_all(struct call *call, const struct json_path *path, struct flat_value root,
+static uint8_t read_all(struct call *call, const struct json_path *path, struct text root,
                         json_reader *read, struct value *out)
 {
     const struct compiled_argument *argument = call->prepared;
     if (!argument->constant)
         return MISSING_INVALID;
-    struct buffer *list = call_workspace(call, sizeof *list, release_buffer);
-    list->length = 0;
-    struct collector collector = {call, read, &path->steps[path->step_count - 1], list, 0};
+    struct collector collector = {call, read, .steps_end = path->steps + path->step_count};
     collect(&collector, path->steps, root);
-    call_append(call, buffer_text(list));
+    for (size_t i = 0; i < collector.result_count; i++)
+        ordered_write(call->text, type_storage(*call->expr->type.element), ASCENDING,
+                      collector.results[i]);
     return collector.failures ? collector.failures : call_take_text(call, out);
 }
 
@@ -131,14 +127,13 @@ static ALWAYS_INLINE uint8_t read_at_path(struct call *call, const struct value 
     const struct json_path *path = call_compiled(call, args);
     if (!path)
         return MISSING_INVALID;
-    struct text document = args[0].text;
-    struct flat_value value = flat_take(&document);
+    struct text cursor = cursor_at_root(args[0].text);
     if (path->has_wildcard)
-        return read_all(call, path, value, read, out);
+        return read_all(call, path, cursor, read, out);
     for (size_t i = 0; i < path->step_count; i++)
-        if (!json_step_follow(&path->steps[i], &value))
+        if (!json_step_follow(call, &path->steps[i], &cursor))
             return MISSING_NULL;
-    return read(call, value, out);
+    return read(call, cursor, out);
 }
 
 static uint8_t extract(struct call *call, const struct value *args, struct value *out)
@@ -166,7 +161,7 @@ static uint8_t type(struct call *call, const struct value *args, struct value *o
     return read_at_path(call, args, read_type, out);
 }
 
-static uint8_t read_presence(struct call *call, struct flat_value found, struct value *out)
+static uint8_t read_presence(struct call *call, struct text found, struct value *out)
 {
     (void)call;
     (void)found;
@@ -184,19 +179,6 @@ static const void *compile_path(struct arena *arena, struct text source, unsigne
 {
     (void)options;
     return json_path_compile(arena, source, error);
-}
-
-/* The shared call that parses a document. Text that is not JSON fails, or else is NULL. */
-static const struct expr *parsed(struct arena *arena, const struct expr *document, bool or_null)
-{
-    bool can_fail = !or_null && document->type.id != TYPE_JSON;
-    struct binding binding = {
-        .row = flatten,
-        .flags = can_fail ? FUNCTION_CAN_FAIL : 0,
-        .invalid = "the text is not JSON; json_valid finds such rows",
-    };
-    return expr_bound_call(arena, can_fail ? "parse_json" : "try_parse_json", type_of(TYPE_BYTES),
-                           &document, 1, &binding);
 }
 
 /* The path as text: the root if there is none, and an array's element if it is a number. */
@@ -221,8 +203,11 @@ static bool bind_path(struct bind *bind, struct error *error)
         return error_set(error, "%s takes JSON or text, not %s", bind->name, type_name(given).text);
 
     bool is_hive = strcmp(bind->name, "get_json_object") == 0;
-    const struct expr *args[] = {parsed(arena, bind->args[0], is_hive), path_of(bind, error)};
-    if (!args[1])
+    const struct expr *args[] = {
+        expr_cast(bind->context, bind->args[0], type_of(TYPE_JSON), is_hive, error),
+        path_of(bind, error),
+    };
+    if (!args[0] || !args[1])
         return false;
     bind->args = arena_copy(arena, args, sizeof args);
     bind->arg_count = COUNT_OF(args);

@@ -246,6 +246,8 @@ static uint8_t split(struct call *call, const struct value *args, struct value *
     struct matcher *matcher = start_matching(call, args);
     if (!matcher)
         return MISSING_INVALID;
+    if (args[0].text.length == 0 && args[1].text.length == 0)
+        return 0; /* there are no characters to list */
     size_t from = 0;
     while (from < matcher->text.length && search(matcher, from)) {
         size_t cut = matcher->start, resume = matcher->end;
