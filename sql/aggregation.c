@@ -52,7 +52,7 @@ bool aggregation_is_needed(const struct scope *scope)
 }
 
 /* In SQL, such an aggregate would belong to the outer query. */
-static bool reads_only_outer_columns(const struct scope *scope, struct exprs args)
+static bool reads_only_outer_columns(const struct scope *scope, struct expr_list args)
 {
     size_t domain = scope_domain(scope).count;
     bool outer = false, inner = false;
@@ -66,7 +66,7 @@ static bool reads_only_outer_columns(const struct scope *scope, struct exprs arg
 static bool bind_arguments(struct scope *scope, const PgQuery__FuncCall *call,
                            struct aggregate_call *out)
 {
-    struct exprs args = {0}, order = {0};
+    struct expr_list args = {0}, order = {0};
     if (!bind_each(scope, call->args, call->n_args, &args) ||
         !bind_sort_list(scope, call->agg_order, call->n_agg_order, &order, &out->directions))
         return false;
@@ -154,7 +154,7 @@ static bool bind_key(struct scope *input, const PgQuery__Node *node, struct scop
         return binder_fail(binder, tree_location(node), "GROUP BY may have at most %d keys",
                            SQL_COLUMNS_MAX);
 
-    exprs_intern(binder, &output->keys, key);
+    expr_list_intern(binder->arena, &output->keys, 0, key);
     output->has_computed_keys |= key->kind == EXPR_CALL;
     if (target && target->node)
         scope_remember(output, target->node, scope_group_key(output, key));
@@ -171,7 +171,7 @@ static bool is_count(enum aggregate_kind kind)
 static bool add_empty_groups(struct scope *scope, const struct grouping *grouping)
 {
     struct binder *binder = scope->binder;
-    struct exprs columns = scope_domain(scope);
+    struct expr_list columns = scope_domain(scope);
     struct relation all =
         compose_lookup(binder, scope->correlation->domain, columns, scope->relation);
     for (size_t i = 0; i < grouping->aggregate_count; i++) {
@@ -181,7 +181,7 @@ static bool add_empty_groups(struct scope *scope, const struct grouping *groupin
             value = compose_binary(binder, -1, "coalesce", value, compose_bigint(binder, 0));
         if (!value)
             return false;
-        exprs_add(binder, &columns, value);
+        expr_list_append(binder->arena, &columns, value);
     }
     scope->relation = compose_project(binder, all, columns);
     return true;

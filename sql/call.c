@@ -80,7 +80,7 @@ const struct expr *bind_call(struct scope *scope, const PgQuery__Node *node)
 const struct expr *bind_named_call(struct scope *scope, int location, const char *name,
                                    PgQuery__Node *const *args, size_t count)
 {
-    struct exprs bound = {0};
+    struct expr_list bound = {0};
     if (!bind_each(scope, args, count, &bound))
         return NULL;
     return compose_call(scope->binder, location, name, bound.items, bound.count);

@@ -130,7 +130,7 @@ static const struct expr *join_clock(struct scope *scope, int location, size_t t
                            "stream_time() - INTERVAL '30 days', or use it after GROUP BY");
 
     struct relation clock = relation_clock(&binder->context, binder->schema, table);
-    struct exprs value = compose_columns(binder, clock, 0, 1);
+    struct expr_list value = compose_columns(binder, clock, 0, 1);
     if (is_date)
         value.items[0] = compose_cast(binder, location, value.items[0], type_of(TYPE_DATE));
     if (!value.items[0])
@@ -143,7 +143,8 @@ static const struct expr *join_clock(struct scope *scope, int location, size_t t
     /* The grouping passes a date on once a day, not at every tick. */
     if (is_date)
         clock = compose_distinct(binder, clock, value);
-    return scope_extend(scope, location, compose_lookup(binder, rows, (struct exprs){0}, clock));
+    return scope_extend(scope, location,
+                        compose_lookup(binder, rows, (struct expr_list){0}, clock));
 }
 
 static const struct expr *clock_column(struct scope *scope, int location, size_t table,

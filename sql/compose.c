@@ -1,35 +1,11 @@
 #include "sql/compose.h"
 
-void exprs_add(struct binder *binder, struct exprs *list, const struct expr *expr)
+struct expr_list compose_columns(struct binder *binder, struct relation relation, size_t first,
+                                 size_t count)
 {
-    list->items = arena_extend(binder->arena, list->items, list->count, sizeof(struct expr *));
-    list->items[list->count++] = expr;
-}
-
-size_t exprs_find(struct exprs list, const struct expr *expr)
-{
-    for (size_t i = 0; i < list.count; i++) {
-        if (expr_equal(list.items[i], expr))
-            return i;
-    }
-    return NO_COLUMN;
-}
-
-size_t exprs_intern(struct binder *binder, struct exprs *list, const struct expr *expr)
-{
-    size_t index = exprs_find(*list, expr);
-    if (index != NO_COLUMN)
-        return index;
-    exprs_add(binder, list, expr);
-    return list->count - 1;
-}
-
-struct exprs compose_columns(struct binder *binder, struct relation relation, size_t first,
-                             size_t count)
-{
-    struct exprs columns = {0};
+    struct expr_list columns = {0};
     for (size_t i = first; i < first + count; i++)
-        exprs_add(binder, &columns, relation_column(&binder->context, relation, i));
+        expr_list_append(binder->arena, &columns, relation_column(&binder->context, relation, i));
     return columns;
 }
 
@@ -123,7 +99,8 @@ bool compose_require_stable(struct binder *binder, int location, const struct ex
     return binder_locate(binder, location);
 }
 
-struct relation compose_project(struct binder *binder, struct relation input, struct exprs columns)
+struct relation compose_project(struct binder *binder, struct relation input,
+                                struct expr_list columns)
 {
     return relation_project(&binder->context, input, columns.items, columns.count);
 }
@@ -136,23 +113,24 @@ struct relation compose_prefix(struct binder *binder, struct relation input, siz
 struct relation compose_append(struct binder *binder, struct relation input,
                                const struct expr *column)
 {
-    struct exprs columns = compose_columns(binder, input, 0, input.column_count);
-    exprs_add(binder, &columns, column);
+    struct expr_list columns = compose_columns(binder, input, 0, input.column_count);
+    expr_list_append(binder->arena, &columns, column);
     return compose_project(binder, input, columns);
 }
 
-struct relation compose_distinct(struct binder *binder, struct relation input, struct exprs keys)
+struct relation compose_distinct(struct binder *binder, struct relation input,
+                                 struct expr_list keys)
 {
     /* A grouping with no keys would give a row even for no input. */
-    struct exprs constant = {0};
+    struct expr_list constant = {0};
     if (keys.count == 0)
-        exprs_add(binder, &constant, compose_boolean(binder, true));
-    struct exprs used = keys.count ? keys : constant;
+        expr_list_append(binder->arena, &constant, compose_boolean(binder, true));
+    struct expr_list used = keys.count ? keys : constant;
     struct grouping grouping = {.keys = used.items, .key_count = used.count};
     return compose_prefix(binder, relation_group(&binder->context, input, &grouping), keys.count);
 }
 
-struct join_key *compose_keys(struct binder *binder, struct exprs left, struct relation right,
+struct join_key *compose_keys(struct binder *binder, struct expr_list left, struct relation right,
                               size_t spare)
 {
     struct join_key *keys = arena_array(binder->arena, left.count + spare, sizeof *keys);
@@ -162,7 +140,7 @@ struct join_key *compose_keys(struct binder *binder, struct exprs left, struct r
     return keys;
 }
 
-struct relation compose_lookup(struct binder *binder, struct relation left, struct exprs keys,
+struct relation compose_lookup(struct binder *binder, struct relation left, struct expr_list keys,
                                struct relation right)
 {
     return relation_join(&binder->context, left, right, compose_keys(binder, keys, right, 0),

@@ -3,25 +3,12 @@
 #define SQL_COMPOSE_H
 
 #include "aggregators/coercion.h"
+#include "sql/algebra.h"
 #include "sql/binder.h"
 
-/* Zeroed, it is empty. Grow one only through exprs_add(), and never grow a copy. */
-struct exprs {
-    const struct expr **items;
-    size_t count;
-};
-
-void exprs_add(struct binder *binder, struct exprs *list, const struct expr *expr);
-
-/* The index of an equal expression, or NO_COLUMN. */
-size_t exprs_find(struct exprs list, const struct expr *expr);
-
-/* The same, but adds the expression if it is not there. */
-size_t exprs_intern(struct binder *binder, struct exprs *list, const struct expr *expr);
-
 /* References to `count` of the relation's columns, from `first` on. */
-struct exprs compose_columns(struct binder *binder, struct relation relation, size_t first,
-                             size_t count);
+struct expr_list compose_columns(struct binder *binder, struct relation relation, size_t first,
+                                 size_t count);
 
 const struct expr *compose_last_column(struct binder *binder, struct relation relation);
 
@@ -50,7 +37,8 @@ bool compose_unify(struct binder *binder, int location, enum coercion_purpose pu
 bool compose_require_stable(struct binder *binder, int location, const struct expr *expr,
                             const char *use);
 
-struct relation compose_project(struct binder *binder, struct relation input, struct exprs columns);
+struct relation compose_project(struct binder *binder, struct relation input,
+                                struct expr_list columns);
 
 /* The input's first `count` columns. */
 struct relation compose_prefix(struct binder *binder, struct relation input, size_t count);
@@ -60,15 +48,16 @@ struct relation compose_append(struct binder *binder, struct relation input,
                                const struct expr *column);
 
 /* One row for each value of the keys. With no keys, one row if the input has any. */
-struct relation compose_distinct(struct binder *binder, struct relation input, struct exprs keys);
+struct relation compose_distinct(struct binder *binder, struct relation input,
+                                 struct expr_list keys);
 
 /* Keys that match `left` with the first columns of `right`, NULL with NULL. There is room for
  * `spare` more. */
-struct join_key *compose_keys(struct binder *binder, struct exprs left, struct relation right,
+struct join_key *compose_keys(struct binder *binder, struct expr_list left, struct relation right,
                               size_t spare);
 
 /* Each row of `left`, then the row of `right` that starts with the row's `keys`, or NULLs. */
-struct relation compose_lookup(struct binder *binder, struct relation left, struct exprs keys,
+struct relation compose_lookup(struct binder *binder, struct relation left, struct expr_list keys,
                                struct relation right);
 
 #endif

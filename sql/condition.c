@@ -10,18 +10,6 @@ void conditions_add(struct binder *binder, struct conditions *list, struct condi
     list->items[list->count++] = condition;
 }
 
-/* BETWEEN, for one, gives an AND that was not written. */
-static void add_conjuncts(struct binder *binder, int location, const struct expr *expr,
-                          struct conditions *out)
-{
-    if (!expr_is_call(expr, "and")) {
-        conditions_add(binder, out, (struct condition){.location = location, .expr = expr});
-        return;
-    }
-    for (size_t i = 0; i < expr->arg_count; i++)
-        add_conjuncts(binder, location, expr->args[i], out);
-}
-
 static bool bind_part(struct scope *scope, const PgQuery__Node *node, struct conditions *out)
 {
     if (subquery_is_semi_join(node))
@@ -32,8 +20,11 @@ static bool bind_part(struct scope *scope, const PgQuery__Node *node, struct con
     if (gated)
         return true;
     const struct expr *expr = bind_boolean(scope, node);
-    if (expr)
-        add_conjuncts(scope->binder, tree_location(node), expr, out);
+    /* BETWEEN, for one, gives an AND that was not written. */
+    struct expr_list terms = conjuncts_of(scope->binder->arena, expr);
+    for (size_t i = 0; i < terms.count; i++)
+        conditions_add(scope->binder, out,
+                       (struct condition){.location = tree_location(node), .expr = terms.items[i]});
     return expr;
 }
 

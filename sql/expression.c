@@ -123,19 +123,19 @@ static const struct expr *bind_case(struct scope *scope, const PgQuery__CaseExpr
     if (choice->arg && !subject)
         return NULL;
 
-    struct exprs args = {0};
+    struct expr_list args = {0};
     for (size_t i = 0; i < choice->n_args; i++) {
         const PgQuery__CaseWhen *when = choice->args[i]->case_when;
         const struct expr *test = subject ? compose_binary(binder, when->location, "=", subject,
                                                            bind_expression(scope, when->expr))
                                           : bind_boolean(scope, when->expr);
-        exprs_add(binder, &args, test);
+        expr_list_append(binder->arena, &args, test);
         if (!test || !bind_each(scope, &when->result, 1, &args))
             return NULL;
     }
-    exprs_add(binder, &args,
-              choice->defresult ? bind_expression(scope, choice->defresult)
-                                : expr_null(binder->arena, type_of(TYPE_NULL)));
+    expr_list_append(binder->arena, &args,
+                     choice->defresult ? bind_expression(scope, choice->defresult)
+                                       : expr_null(binder->arena, type_of(TYPE_NULL)));
     return compose_call(binder, choice->location, "case", args.items, args.count);
 }
 
@@ -144,12 +144,12 @@ static const struct expr *bind_logic(struct scope *scope, const PgQuery__BoolExp
     static const char *const names[] = {[PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR] = "and",
                                         [PG_QUERY__BOOL_EXPR_TYPE__OR_EXPR] = "or",
                                         [PG_QUERY__BOOL_EXPR_TYPE__NOT_EXPR] = "not"};
-    struct exprs operands = {0};
+    struct expr_list operands = {0};
     for (size_t i = 0; i < logic->n_args; i++) {
         const struct expr *operand = bind_boolean(scope, logic->args[i]);
         if (!operand)
             return NULL;
-        exprs_add(scope->binder, &operands, operand);
+        expr_list_append(scope->binder->arena, &operands, operand);
     }
     return compose_call(scope->binder, logic->location, names[logic->boolop], operands.items,
                         operands.count);
@@ -275,13 +275,14 @@ const struct expr *bind_boolean(struct scope *scope, const PgQuery__Node *node)
     return compose_cast(scope->binder, tree_location(node), expr, type_of(TYPE_BOOLEAN));
 }
 
-bool bind_each(struct scope *scope, PgQuery__Node *const *nodes, size_t count, struct exprs *out)
+bool bind_each(struct scope *scope, PgQuery__Node *const *nodes, size_t count,
+               struct expr_list *out)
 {
     for (size_t i = 0; i < count; i++) {
         const struct expr *expr = bind_expression(scope, nodes[i]);
         if (!expr)
             return false;
-        exprs_add(scope->binder, out, expr);
+        expr_list_append(scope->binder->arena, out, expr);
     }
     return true;
 }
@@ -296,7 +297,7 @@ bool bind_direction(struct binder *binder, const PgQuery__SortBy *sort, struct d
 }
 
 bool bind_sort_list(struct scope *scope, PgQuery__Node *const *nodes, size_t count,
-                    struct exprs *out, const struct direction **directions)
+                    struct expr_list *out, const struct direction **directions)
 {
     struct direction *list = arena_array(scope->binder->arena, count, sizeof *list);
     *directions = list;

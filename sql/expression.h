@@ -10,7 +10,8 @@ const struct expr *bind_expression(struct scope *scope, const PgQuery__Node *nod
 const struct expr *bind_boolean(struct scope *scope, const PgQuery__Node *node);
 
 /* Adds each node's expression to the list. */
-bool bind_each(struct scope *scope, PgQuery__Node *const *nodes, size_t count, struct exprs *out);
+bool bind_each(struct scope *scope, PgQuery__Node *const *nodes, size_t count,
+               struct expr_list *out);
 
 /* With `or_null`, a value that cannot be cast is NULL. */
 const struct expr *bind_type_cast(struct scope *scope, const PgQuery__TypeCast *cast, bool or_null);
@@ -19,6 +20,6 @@ bool bind_direction(struct binder *binder, const PgQuery__SortBy *sort, struct d
 
 /* The ORDER BY of an aggregate or a window. */
 bool bind_sort_list(struct scope *scope, PgQuery__Node *const *nodes, size_t count,
-                    struct exprs *out, const struct direction **directions);
+                    struct expr_list *out, const struct direction **directions);
 
 #endif

@@ -71,21 +71,21 @@ static void trace(struct relation relation, size_t column, struct origin *origin
 struct search {
     struct binder *binder;
     struct relation relation;
-    struct exprs columns; /* a reference to each of the relation's */
+    struct expr_list columns; /* a reference to each of the relation's */
     struct origin *origins;
     bool *in_key;
     size_t place;
 };
 
 /* The first column that comes from that position of a ranking, a selected one if there is any. */
-static size_t find_position(const struct search *search, struct exprs outputs,
+static size_t find_position(const struct search *search, struct expr_list outputs,
                             const struct node *top, size_t position)
 {
     size_t found = NO_COLUMN;
     for (size_t i = 0; i < search->columns.count; i++) {
         if (search->origins[i].top != top || search->origins[i].position != position)
             continue;
-        if (exprs_find(outputs, search->columns.items[i]) != NO_COLUMN)
+        if (expr_list_find(outputs, 0, search->columns.items[i]) != NO_COLUMN)
             return i;
         if (found == NO_COLUMN)
             found = i;
@@ -93,7 +93,7 @@ static size_t find_position(const struct search *search, struct exprs outputs,
     return found;
 }
 
-static struct column_list find_group(struct search *search, struct exprs outputs)
+static struct column_list find_group(struct search *search, struct expr_list outputs)
 {
     const struct node *top = NULL;
     for (size_t i = 0; i < search->columns.count && !top; i++)
@@ -113,7 +113,7 @@ static struct column_list find_group(struct search *search, struct exprs outputs
 
 /* Starts from every natural key, and drops those that the others settle: first those that are not
  * selected, and those of later tables before those of earlier ones. */
-static void find_key(struct search *search, struct exprs outputs, struct column_list group)
+static void find_key(struct search *search, struct expr_list outputs, struct column_list group)
 {
     size_t count = search->columns.count, kept = 0;
     bool *in_key = search->in_key;
@@ -128,7 +128,7 @@ static void find_key(struct search *search, struct exprs outputs, struct column_
     for (int selected = 0; selected <= 1; selected++) {
         for (size_t i = count; i-- > 0 && kept > 1;) {
             if (!in_key[i] || column_list_has(group, i) ||
-                (exprs_find(outputs, search->columns.items[i]) != NO_COLUMN) != selected)
+                (expr_list_find(outputs, 0, search->columns.items[i]) != NO_COLUMN) != selected)
                 continue;
             in_key[i] = false;
             in_key[i] = !relation_is_unique(search->relation, in_key);
@@ -138,7 +138,7 @@ static void find_key(struct search *search, struct exprs outputs, struct column_
 }
 
 struct identity identity_find(struct binder *binder, struct relation relation,
-                              struct exprs *outputs)
+                              struct expr_list *outputs)
 {
     size_t count = relation.column_count;
     struct search search = {.binder = binder,
@@ -154,7 +154,8 @@ struct identity identity_find(struct binder *binder, struct relation relation,
 
     struct identity identity = {.place = NO_COLUMN};
     for (size_t i = 0; i < group.count; i++) {
-        size_t output = exprs_intern(binder, outputs, search.columns.items[group.indexes[i]]);
+        size_t output =
+            expr_list_intern(binder->arena, outputs, 0, search.columns.items[group.indexes[i]]);
         column_list_add(binder, &identity.group, output);
         if (search.in_key[group.indexes[i]])
             column_list_add(binder, &identity.key, output);
@@ -162,9 +163,10 @@ struct identity identity_find(struct binder *binder, struct relation relation,
     for (size_t i = 0; i < count; i++) {
         if (search.in_key[i])
             column_list_add(binder, &identity.key,
-                            exprs_intern(binder, outputs, search.columns.items[i]));
+                            expr_list_intern(binder->arena, outputs, 0, search.columns.items[i]));
     }
     if (search.place != NO_COLUMN)
-        identity.place = exprs_intern(binder, outputs, search.columns.items[search.place]);
+        identity.place =
+            expr_list_intern(binder->arena, outputs, 0, search.columns.items[search.place]);
     return identity;
 }

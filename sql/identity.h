@@ -14,6 +14,6 @@ struct identity {
  * row, and for the PARTITION BY of a limited ranking. The result indexes `outputs`, expressions
  * over the relation, to which those that it lacks are added. */
 struct identity identity_find(struct binder *binder, struct relation relation,
-                              struct exprs *outputs);
+                              struct expr_list *outputs);
 
 #endif

@@ -16,11 +16,6 @@ struct group {
 static bool build(struct binder *binder, const struct from *from, size_t width,
                   struct conditions where, struct piece *out);
 
-static bool reads_only(const struct expr *expr, size_t first, size_t end)
-{
-    return !compose_reads(expr, 0, first) && !compose_reads(expr, end, SIZE_MAX);
-}
-
 /* Moves the conditions that read nothing outside `from` out of the list. */
 static struct conditions take_within(struct binder *binder, struct conditions *conditions,
                                      const struct from *from)
@@ -28,7 +23,7 @@ static struct conditions take_within(struct binder *binder, struct conditions *c
     struct conditions within = {0}, rest = {0};
     for (size_t i = 0; i < conditions->count; i++) {
         struct condition condition = conditions->items[i];
-        bool is_within = reads_only(condition.expr, from->first, from->end);
+        bool is_within = expr_reads_only(condition.expr, from->first, from->end);
         conditions_add(binder, is_within ? &within : &rest, condition);
     }
     *conditions = rest;
@@ -51,7 +46,7 @@ static bool build_outer(struct binder *binder, const struct from *from, size_t w
         right_only = take_within(binder, &on, from->right);
     }
     for (size_t i = 0; i < on.count; i++) {
-        if (!reads_only(on.items[i].expr, from->first, from->end))
+        if (!expr_reads_only(on.items[i].expr, from->first, from->end))
             return fail_out_of_reach(binder, on.items[i].location);
         if (on.items[i].bound.source)
             return binder_fail(binder, on.items[i].location,
@@ -83,7 +78,7 @@ static void gather(struct group *group, const struct from *from)
         conditions_add(group->binder, &group->conditions, from->on.items[i]);
 }
 
-static struct group *group_create(struct binder *binder, const struct from *from, size_t width,
+static struct group *group_open(struct binder *binder, const struct from *from, size_t width,
                                   struct conditions where)
 {
     struct group *group = arena_array(binder->arena, 1, sizeof *group);
@@ -198,7 +193,7 @@ static bool group_join(struct group *group, struct piece *out)
 static bool build(struct binder *binder, const struct from *from, size_t width,
                   struct conditions where, struct piece *out)
 {
-    return group_join(group_create(binder, from, width, where), out);
+    return group_join(group_open(binder, from, width, where), out);
 }
 
 /* What the conditions say that an outer column equals, from the subquery's own tables; or NULL. */
@@ -220,7 +215,7 @@ static const struct expr *equated_value(const struct group *group, size_t column
 
 /* A subquery that equates every outer column with a value of its own needs no join to find them.
  * Rewrites the conditions, and `columns`, to read those values. */
-static bool replace_outer_columns(struct group *group, size_t outer_count, struct exprs columns)
+static bool replace_outer_columns(struct group *group, size_t outer_count, struct expr_list columns)
 {
     for (size_t i = 0; i < group->member_count; i++) {
         const struct from *member = group->members[i];
@@ -240,7 +235,7 @@ static bool replace_outer_columns(struct group *group, size_t outer_count, struc
     return true;
 }
 
-static void list_columns(struct binder *binder, const struct from *from, struct exprs columns)
+static void list_columns(struct binder *binder, const struct from *from, struct expr_list columns)
 {
     if (from->left) {
         list_columns(binder, from->left, columns);
@@ -257,13 +252,13 @@ static void list_columns(struct binder *binder, const struct from *from, struct 
 bool join_all(struct binder *binder, const struct from *from, struct relation domain,
               struct conditions where, struct relation *out)
 {
-    struct exprs columns = {arena_array(binder->arena, from->end, sizeof(struct expr *)),
-                            from->end};
+    struct expr_list columns = {arena_array(binder->arena, from->end, sizeof(struct expr *)),
+                                from->end};
     for (size_t i = 0; i < from->first; i++)
         columns.items[i] = relation_column(&binder->context, domain, i);
     list_columns(binder, from, columns);
 
-    struct group *group = group_create(binder, from, from->end, where);
+    struct group *group = group_open(binder, from, from->end, where);
     if (from->first > 0 && !replace_outer_columns(group, from->first, columns))
         add_piece(group, domain, 0);
     struct piece all = {0};

@@ -4,9 +4,9 @@
 #include "core/memory.h"
 
 /* Functions that keep the order of their one argument that is not constant. */
-static const char *const order_keeping[] = {"date_trunc", "time_bucket",    "year",  "epoch",
-                                            "epoch_ms",   "unix_timestamp", "floor", "ceil",
-                                            "last_day"};
+static const char *const order_keeping[] = {"date_trunc", "time_bucket", "year",
+                                            "epoch",      "epoch_ms",    "unix_timestamp",
+                                            "floor",      "ceil",        "last_day"};
 
 static bool is_moment(struct type type)
 {

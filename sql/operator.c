@@ -17,7 +17,7 @@ static const struct expr *negate_if(struct binder *binder, int location, bool ne
 }
 
 static const struct expr *apply_symbol(struct binder *binder, int location, const char *symbol,
-                                       struct exprs operands)
+                                       struct expr_list operands)
 {
     if (source_token_is(binder->source, source_token_at(binder->source, location), "//"))
         symbol = "//";
@@ -31,7 +31,8 @@ static const struct expr *apply_symbol(struct binder *binder, int location, cons
     return compose_call(binder, location, symbol, operands.items, operands.count);
 }
 
-static const struct expr *apply_between(struct binder *binder, int location, struct exprs operands)
+static const struct expr *apply_between(struct binder *binder, int location,
+                                        struct expr_list operands)
 {
     const struct expr *value = operands.items[0];
     return compose_binary(binder, location, "and",
@@ -40,7 +41,7 @@ static const struct expr *apply_between(struct binder *binder, int location, str
 }
 
 static const struct expr *apply_pattern(struct binder *binder, const PgQuery__AExpr *operation,
-                                        struct exprs operands)
+                                        struct expr_list operands)
 {
     const char *name = operation->kind == EXPR_CASE(LIKE) ? "like" : "ilike";
     if (operation->kind == EXPR_CASE(SIMILAR))
@@ -49,7 +50,8 @@ static const struct expr *apply_pattern(struct binder *binder, const PgQuery__AE
 }
 
 /* The grammar wraps several right operands in a list, and a pattern with its ESCAPE in a call. */
-static bool bind_operands(struct scope *scope, const PgQuery__AExpr *operation, struct exprs *out)
+static bool bind_operands(struct scope *scope, const PgQuery__AExpr *operation,
+                          struct expr_list *out)
 {
     if (operation->lexpr && !bind_each(scope, &operation->lexpr, 1, out))
         return false;
@@ -66,7 +68,7 @@ const struct expr *bind_operator(struct scope *scope, const PgQuery__AExpr *oper
     struct binder *binder = scope->binder;
     int location = operation->location;
     const char *symbol = tree_last_name(operation->name, operation->n_name);
-    struct exprs operands = {0};
+    struct expr_list operands = {0};
     if (!bind_operands(scope, operation, &operands))
         return NULL;
 

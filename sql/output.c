@@ -9,8 +9,8 @@ struct output {
     struct binder *binder;
     const PgQuery__SelectStmt *select;
     struct query *query;
-    size_t first;         /* where the select list starts */
-    struct exprs columns; /* over the scope */
+    size_t first;             /* where the select list starts */
+    struct expr_list columns; /* over the scope */
 };
 
 static bool is_plain_distinct(const PgQuery__SelectStmt *select)
@@ -27,7 +27,7 @@ static bool bind_select_list(struct output *output)
         const struct expr *expr = scope_bind_target(scope, &scope->targets[i]);
         if (!expr)
             return false;
-        exprs_add(output->binder, &output->columns, expr);
+        expr_list_append(output->binder->arena, &output->columns, expr);
         names[i] = scope->targets[i].name;
     }
     output->query->rows.names = names;
@@ -55,7 +55,7 @@ static bool find_column(struct output *output, const PgQuery__Node *node, size_t
 
     const struct expr *expr = bind_expression(output->scope, node);
     if (expr)
-        *out = exprs_intern(output->binder, &output->columns, expr);
+        *out = expr_list_intern(output->binder->arena, &output->columns, 0, expr);
     return expr;
 }
 
@@ -80,7 +80,7 @@ static bool bind_order(struct output *output)
 }
 
 /* Fills `partition` with references to the finished output's columns. */
-static bool bind_distinct_on(struct output *output, struct exprs *partition)
+static bool bind_distinct_on(struct output *output, struct expr_list *partition)
 {
     for (size_t i = 0; i < output->select->n_distinct_clause; i++) {
         const PgQuery__Node *node = output->select->distinct_clause[i];
@@ -90,8 +90,8 @@ static bool bind_distinct_on(struct output *output, struct exprs *partition)
         const struct expr *expr = output->columns.items[column];
         if (!compose_require_stable(output->binder, tree_location(node), expr, "grouped by"))
             return false;
-        exprs_add(output->binder, partition,
-                  expr_column(output->binder->arena, column, expr->type));
+        expr_list_append(output->binder->arena, partition,
+                         expr_column(output->binder->arena, column, expr->type));
     }
     return true;
 }
@@ -108,17 +108,18 @@ static bool filter_number(struct binder *binder, struct relation *ranked, const 
 }
 
 /* Keeps the rows of each partition that the query's order numbers above `skipped`, up to `last`. */
-static bool keep_numbers(struct output *output, enum rank_kind kind, struct exprs partition,
+static bool keep_numbers(struct output *output, enum rank_kind kind, struct expr_list partition,
                          int64_t skipped, int64_t last)
 {
     struct binder *binder = output->binder;
     struct query *query = output->query;
     struct relation input = query->rows.relation;
-    struct exprs order = {0};
+    struct expr_list order = {0};
     struct direction *directions =
         arena_array(binder->arena, query->order_count, sizeof *directions);
     for (size_t i = 0; i < query->order_count; i++) {
-        exprs_add(binder, &order, relation_column(&binder->context, input, query->order[i].column));
+        expr_list_append(binder->arena, &order,
+                         relation_column(&binder->context, input, query->order[i].column));
         directions[i] = query->order[i].direction;
     }
 
@@ -185,7 +186,7 @@ bool bind_output(struct scope *scope, bool is_view, struct query *out)
 
     bool distinct = is_plain_distinct(select);
     bool distinct_on = select->n_distinct_clause > 0 && !distinct;
-    struct exprs partition = scope_domain(scope);
+    struct expr_list partition = scope_domain(scope);
     if (!bind_select_list(&output) || !bind_order(&output) ||
         (distinct_on && !bind_distinct_on(&output, &partition)))
         return false;
@@ -199,7 +200,7 @@ bool bind_output(struct scope *scope, bool is_view, struct query *out)
     *rows = window_finish(scope, output.columns);
     if (!binder_check_size(binder, -1, *rows))
         return false;
-    struct exprs columns = compose_columns(binder, *rows, 0, rows->column_count);
+    struct expr_list columns = compose_columns(binder, *rows, 0, rows->column_count);
     if (distinct)
         *rows = compose_distinct(binder, *rows, columns);
     if (distinct_on && !keep_numbers(&output, RANK_ROW_NUMBER, partition, 0, 1))

@@ -133,12 +133,12 @@ static struct piece left_join_by_value(struct binder *binder, struct piece left,
     for (size_t i = 0; i < on.count; i++)
         expr_mark_columns(on.items[i].expr, used);
 
-    struct exprs read = {0};
+    struct expr_list read = {0};
     struct piece values = {.columns = no_columns(binder, left.width), .width = left.width};
     for (size_t i = 0; i < left.width; i++) {
         if (used[i] && left.columns[i]) {
             values.columns[i] = expr_column(binder->arena, read.count, left.columns[i]->type);
-            exprs_add(binder, &read, left.columns[i]);
+            expr_list_append(binder->arena, &read, left.columns[i]);
         }
     }
     values.relation = compose_distinct(binder, left.relation, read);
@@ -182,9 +182,9 @@ bool piece_full_join(struct binder *binder, int location, struct piece left, str
     while (first < left.width && !unmatched.columns[first])
         first++;
     for (size_t half = 0; half < COUNT_OF(halves); half++) {
-        struct exprs columns = {0};
+        struct expr_list columns = {0};
         for (size_t i = first; i < left.width && halves[half].columns[i]; i++)
-            exprs_add(binder, &columns, halves[half].columns[i]);
+            expr_list_append(binder->arena, &columns, halves[half].columns[i]);
         inputs[half] = compose_project(binder, halves[half].relation, columns);
     }
     *out = piece_create(binder, relation_union(&binder->context, inputs, COUNT_OF(inputs)), first,

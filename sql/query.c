@@ -89,7 +89,8 @@ static bool declare_ctes(struct scope *scope, const PgQuery__WithClause *with)
 }
 
 /* Casts each column to one type in all the lists, which have the same length. */
-static bool unify_columns(struct binder *binder, int location, struct exprs *lists, size_t count)
+static bool unify_columns(struct binder *binder, int location, struct expr_list *lists,
+                          size_t count)
 {
     const struct expr **column = arena_array(binder->arena, count, sizeof(struct expr *));
     for (size_t i = 0; i < lists[0].count; i++) {
@@ -113,7 +114,7 @@ static bool bind_values(struct scope *scope, struct rows *out)
     struct scope constants = scope_create(binder, &correlation, "VALUES");
 
     size_t count = select->n_values_lists;
-    struct exprs *rows = arena_array(binder->arena, count, sizeof *rows);
+    struct expr_list *rows = arena_array(binder->arena, count, sizeof *rows);
     for (size_t i = 0; i < count; i++) {
         const PgQuery__List *row = select->values_lists[i]->list;
         if (!bind_each(&constants, row->items, row->n_items, &rows[i]))
@@ -180,7 +181,7 @@ static bool bind_set_operation(struct scope *scope, struct rows *out)
     int location = second->n_target_list ? tree_location(second->target_list[0]) : -1;
 
     struct rows sides[2];
-    struct exprs columns[2];
+    struct expr_list columns[2];
     for (size_t i = 0; i < 2; i++) {
         if (!bind_derived_table(binder, i ? select->rarg : select->larg, scope, &sides[i]))
             return false;

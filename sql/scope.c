@@ -143,7 +143,7 @@ static const struct expr *resolve_outer(struct scope *scope, const char *table, 
     if (!outer)
         return NULL;
     size_t known = correlation->columns.count;
-    size_t index = exprs_intern(scope->binder, &correlation->columns, outer);
+    size_t index = expr_list_intern(scope->binder->arena, &correlation->columns, 0, outer);
     correlation->grew |= index == known;
     return correlation->grew ? NULL : expr_column(scope->binder->arena, index, outer->type);
 }
@@ -193,14 +193,14 @@ const struct expr *scope_bind_target(struct scope *scope, struct target *target)
 
 const struct expr *scope_group_key(const struct scope *scope, const struct expr *ungrouped)
 {
-    size_t index = exprs_find(scope->keys, ungrouped);
+    size_t index = expr_list_find(scope->keys, 0, ungrouped);
     return index == NO_COLUMN ? NULL : expr_column(scope->binder->arena, index, ungrouped->type);
 }
 
-struct exprs scope_domain(const struct scope *scope)
+struct expr_list scope_domain(const struct scope *scope)
 {
     if (!scope->correlation)
-        return (struct exprs){0};
+        return (struct expr_list){0};
     struct relation domain = scope->correlation->domain;
     return compose_columns(scope->binder, domain, 0, domain.column_count);
 }
@@ -218,7 +218,7 @@ bool scope_require_rows(struct scope *scope, int location, const char *what)
     return false;
 }
 
-struct relation scope_rows_for(const struct scope *scope, struct exprs exprs)
+struct relation scope_rows_for(const struct scope *scope, struct expr_list exprs)
 {
     for (size_t i = 0; i < exprs.count; i++) {
         if (exprs.items[i] && compose_reads(exprs.items[i], scope->base.column_count, SIZE_MAX))

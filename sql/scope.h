@@ -35,7 +35,7 @@ struct target {
 struct correlation {
     struct scope *outer;
     bool forbidden; /* outer names are known only to explain why they cannot be used */
-    struct exprs columns;
+    struct expr_list columns;
     struct relation domain; /* their distinct values */
     bool grew; /* binding met a new outer column and gave up, with no message: start again */
 };
@@ -59,7 +59,7 @@ struct scope {
 
     /* After GROUP BY: the scope before it, and the keys over that. */
     struct scope *ungrouped;
-    struct exprs keys;
+    struct expr_list keys;
     bool has_computed_keys;
 
     struct bound_node *bound;
@@ -96,13 +96,13 @@ const struct expr *scope_bind_target(struct scope *scope, struct target *target)
 const struct expr *scope_group_key(const struct scope *scope, const struct expr *ungrouped);
 
 /* The outer columns that the relation starts with, as a list that may be added to. */
-struct exprs scope_domain(const struct scope *scope);
+struct expr_list scope_domain(const struct scope *scope);
 
 /* Fails if there is no relation to add columns to. `what` names the construct that needs one. */
 bool scope_require_rows(struct scope *scope, int location, const char *what);
 
 /* The cheapest relation with the scope's rows over which the expressions can be computed. */
-struct relation scope_rows_for(const struct scope *scope, struct exprs exprs);
+struct relation scope_rows_for(const struct scope *scope, struct expr_list exprs);
 
 /* Replaces the relation by one that has more columns, and returns the last of them. */
 const struct expr *scope_extend(struct scope *scope, int location, struct relation wider);

@@ -7,10 +7,10 @@
 
 struct subquery {
     int location;
-    struct exprs outer;       /* the columns of the scope that it reads */
+    struct expr_list outer;   /* the columns of the scope that it reads */
     struct relation relation; /* their values, then its own columns */
     size_t column_count;
-    struct exprs operands; /* the left of IN */
+    struct expr_list operands; /* the left of IN */
 };
 
 static bool bind_select(struct scope *scope, const PgQuery__SubLink *link, struct subquery *out)
@@ -32,7 +32,7 @@ static bool bind_select(struct scope *scope, const PgQuery__SubLink *link, struc
     return true;
 }
 
-static bool bind_operands(struct scope *scope, const PgQuery__SubLink *link, struct exprs *out)
+static bool bind_operands(struct scope *scope, const PgQuery__SubLink *link, struct expr_list *out)
 {
     /* The join is made now, and a window function is only computed at the end. */
     bool allows_windows = scope->allows_windows;
@@ -53,7 +53,7 @@ static bool bind_operands(struct scope *scope, const PgQuery__SubLink *link, str
 static bool unify_operands(struct binder *binder, struct subquery *subquery)
 {
     struct relation relation = subquery->relation;
-    struct exprs columns = compose_columns(binder, relation, 0, relation.column_count);
+    struct expr_list columns = compose_columns(binder, relation, 0, relation.column_count);
     for (size_t i = 0; i < subquery->operands.count; i++) {
         const struct expr **column = &columns.items[subquery->outer.count + i];
         const struct expr *pair[] = {subquery->operands.items[i], *column};
@@ -115,11 +115,9 @@ static const struct expr *join_has_null(struct scope *scope, const struct subque
                                                compose_last_column(binder, subquery->relation));
     if (!is_null)
         return NULL;
-    struct exprs keys = compose_columns(binder, subquery->relation, 0, subquery->outer.count);
+    struct expr_list keys = compose_columns(binder, subquery->relation, 0, subquery->outer.count);
     struct grouping grouping = {.keys = keys.items, .key_count = keys.count};
-    struct aggregate any = {
-        .kind = AGGREGATE_MAX, .argument_type = is_null->type, .type = is_null->type};
-    grouping_add(binder->arena, &grouping, any, is_null);
+    grouping_add_kind(binder->arena, &grouping, AGGREGATE_MAX, is_null);
     struct relation flags = relation_group(&binder->context, subquery->relation, &grouping);
     return scope_extend(scope, subquery->location,
                         compose_lookup(binder, scope->relation, subquery->outer, flags));

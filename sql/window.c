@@ -107,12 +107,12 @@ static const struct expr *defer(struct scope *scope, int location, struct type t
 
 static const struct expr *bind_ranking(struct scope *scope, const PgQuery__FuncCall *call,
                                        enum rank_kind kind, struct window window,
-                                       struct exprs partition)
+                                       struct expr_list partition)
 {
     if (call->n_args || call->agg_filter)
         return binder_fail(scope->binder, call->location, "%s() takes no arguments and no FILTER",
                            rankings[kind]);
-    struct exprs order = {0};
+    struct expr_list order = {0};
     struct ranking ranking = {
         .kind = kind, .partition = partition.items, .partition_count = partition.count};
     if (!bind_sort_list(scope, window.order, window.order_count, &order, &ranking.directions))
@@ -124,7 +124,7 @@ static const struct expr *bind_ranking(struct scope *scope, const PgQuery__FuncC
 }
 
 static const struct expr *bind_total(struct scope *scope, const PgQuery__FuncCall *call,
-                                     struct window window, struct exprs partition)
+                                     struct window window, struct expr_list partition)
 {
     struct binder *binder = scope->binder;
     int whole = FRAME_FROM_START | FRAME_TO_END;
@@ -139,11 +139,11 @@ static const struct expr *bind_total(struct scope *scope, const PgQuery__FuncCal
     if (!value)
         return NULL;
 
-    struct exprs inputs = {0};
+    struct expr_list inputs = {0};
     for (size_t i = 0; i < partition.count; i++)
-        exprs_add(binder, &inputs, partition.items[i]);
+        expr_list_append(binder->arena, &inputs, partition.items[i]);
     for (size_t i = 0; i < grouping.aggregate_count; i++)
-        exprs_add(binder, &inputs, grouping.arguments[i]);
+        expr_list_append(binder->arena, &inputs, grouping.arguments[i]);
     struct relation totals =
         relation_group(&binder->context, scope_rows_for(scope, inputs), &grouping);
     return scope_extend(
@@ -156,7 +156,7 @@ static const struct expr *bind_over(struct scope *scope, const PgQuery__FuncCall
 {
     const PgQuery__WindowDef *over = call->over;
     struct window window = {0};
-    struct exprs partition = scope_domain(scope);
+    struct expr_list partition = scope_domain(scope);
     if (!read_window(scope, over, *over->name ? over->name : over->refname,
                      scope->select->n_window_clause, &window) ||
         !bind_each(scope, window.partition, window.partition_count, &partition))
@@ -260,13 +260,13 @@ static bool reads_deferred(const struct scope *scope, const struct expr *expr)
 /* The columns that the deferred steps work on, and where the scope's own have gone. */
 struct narrowing {
     struct binder *binder;
-    struct exprs kept;
+    struct expr_list kept;
     const struct expr **moved;
 };
 
 static const struct expr *keep(struct narrowing *narrowing, const struct expr *expr)
 {
-    size_t index = exprs_intern(narrowing->binder, &narrowing->kept, expr);
+    size_t index = expr_list_intern(narrowing->binder->arena, &narrowing->kept, 0, expr);
     return expr_column(narrowing->binder->arena, index, expr->type);
 }
 
@@ -286,7 +286,7 @@ static void keep_ranking(struct narrowing *narrowing, struct ranking *ranking)
         ranking->order[i] = keep(narrowing, ranking->order[i]);
 }
 
-struct relation window_finish(struct scope *scope, struct exprs outputs)
+struct relation window_finish(struct scope *scope, struct expr_list outputs)
 {
     struct binder *binder = scope->binder;
     if (scope->deferred_count == 0)

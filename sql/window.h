@@ -18,6 +18,6 @@ const struct expr *bind_select_unnest(struct scope *scope, const PgQuery__FuncCa
 bool window_has_unnest(const struct scope *scope);
 
 /* The projection of the scope's rows to `outputs`, with rankings and unnest() done. */
-struct relation window_finish(struct scope *scope, struct exprs outputs);
+struct relation window_finish(struct scope *scope, struct expr_list outputs);
 
 #endif

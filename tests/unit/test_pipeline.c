@@ -41,8 +41,8 @@ static void assert_layout(const char *query, const char *expected)
     write_list(&text, " key=", view, view->key);
     write_list(&text, " group=", view, view->group);
     for (size_t i = 0; i < view->order_count; i++)
-        buffer_printf(&text, "%s%s%s", i ? "," : " order=",
-                      view->order[i].direction.descending ? "-" : "",
+        buffer_printf(&text, "%s%s%s",
+                      i ? "," : " order=", view->order[i].direction.descending ? "-" : "",
                       view->columns[view->order[i].column].name);
     assert_string_equal(buffer_string(&text), expected);
     buffer_free(&text);
@@ -52,15 +52,15 @@ static void assert_layout(const char *query, const char *expected)
 static void table_options_fill_the_schema(void **state)
 {
     (void)state;
-    struct pipeline *pipeline =
-        load("\xEF\xBB\xBF"
-             "CREATE TABLE Log (Id INT NOT NULL, card BIGINT, mmdd INT,\r\n"
-             "  d DATE GENERATED ALWAYS AS (make_date(2014, mmdd // 100, mmdd % 100)) STORED,\r\n"
-             "  ts TIMESTAMP GENERATED ALWAYS AS (d + INTERVAL '1 hour') STORED\r\n"
-             ") WITH (file = 'in/*.csv', time = 'TS', mask = card, batch_rows = 500, header = false,"
-             "  format = 'json', null = 'NA', quote = '', future_margin = '2 hours');\r\n"
-             "CREATE TABLE k (a INT, b TEXT, v INT, PRIMARY KEY (b, a)) WITH (version = 'v');"
-             "SET timezone = 'Asia/Shanghai'; SET profile_ttl = '30 days'");
+    struct pipeline *pipeline = load(
+        "\xEF\xBB\xBF"
+        "CREATE TABLE Log (Id INT NOT NULL, card BIGINT, mmdd INT,\r\n"
+        "  d DATE GENERATED ALWAYS AS (make_date(2014, mmdd // 100, mmdd % 100)) STORED,\r\n"
+        "  ts TIMESTAMP GENERATED ALWAYS AS (d + INTERVAL '1 hour') STORED\r\n"
+        ") WITH (file = 'in/*.csv', time = 'TS', mask = card, batch_rows = 500, header = false,"
+        "  format = 'json', null = 'NA', quote = '', future_margin = '2 hours');\r\n"
+        "CREATE TABLE k (a INT, b TEXT, v INT, PRIMARY KEY (b, a)) WITH (version = 'v');"
+        "SET timezone = 'Asia/Shanghai'; SET profile_ttl = '30 days'");
     const struct schema *schema = &pipeline->schema;
     const struct table_schema *log = &schema->tables[0], *keyed = &schema->tables[1];
 
@@ -110,7 +110,8 @@ static void types_are_duckdbs(void **state)
         buffer_printf(&sql, "CREATE TABLE t (a %s); CREATE VIEW v AS SELECT NULL::%s", types[i][0],
                       types[i][0]);
         struct pipeline *pipeline = load(buffer_string(&sql));
-        assert_string_equal(type_name(pipeline->schema.tables[0].columns[0].type).text, types[i][1]);
+        assert_string_equal(type_name(pipeline->schema.tables[0].columns[0].type).text,
+                            types[i][1]);
         assert_string_equal(type_name(pipeline->schema.views[0].columns[0].type).text, types[i][1]);
         pipeline_destroy(pipeline);
         buffer_free(&sql);
@@ -120,10 +121,12 @@ static void types_are_duckdbs(void **state)
 static void columns_keep_their_spelling(void **state)
 {
     (void)state;
-    static const char *const names[] = {"user_id", "BRAND", "Count( * ) + 1", "销量", "From", "USER_ID_1"};
-    const char *statement = "CREATE MATERIALIZED VIEW Top WITH (publish = false) AS SELECT USER_ID, "
-                            "max(Brand) BRAND, Count( * )\n + /* one */ 1, 1 AS 销量, 2 AS \"From\", "
-                            "3 AS USER_ID FROM LOG GROUP BY 1";
+    static const char *const names[] = {"user_id", "BRAND", "Count( * ) + 1",
+                                        "销量",    "From",  "USER_ID_1"};
+    const char *statement =
+        "CREATE MATERIALIZED VIEW Top WITH (publish = false) AS SELECT USER_ID, "
+        "max(Brand) BRAND, Count( * )\n + /* one */ 1, 1 AS 销量, 2 AS \"From\", "
+        "3 AS USER_ID FROM LOG GROUP BY 1";
     struct buffer sql = {0};
     buffer_printf(&sql, TABLES "-- before\n%s -- after\n;", statement);
     struct pipeline *pipeline = load(buffer_string(&sql));
@@ -160,9 +163,10 @@ static void a_rows_key_is_what_it_was_grouped_by(void **state)
 static void a_key_survives_joins_that_keep_rows_apart(void **state)
 {
     (void)state;
-    assert_layout("AS SELECT t.item, name, n FROM (SELECT item, count(*) AS n FROM log GROUP BY 1) t "
-                  "LEFT JOIN items USING (item)",
-                  "rows key=item");
+    assert_layout(
+        "AS SELECT t.item, name, n FROM (SELECT item, count(*) AS n FROM log GROUP BY 1) t "
+        "LEFT JOIN items USING (item)",
+        "rows key=item");
     assert_layout("AS SELECT brand, count(*) / sum(count(*)) OVER () FROM log GROUP BY brand",
                   "rows key=brand");
     assert_layout("AS SELECT items.item FROM items JOIN log USING (item)", "rows");
@@ -185,7 +189,8 @@ static void a_limited_ranking_makes_a_board_per_group(void **state)
     (void)state;
     assert_layout("AS SELECT *" RANKED "WHERE place <= 3 ORDER BY brand, n DESC",
                   "rows key=brand,item group=brand order=brand,-n");
-    assert_layout("AS SELECT item" RANKED "WHERE place < 3", "rows key=#2,item group=#2 order=#2,#3");
+    assert_layout("AS SELECT item" RANKED "WHERE place < 3",
+                  "rows key=#2,item group=#2 order=#2,#3");
     assert_layout("AS SELECT r.*, name" RANKED "JOIN items USING (item) WHERE place <= 3",
                   "rows key=brand,item group=brand order=brand,place");
     assert_layout("AS SELECT *" RANKED, "rows key=brand,item");
@@ -197,10 +202,10 @@ static void a_limited_ranking_makes_a_board_per_group(void **state)
 static void a_tag_view_is_keyed_by_user_and_tag(void **state)
 {
     (void)state;
-    struct pipeline *pipeline =
-        load(TABLES "CREATE VIEW v WITH (profile = 'user_id', weighting = 'tfidf') AS "
-                    "SELECT 'brand' AS tag_type, brand AS tag_id, 'x' AS tag_name, user_id, count(*) "
-                    "AS count, 2 * decayed_sum(1, ts, 1.68) AS weight FROM log GROUP BY user_id, brand");
+    struct pipeline *pipeline = load(
+        TABLES "CREATE VIEW v WITH (profile = 'user_id', weighting = 'tfidf') AS "
+               "SELECT 'brand' AS tag_type, brand AS tag_id, 'x' AS tag_name, user_id, count(*) "
+               "AS count, 2 * decayed_sum(1, ts, 1.68) AS weight FROM log GROUP BY user_id, brand");
     const struct view_schema *view = &pipeline->schema.views[0];
     const struct tag_columns *tags = view->tags;
     size_t found[] = {tags->type, tags->id, tags->name, tags->user, tags->count, tags->weight};

@@ -49,10 +49,11 @@ static void assert_refusals(const struct refusal *refusals, size_t count)
 static void the_caret_allows_for_wide_characters_and_tabs(void **state)
 {
     (void)state;
-    assert_string_equal(refusal_of(text_of(TABLE VIEW "\r\n\tSELECT '价格', prise\r\nFROM t")).message,
-                        "p.sql:3:15: there is no column named \"prise\"; did you mean \"price\"?\n"
-                        "        SELECT '价格', prise\n"
-                        "                       ^");
+    assert_string_equal(
+        refusal_of(text_of(TABLE VIEW "\r\n\tSELECT '价格', prise\r\nFROM t")).message,
+        "p.sql:3:15: there is no column named \"prise\"; did you mean \"price\"?\n"
+        "        SELECT '价格', prise\n"
+        "                       ^");
     assert_string_equal(refusal_of(text_of(VIEW "SELECT '价格' 1")).message,
                         "p.sql:1:30: syntax error at 1\n"
                         "    CREATE VIEW v AS SELECT '价格' 1\n"
@@ -132,7 +133,8 @@ static void wrong_queries_are_explained(void **state)
         {"CREATE VIEW v WITH (key = §'x') AS SELECT 1 AS id", "no column"},
         {"CREATE VIEW v WITH (profile = §'id') AS SELECT id FROM t", "a column named tag_id"},
         {"CREATE TABLE u (a INT) WITH (time = §'a')", "TIMESTAMP or a DATE"},
-        {"CREATE TABLE u (a INT PRIMARY KEY) WITH (batch_rows = §9)", "cannot go with a PRIMARY KEY"},
+        {"CREATE TABLE u (a INT PRIMARY KEY) WITH (batch_rows = §9)",
+         "cannot go with a PRIMARY KEY"},
         {"CREATE TABLE u (a INT §CHECK (a > 0))", "would not enforce"},
     };
     assert_refusals(refusals, COUNT_OF(refusals));
@@ -151,7 +153,8 @@ static void what_cannot_be_kept_right_is_refused(void **state)
         {VIEW "SELECT 1 FROM t WHERE hour(ts) = hour(§now())", "rewrite every event"},
         {VIEW "SELECT 1 FROM t WHERE ts > §now() - INTERVAL '1 month'", "rewrite every event"},
         {VIEW "SELECT id FROM t GROUP BY id HAVING decayed_sum(1, ts, 1) §> 1", "decayed value"},
-        {"CREATE TABLE u (a DATE GENERATED ALWAYS AS (§today()) STORED, b INT)", "generated column"},
+        {"CREATE TABLE u (a DATE GENERATED ALWAYS AS (§today()) STORED, b INT)",
+         "generated column"},
         {"CREATE TABLE u (a DATE) WITH (time = a);" VIEW "SELECT §stream_time()",
          "stream_time('table')"},
     };
