@@ -27,6 +27,30 @@ static void inherit_missing(struct call *call)
     }
 }
 
+/* Values are filled in place and read by their fields. Copying a whole one just after a part of it
+ * was written would stall the processor for longer than most kernels take. */
+static inline void load_argument(struct value *arg, const struct vector *vector, size_t row)
+{
+    arg->is_null = vector->missing[row] != 0;
+    if (storage_size(vector->storage) == 8)
+        memcpy(&arg->integer, &vector->integers[row], 8);
+    else
+        memcpy(&arg->wide, &vector->wides[row], 16);
+}
+
+static inline void store_result(struct vector *vector, size_t row,
+                                const volatile struct value *result)
+{
+    if (vector->storage == STORAGE_TEXT)
+        vector->texts[row] = (struct text){result->text.bytes, result->text.length};
+    else if (vector->storage == STORAGE_WIDE)
+        vector->wides[row] = result->wide;
+    else if (vector->storage == STORAGE_REAL)
+        vector->reals[row] = result->real;
+    else
+        vector->integers[row] = result->integer;
+}
+
 static void run_rows(struct call *call, row_kernel *kernel)
 {
     struct vector *out = call->out;
@@ -35,15 +59,15 @@ static void run_rows(struct call *call, row_kernel *kernel)
         if (out->missing[row])
             continue;
         for (size_t i = 0; i < call->arg_count; i++)
-            args[i] = vector_get(call->args[i], row);
+            load_argument(&args[i], call->args[i], row);
 
         struct value result = {.wide = 0};
         call->text->length = 0;
         uint8_t missing = kernel(call, args, &result);
-        if (missing)
-            vector_set_missing(out, row, missing);
+        if (missing || result.is_null)
+            vector_set_missing(out, row, missing ? missing : MISSING_NULL);
         else
-            vector_set(out, row, result);
+            store_result(out, row, &result);
     }
 }
 

@@ -241,8 +241,15 @@ static uint8_t replace(struct call *call, const struct value *args, struct value
     return finish_text(call, matcher, out);
 }
 
+/* A NULL pattern cuts nowhere. */
 static uint8_t split(struct call *call, const struct value *args, struct value *out)
 {
+    if (args[0].is_null)
+        return MISSING_NULL;
+    if (args[1].is_null) {
+        call_append_element(call, args[0]);
+        return call_take_text(call, out);
+    }
     struct matcher *matcher = start_matching(call, args);
     if (!matcher)
         return MISSING_INVALID;
@@ -336,6 +343,6 @@ const struct function regex_functions[] = {
      .bind = bind_regex},
     {"regexp_replace", "TEXT, TEXT, TEXT, TEXT? -> TEXT", .row = replace, .bind = bind_regex},
     {"regexp_split_to_array string_split_regex str_split_regex", "TEXT, TEXT, TEXT? -> TEXT[]",
-     .row = split, .bind = bind_regex},
+     .row = split, .bind = bind_regex, .flags = FUNCTION_SEES_MISSING},
     {0},
 };
