@@ -27,6 +27,16 @@ static double round_to_whole(double real, enum rounding rounding)
     }
 }
 
+/* Scaling may land on a half that the number itself falls short of: the double nearest 2102.145 is
+ * just below it, and rounds down. `excess` has the sign of the exact result less `scaled`. */
+static double round_scaled(double scaled, double excess, enum rounding rounding)
+{
+    bool is_half = fabs(scaled - trunc(scaled)) == 0.5;
+    if (is_half && excess != 0 && (rounding == ROUND_HALF_AWAY || rounding == ROUND_HALF_EVEN))
+        return excess > 0 ? ceil(scaled) : floor(scaled);
+    return round_to_whole(scaled, rounding);
+}
+
 /* Scales, rounds and scales back, as DuckDB does: the last bit depends on it. */
 static double round_to_places(double real, int64_t places, enum rounding rounding)
 {
@@ -36,10 +46,12 @@ static double round_to_places(double real, int64_t places, enum rounding roundin
     double factor =
         exponent <= EXACT_REAL_POWER_MAX ? REAL_POWERS_OF_TEN[exponent] : pow(10, (double)exponent);
     if (places >= 0) {
-        double rounded = round_to_whole(real * factor, rounding) / factor;
+        double scaled = real * factor;
+        double rounded = round_scaled(scaled, fma(real, factor, -scaled), rounding) / factor;
         return isfinite(rounded) ? rounded : real;
     }
-    double rounded = round_to_whole(real / factor, rounding) * factor;
+    double scaled = real / factor;
+    double rounded = round_scaled(scaled, fma(-scaled, factor, real), rounding) * factor;
     return isfinite(rounded) ? rounded : rounding == ROUND_TO_ZERO ? real : 0;
 }
 
