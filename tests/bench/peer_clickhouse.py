@@ -31,7 +31,7 @@ SET_UP = [
     "SET input_format_csv_trim_whitespaces = 0",
     "SET input_format_csv_detect_header = 0, input_format_tsv_detect_header = 0",
     "SET input_format_tsv_empty_as_default = 1, output_format_json_quote_64bit_integers = 0",
-    "CREATE FUNCTION round_away AS (x, n) -> floor(x * pow(10, n) + 0.5) / pow(10, n)",
+    "CREATE FUNCTION round_away AS (x, n) -> toFloat64(toDecimalString(x, n))",
     "CREATE FUNCTION decayed_sum_at AS (clock, v, ts, half) ->"
     " sum(v * exp2((ts - clock) / (clock + half - clock)))",
 ]
