@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/version.h"
 
+extern const struct command init_command;
 extern const struct command check_command;
 extern const struct command run_command;
 extern const struct command replay_command;
@@ -14,7 +15,8 @@ extern const struct command serve_command;
 extern const struct command dead_letters_command;
 
 static const struct command *const COMMANDS[] = {
-    &check_command, &run_command, &replay_command, &serve_command, &dead_letters_command,
+    &init_command,   &check_command, &run_command,
+    &replay_command, &serve_command, &dead_letters_command,
 };
 
 static void print_help(FILE *out)

@@ -14,9 +14,11 @@ static inline struct text span_text(const char *bytes, struct span span)
     return (struct text){bytes + span.before + 1, (size_t)(span.end - span.before - 1)};
 }
 
-/* Told of each bad row, in order. If it returns false, the chunk ends just before that row. */
-struct bad_row_handler {
-    bool (*handle)(void *context, struct span row, const char *cause);
+struct fault_handler {
+    /* Told of each bad row, in order. If it returns false, the chunk ends just before that row. */
+    bool (*bad_row)(void *context, struct span row, const char *cause);
+    /* Told of a fault that setting rows aside cannot cure. */
+    void (*bad_file)(void *context, const char *cause);
     void *context;
 };
 
@@ -33,9 +35,8 @@ struct chunk_decoder {
 
 /* Both borrow the table, and fail if its options are wrong. */
 struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
-                                         struct bad_row_handler handler, struct error *error);
+                                         struct fault_handler handler, struct error *error);
 struct chunk_decoder *json_lines_decoder_create(const struct table_schema *table,
-                                                struct bad_row_handler handler,
-                                                struct error *error);
+                                                struct fault_handler handler, struct error *error);
 
 #endif

@@ -11,7 +11,7 @@
 
 struct csv {
     struct chunk_decoder decoder;
-    struct bad_row_handler handler;
+    struct fault_handler handler;
     const struct table_schema *table;
     struct field_parser *parser;
     struct batch batch;
@@ -20,6 +20,7 @@ struct csv {
     /* The chunk. */
     const char *bytes;
     const struct file_layout *layout;
+    _Atomic uint8_t *marks_seen;
     struct separators separators;
     bool is_utf8;
     bool suspect[256]; /* a row that starts with such a byte needs a closer look */
@@ -40,6 +41,7 @@ static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
     const struct file_layout *layout = &chunk->part->layout;
     csv->bytes = chunk->text.bytes;
     csv->layout = layout;
+    csv->marks_seen = chunk->part->marks_seen;
     csv->next_row = csv->next_field = 0;
     split_text(csv->fields.kernel, &layout->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
@@ -166,7 +168,7 @@ static size_t sift_rows(struct csv *csv, struct span *rows, size_t count, uint16
         if (!csv->causes[row]) {
             rows[kept_count] = rows[row];
             kept[kept_count++] = (uint16_t)row;
-        } else if (!csv->handler.handle(csv->handler.context, rows[row], csv->causes[row])) {
+        } else if (!csv->handler.bad_row(csv->handler.context, rows[row], csv->causes[row])) {
             csv->next_row = csv->separators.row_count;
             break;
         }
@@ -240,11 +242,10 @@ static void gather_any(struct csv *csv, size_t place)
     }
 }
 
-static void convert_column(struct csv *csv, size_t column)
+static void gather(struct csv *csv, size_t place)
 {
     const struct separators *separators = &csv->separators;
     const struct file_layout *layout = csv->layout;
-    const size_t place = layout->fields[column];
     if (!separators->tidy || layout->dialect.padded)
         gather_any(csv, place);
     else if (csv->has_gaps || separators->has_quotes ||
@@ -252,7 +253,33 @@ static void convert_column(struct csv *csv, size_t column)
         gather_tidy(csv, place);
     else
         gather_plain(csv, place);
+}
 
+/* Each spelling is fine by itself, so the verdict is on the file, whichever comes first. */
+static void check_marks(struct csv *csv, size_t column, const uint16_t *unusual, size_t count)
+{
+    const struct column *declared = &csv->table->columns[column];
+    const bool takes_three_places =
+        type_storage(declared->type) == STORAGE_REAL ||
+        (declared->type.id == TYPE_DECIMAL && declared->type.scale >= 3);
+    if (!takes_three_places || csv->table->text.decimal)
+        return;
+    const unsigned marks = csv_column_marks(&csv->fields, unusual, count);
+    if (!(marks & ~csv->marks_seen[column]) ||
+        (csv->marks_seen[column] |= marks) != MARKS_IN_CONFLICT)
+        return;
+    struct error error;
+    error_set(&error,
+              "column %s has decimal commas, and also numbers like 1.234 that could be thousands; "
+              "set decimal = ',' or decimal = '.'",
+              declared->name);
+    csv->handler.bad_file(csv->handler.context, error.message);
+}
+
+static void convert_column(struct csv *csv, size_t column)
+{
+    const struct file_layout *layout = csv->layout;
+    gather(csv, layout->fields[column]);
     struct vector *vector = &csv->batch.columns[column];
     uint16_t unusual[BATCH_ROWS];
     const size_t count = csv_column_convert(csv->table, column, field_parser_spelling(csv->parser),
@@ -273,6 +300,7 @@ static void convert_column(struct csv *csv, size_t column)
             csv->has_bad_rows = true;
         }
     }
+    check_marks(csv, column, unusual, count);
 }
 
 static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_ROWS])
@@ -318,7 +346,7 @@ static void destroy(struct chunk_decoder *decoder)
 }
 
 struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
-                                         struct bad_row_handler handler, struct error *error)
+                                         struct fault_handler handler, struct error *error)
 {
     struct field_parser *parser = field_parser_create(table, error);
     if (!parser)

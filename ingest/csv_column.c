@@ -265,6 +265,39 @@ static bool has_numeric_null(const struct text_options *options)
     return options->null && is_digit(options->null[options->null[0] == '-']);
 }
 
+static bool is_point_or_thousands(struct text text)
+{
+    scan_byte(&text, '-');
+    return text.length >= 5 && text.length <= 7 && text.bytes[text.length - 4] == '.' &&
+           text.bytes[0] != '0';
+}
+
+static bool has_decimal_comma(struct text text)
+{
+    const char *comma = memchr(text.bytes, ',', text.length);
+    if (!comma)
+        return false;
+    const size_t after = text.length - (size_t)(comma - text.bytes) - 1;
+    return !memchr(comma + 1, '.', after) && !memchr(comma + 1, ',', after);
+}
+
+unsigned csv_column_marks(const struct column_fields *fields, const uint16_t *unusual,
+                          size_t unusual_count)
+{
+    unsigned marks = 0;
+    for (size_t row = 0; !marks && row < fields->count; row++) {
+        if ((char)(fields->tails[row] >> 32) == '.' &&
+            is_point_or_thousands(span_text(fields->bytes, fields->spans[row])))
+            marks = MARKS_POINT_OR_THOUSANDS;
+    }
+    for (size_t i = 0; i < unusual_count; i++) {
+        const struct text text = text_trim(span_text(fields->bytes, fields->spans[unusual[i]]));
+        marks |= has_decimal_comma(text) ? MARKS_DECIMAL_COMMA : 0;
+        marks |= is_point_or_thousands(text) ? MARKS_POINT_OR_THOUSANDS : 0;
+    }
+    return marks;
+}
+
 bool csv_column_is_ignored(const struct column *column)
 {
     return column->generated ||

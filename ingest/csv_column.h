@@ -24,6 +24,13 @@ static inline bool column_field_is_quoted(const struct column_fields *fields, si
     return before >= 0 && (unsigned char)fields->bytes[before] == fields->quote;
 }
 
+/* Spellings that must not share a column: beside 261,96, a 1.234 may well be a thousand. */
+enum { MARKS_DECIMAL_COMMA = 1, MARKS_POINT_OR_THOUSANDS = 2, MARKS_IN_CONFLICT = 3 };
+
+/* Which of them the fields have. Commas are only looked for in the `unusual` rows. */
+unsigned csv_column_marks(const struct column_fields *fields, const uint16_t *unusual,
+                          size_t unusual_count);
+
 /* Whether no field can be wrong for the column, and nothing reads it. */
 bool csv_column_is_ignored(const struct column *column);
 

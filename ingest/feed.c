@@ -259,6 +259,8 @@ static bool open_part(struct feed *feed, struct error *error)
         feed->part->source = feed->source;
         feed->part->table = table;
         feed->part->name = arena_string(&feed->arena, buffer_text(&name));
+        feed->part->marks_seen =
+            arena_array(&feed->arena, table->column_count, sizeof *feed->part->marks_seen);
         feed->has_layout = false;
     } else {
         stream_close(feed->stream);

@@ -14,12 +14,13 @@ enum {
     ROW_BYTES_MAX = 16 << 20,
 };
 
-/* A file, or a file inside an archive. Immutable, and lasts as long as the feed. */
+/* A file, or a file inside an archive. Lasts as long as the feed. */
 struct part {
     size_t source; /* its index in the list */
     const struct table_schema *table;
     const char *name;
     struct file_layout layout;
+    _Atomic uint8_t *marks_seen; /* per column, for ingest/csv.c; all that changes in a part */
 };
 
 struct chunk {

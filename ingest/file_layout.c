@@ -14,7 +14,7 @@ static bool starts_with(struct text text, const char *prefix)
     return text_starts_with(text, text_of(prefix));
 }
 
-static struct text without_mark(struct text text)
+struct text file_without_mark(struct text text)
 {
     return starts_with(text, BYTE_ORDER_MARK) ? text_after(text, strlen(BYTE_ORDER_MARK)) : text;
 }
@@ -35,8 +35,7 @@ static struct text skip_filler(struct text name)
     return name;
 }
 
-/* 0 for different names. Closer spellings score higher: "Order ID" is a fair order_id. */
-static int likeness(struct text a, struct text b)
+int name_likeness(struct text a, struct text b)
 {
     a = text_trim(a);
     b = text_trim(b);
@@ -57,7 +56,7 @@ static size_t find_field(struct row_fields row, const char *name)
     size_t found = NO_FIELD;
     int best = 0;
     for (size_t i = 0; i < row.filled; i++) {
-        const int score = likeness(row.texts[i], text_of(name));
+        const int score = name_likeness(row.texts[i], text_of(name));
         if (score > 0 && score >= best)
             found = score > best ? i : SEVERAL_FIELDS;
         best = score > best ? score : best;
@@ -70,7 +69,7 @@ bool file_layout_is_header(const struct file_layout *layout, struct row_fields r
     if (!layout->names || row.filled != layout->width)
         return false;
     for (size_t i = 0; i < row.filled; i++) {
-        if (!likeness(row.texts[i], layout->names[i]))
+        if (!name_likeness(row.texts[i], layout->names[i]))
             return false;
     }
     return true;
@@ -115,7 +114,7 @@ static bool has_json_name(const char *name)
 
 bool file_is_json_lines(const char *name, struct text head)
 {
-    head = text_trim(without_mark(head));
+    head = text_trim(file_without_mark(head));
     return has_json_name(name) ||
            (starts_with(head, "{") && starts_with(text_trim(text_after(head, 1)), "\""));
 }
@@ -274,8 +273,8 @@ static enum layout_result find_header(struct search *search, struct arena *arena
     return LAYOUT_FAILED;
 }
 
-/* Takes the first delimiter that gives the first row one field per column. */
-static enum layout_result lay_out_by_position(struct search *search, struct arena *arena)
+/* Takes the delimiter that gives the first row one field per column, or else a comma. */
+static enum layout_result choose_delimiter(struct search *search, struct error *error)
 {
     struct file_layout *layout = &search->layout;
     struct text rest = text_after(search->head, layout->body);
@@ -283,17 +282,32 @@ static enum layout_result lay_out_by_position(struct search *search, struct aren
         rest = text_after(rest, 1);
 
     struct dialect dialect = layout->dialect;
-    for (size_t i = 0; search->delimiter_count > 1 && i < search->delimiter_count; i++) {
+    size_t fitting = 0;
+    for (size_t i = 0; i < search->delimiter_count; i++) {
         dialect.delimiter = search->delimiters[i];
         const struct row_fields row = dialect_read_row(&dialect, rest, &search->scratch);
         if (!row.terminated && !search->is_whole)
             return LAYOUT_NEEDS_MORE;
         if (row.filled <= search->stored_count && row.count >= search->stored_count) {
             layout->dialect = dialect;
-            break;
+            fitting++;
         }
     }
+    if (fitting <= 1)
+        return LAYOUT_FOUND;
+    error_set(error, "more than one delimiter fits the first row; set the table's `delimiter`");
+    return LAYOUT_FAILED;
+}
 
+static enum layout_result lay_out_by_position(struct search *search, struct arena *arena,
+                                              struct error *error)
+{
+    if (search->delimiter_count > 1 && search->stored_count > 1) {
+        const enum layout_result result = choose_delimiter(search, error);
+        if (result != LAYOUT_FOUND)
+            return result;
+    }
+    struct file_layout *layout = &search->layout;
     const struct table_schema *table = search->table;
     layout->fields = arena_array(arena, table->column_count, sizeof *layout->fields);
     for (size_t i = 0; i < table->column_count; i++)
@@ -324,7 +338,7 @@ static enum layout_result detect(struct search *search, const char *name, struct
         search->delimiters[i] = (struct text){&USUAL_DELIMITERS[i], 1};
     layout->dialect.delimiter = search->delimiters[0];
     layout->dialect.line_break = file_line_break(search->head);
-    layout->body = search->head.length - without_mark(search->head).length;
+    layout->body = search->head.length - file_without_mark(search->head).length;
 
     /* A last '\r' could yet be followed by '\n'. */
     const bool may_be_crlf = layout->dialect.line_break == '\r' &&
@@ -339,7 +353,7 @@ static enum layout_result detect(struct search *search, const char *name, struct
         return LAYOUT_FOUND;
     }
     return table->text.header ? find_header(search, arena, error)
-                              : lay_out_by_position(search, arena);
+                              : lay_out_by_position(search, arena, error);
 }
 
 enum layout_result file_layout_detect(const struct table_schema *table, const char *name,

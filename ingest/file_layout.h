@@ -32,6 +32,12 @@ enum layout_result file_layout_detect(const struct table_schema *table, const ch
                                       struct text head, bool is_whole, struct arena *arena,
                                       struct file_layout *out, struct error *error);
 
+/* 0 for different names. Closer spellings score higher: "Order ID" is a fair order_id. */
+int name_likeness(struct text a, struct text b);
+
+/* Without a byte order mark at its start. */
+struct text file_without_mark(struct text head);
+
 /* Whether the file's name or first bytes say that it holds JSON Lines. */
 bool file_is_json_lines(const char *name, struct text head);
 

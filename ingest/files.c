@@ -86,6 +86,14 @@ static bool handle_bad_row(void *context, struct span row, const char *cause)
     return refuse_row(context, row, cause, &error);
 }
 
+static void handle_bad_file(void *context, const char *cause)
+{
+    struct file_reader *self = context;
+    struct error error;
+    error_set(&error, "%s: %s", self->chunk.part->name, cause);
+    feed_fail(self->input->feed, &self->chunk, self->chunk.text.length, &error);
+}
+
 static bool reject(struct reader *reader, size_t row, const char *cause, struct error *error)
 {
     struct file_reader *self = (struct file_reader *)reader;
@@ -118,7 +126,7 @@ static bool start_chunk(struct file_reader *self, struct error *error)
     if (!self->kept_decoder || last->table != part->table ||
         last->layout.is_json != part->layout.is_json) {
         release_decoder(self);
-        const struct bad_row_handler handler = {handle_bad_row, self};
+        const struct fault_handler handler = {handle_bad_row, handle_bad_file, self};
         self->kept_decoder = part->layout.is_json
                                  ? json_lines_decoder_create(part->table, handler, error)
                                  : csv_decoder_create(part->table, handler, error);

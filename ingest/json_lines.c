@@ -6,7 +6,7 @@
 
 struct json_lines {
     struct chunk_decoder decoder;
-    struct bad_row_handler handler;
+    struct fault_handler handler;
     struct record_decoder *records;
     const struct chunk *chunk;
     size_t offset;
@@ -47,7 +47,7 @@ static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_
 
         struct error error;
         if (!decode_line(lines, span, &error) &&
-            !lines->handler.handle(lines->handler.context, span, error.message))
+            !lines->handler.bad_row(lines->handler.context, span, error.message))
             lines->offset = text.length;
         if (lines->offset == text.length || !record_decoder_has_room(lines->records))
             batch = record_decoder_take(lines->records);
@@ -66,7 +66,7 @@ static void destroy(struct chunk_decoder *decoder)
 }
 
 struct chunk_decoder *json_lines_decoder_create(const struct table_schema *table,
-                                                struct bad_row_handler handler, struct error *error)
+                                                struct fault_handler handler, struct error *error)
 {
     struct record_decoder *records = record_decoder_create(table, RECORD_JSON, error);
     if (!records)
