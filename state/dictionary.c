@@ -1,6 +1,7 @@
 #include "state/dictionary.h"
 
 #include <stdalign.h>
+#include <stdlib.h>
 
 #include "core/clock.h"
 #include "core/hash.h"
@@ -122,4 +123,38 @@ void *dictionary_next(const struct dictionary *dictionary, size_t *cursor)
             return entry->value;
     }
     return NULL;
+}
+
+static bool is_digits(struct text text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.bytes[i] < '0' || text.bytes[i] > '9')
+            return false;
+    }
+    return true;
+}
+
+int compare_ids(struct text a, struct text b)
+{
+    bool a_is_number = is_digits(a), b_is_number = is_digits(b);
+    if (a_is_number != b_is_number)
+        return a_is_number ? -1 : 1;
+    if (a_is_number && a.length != b.length)
+        return a.length < b.length ? -1 : 1;
+    return text_compare(a, b);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return compare_ids(*(const struct text *)a, *(const struct text *)b);
+}
+
+struct text *dictionary_sorted_keys(const struct dictionary *dictionary, struct arena *arena)
+{
+    struct text *keys = arena_array(arena, dictionary->count, sizeof *keys);
+    for (size_t i = 0, cursor = 0; i < dictionary->count; i++)
+        keys[i] = dictionary_key(dictionary_next(dictionary, &cursor));
+    if (dictionary->count > 1)
+        qsort(keys, dictionary->count, sizeof *keys, compare_keys);
+    return keys;
 }

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "core/arena.h"
 #include "core/text.h"
 
 struct dictionary {
@@ -33,5 +34,11 @@ struct text dictionary_key(const void *value);
 
 /* Each value in no order, then NULL. Start with `*cursor` at 0, and neither add nor remove. */
 void *dictionary_next(const struct dictionary *dictionary, size_t *cursor);
+
+/* The order in which people expect ids: runs of digits alone by number, then all else by bytes. */
+int compare_ids(struct text a, struct text b);
+
+/* Every key, in that order. The array lives in the arena, and borrows the keys. */
+struct text *dictionary_sorted_keys(const struct dictionary *dictionary, struct arena *arena);
 
 #endif

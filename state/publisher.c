@@ -61,7 +61,7 @@ static void empty_snapshot(struct publisher *publisher)
         snapshot->views[i].failed_rows = 0;
     }
     for (size_t i = 0; i < publisher->schema->table_count; i++)
-        snapshot->stream_times[i] = INT64_MIN;
+        snapshot->stream_times[i] = NO_TIME;
     snapshot->positions = NULL;
     snapshot->position_count = 0;
     snapshot->lag = -1;

@@ -28,7 +28,7 @@ struct snapshot {
     bool full;
 
     struct view_snapshot *views; /* one per view; leave alone those that are not published */
-    int64_t *stream_times;       /* one per table: a TIMESTAMP, or INT64_MIN before any event */
+    int64_t *stream_times;       /* one per table: a TIMESTAMP, or NO_TIME before any event */
 
     struct position *positions; /* in the arena, topic names too, each topic's together; or none */
     size_t position_count;

@@ -1,35 +1,17 @@
 #include "state/redis/commands.h"
 
-enum {
-    ARGUMENTS_MAX = 1024,
-    DIGITS_MAX = 20,
-    SHORT_HEADER = 4, /* "*3\r\n": what is set aside for a count that is not yet known */
-};
+#include "core/format_number.h"
 
-struct digits {
-    char bytes[DIGITS_MAX + 1];
-};
+enum { ARGUMENTS_MAX = 1024 };
 
-static struct text spell(struct digits *digits, int64_t integer)
+/* A command's length comes first but is known last. This leaves room for the usual single digit. */
+static const char SHORT_HEADER[] = "*0\r\n";
+
+static struct text spell(struct commands *commands, int64_t integer)
 {
-    char *end = digits->bytes + sizeof digits->bytes, *at = end;
-    uint64_t magnitude = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
-    do
-        *--at = (char)('0' + magnitude % 10);
-    while ((magnitude /= 10) > 0);
-    if (integer < 0)
-        *--at = '-';
-    return (struct text){at, (size_t)(end - at)};
-}
-
-static char *write_line(char *at, struct text text)
-{
-    if (text.length > 0)
-        memcpy(at, text.bytes, text.length);
-    at += text.length;
-    *at++ = '\r';
-    *at++ = '\n';
-    return at;
+    commands->digits.length = 0;
+    format_integer(&commands->digits, integer);
+    return buffer_text(&commands->digits);
 }
 
 static void close_command(struct commands *commands)
@@ -37,8 +19,7 @@ static void close_command(struct commands *commands)
     if (commands->argument_count == 0)
         return;
     struct buffer *bytes = &commands->bytes;
-    struct digits digits;
-    struct text count = spell(&digits, (int64_t)commands->argument_count);
+    struct text count = spell(commands, (int64_t)commands->argument_count);
     size_t extra = count.length - 1;
     if (extra > 0) {
         buffer_reserve(bytes, extra);
@@ -47,7 +28,7 @@ static void close_command(struct commands *commands)
         bytes->length += extra;
     }
     bytes->bytes[commands->start] = '*';
-    write_line(bytes->bytes + commands->start + 1, count);
+    memcpy(bytes->bytes + commands->start + 1, count.bytes, count.length);
     commands->argument_count = 0;
     commands->verb = NULL;
 }
@@ -57,7 +38,7 @@ void commands_begin(struct commands *commands, const char *verb)
     close_command(commands);
     commands->count++;
     commands->start = commands->bytes.length;
-    buffer_append(&commands->bytes, "*0\r\n", SHORT_HEADER);
+    buffer_append_string(&commands->bytes, SHORT_HEADER);
     commands_string(commands, verb);
 }
 
@@ -83,12 +64,12 @@ void commands_extend(struct commands *commands, const char *verb, struct text ke
 
 void commands_text(struct commands *commands, struct text text)
 {
-    struct digits digits;
-    char *at = buffer_reserve(&commands->bytes, strlen("$\r\n\r\n") + DIGITS_MAX + text.length);
-    *at++ = '$';
-    at = write_line(at, spell(&digits, (int64_t)text.length));
-    at = write_line(at, text);
-    commands->bytes.length = (size_t)(at - commands->bytes.bytes);
+    struct buffer *bytes = &commands->bytes;
+    buffer_append_byte(bytes, '$');
+    format_integer(bytes, (int64_t)text.length);
+    buffer_append_string(bytes, "\r\n");
+    buffer_append_text(bytes, text);
+    buffer_append_string(bytes, "\r\n");
     commands->argument_count++;
 }
 
@@ -99,8 +80,7 @@ void commands_string(struct commands *commands, const char *string)
 
 void commands_integer(struct commands *commands, int64_t integer)
 {
-    struct digits digits;
-    commands_text(commands, spell(&digits, integer));
+    commands_text(commands, spell(commands, integer));
 }
 
 void commands_unlink(struct commands *commands, struct text key)
@@ -118,11 +98,12 @@ struct text commands_finish(struct commands *commands)
 void commands_clear(struct commands *commands)
 {
     commands->bytes.length = 0;
-    *commands = (struct commands){.bytes = commands->bytes};
+    *commands = (struct commands){.bytes = commands->bytes, .digits = commands->digits};
 }
 
 void commands_free(struct commands *commands)
 {
     buffer_free(&commands->bytes);
+    buffer_free(&commands->digits);
     commands_clear(commands);
 }

@@ -10,6 +10,7 @@
 struct commands {
     struct buffer bytes;
     size_t count;
+    struct buffer digits; /* scratch */
 
     /* The last command, which can take more arguments. */
     size_t start;

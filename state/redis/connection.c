@@ -1,7 +1,6 @@
 #include "state/redis/connection.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -74,27 +73,15 @@ static bool receive(struct redis *redis, size_t count)
     return true;
 }
 
-/* hiredis uses write(), which raises SIGPIPE once the server has gone. So that signal is held back
- * for the exchange, and discarded if it came. */
 static bool exchange(struct redis *redis, struct commands *commands, bool atomic,
                      struct error *error)
 {
-    sigset_t broken_pipe, before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-
     drop_replies(redis);
     bool done = queue(redis, text_of(atomic ? "*1\r\n$5\r\nMULTI\r\n" : "")) &&
                 queue(redis, commands_finish(commands)) &&
                 queue(redis, text_of(atomic ? "*1\r\n$4\r\nEXEC\r\n" : "")) &&
                 receive(redis, commands->count + (atomic ? 2 : 0));
-    if (!done) {
-        fail_with_context(redis, error);
-        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return done;
+    return done || fail_with_context(redis, error);
 }
 
 static bool check_replies(const struct redis *redis, redisReply *const *replies, size_t count,

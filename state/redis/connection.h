@@ -1,5 +1,6 @@
 /* A blocking connection to Redis, used by one thread at a time. Every error names the server and
- * none holds a secret. After a failure the connection is good only for redis_close(). */
+ * none holds a secret. After a failure the connection is good only for redis_close().
+ * The process must ignore SIGPIPE. */
 #ifndef STATE_REDIS_CONNECTION_H
 #define STATE_REDIS_CONNECTION_H
 

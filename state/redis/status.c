@@ -77,7 +77,7 @@ static void describe_stream_times(struct buffer *out, const struct schema *schem
         write_string(out, i > 0 ? "," : "", schema->tables[i].name);
         buffer_append_byte(out, ':');
         format_json(out, type_of(TYPE_TIMESTAMP),
-                    (struct value){.integer = times[i], .is_null = times[i] == INT64_MIN});
+                    (struct value){.integer = times[i], .is_null = times[i] == NO_TIME});
     }
     buffer_append_byte(out, '}');
 }

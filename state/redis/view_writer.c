@@ -5,6 +5,7 @@
 
 #include "core/decay.h"
 #include "core/format.h"
+#include "core/format_number.h"
 #include "state/dictionary.h"
 #include "state/redis/list.h"
 #include "state/redis/members.h"
@@ -190,8 +191,7 @@ static void put_member(struct view_writer *writer, size_t position)
         value = spell_score(writer, *leading_order(writer->view));
     } else {
         writer->text.length = 0;
-        format_text(&writer->text, type_of(TYPE_BIGINT),
-                    (struct value){.integer = (int64_t)position + 1});
+        format_integer(&writer->text, (int64_t)position + 1);
         value = buffer_text(&writer->text);
     }
     members_put(&writer->members, spell_name(writer, writer->view->key), value);

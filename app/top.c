@@ -1,0 +1,200 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "app/command.h"
+#include "app/output.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "state/redis/published.h"
+
+static const double WATCH_SECONDS = 0.1;
+
+struct top {
+    const struct arguments *arguments;
+    enum output_format format;
+    int64_t limit;
+    struct published *published;
+    struct published_status status;
+    const struct published_view *view; /* NULL when listing the views */
+    struct buffer selection;
+    struct arena arena;
+};
+
+static void list_views(const struct top *top, struct output *output)
+{
+    const struct column columns[] = {
+        {.name = "view", .type = type_of(TYPE_TEXT)},
+        {.name = "kind", .type = type_of(TYPE_TEXT)},
+        {.name = "rows", .type = type_of(TYPE_BIGINT)},
+        {.name = "failed_rows", .type = type_of(TYPE_BIGINT)},
+    };
+    output_begin(output, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < top->status.view_count; i++) {
+        const struct published_view *view = &top->status.views[i];
+        const char *kind = view->group_column_count > 0 ? "per group" : view_kind_name(view->kind);
+        output_row(output, (const struct value[]){{.text = text_of(view->name)},
+                                                  {.text = text_of(kind)},
+                                                  {.integer = view->rows},
+                                                  {.integer = view->failed_rows}});
+    }
+    output_end(output);
+}
+
+/* Spells the values of a repeated flag as keys do, and returns how many there are. */
+static size_t select_by(struct top *top, const char *flag)
+{
+    top->selection.length = 0;
+    size_t count = 0;
+    for (const char *given; (given = flag_nth(top->arguments, flag, count)); count++) {
+        if (count > 0)
+            buffer_append_byte(&top->selection, ':');
+        key_append_value(&top->selection, type_of(TYPE_TEXT),
+                         (struct value){.text = text_of(given), .is_null = !strcmp(given, "\\N")});
+    }
+    return count;
+}
+
+static bool read_rows(struct top *top, struct page *page, struct error *error)
+{
+    const struct published_view *view = top->view;
+    if (select_by(top, "key") > 0) {
+        if (view->kind != VIEW_HASH)
+            return error_set(error, "--key: view '%s' is a %s, not a hash", view->name,
+                             view_kind_name(view->kind));
+        return published_look_up(top->published, view, buffer_text(&top->selection), &top->arena,
+                                 page, error);
+    }
+    size_t given = select_by(top, "group");
+    if (given > 0 && given != view->group_column_count)
+        return error_set(error, "--group: view '%s' has %zu group columns, but %zu given",
+                         view->name, view->group_column_count, given);
+
+    /* Only a hash that is read whole can be cut in key order. */
+    struct text group = buffer_text(&top->selection);
+    page->limit = view->kind == VIEW_HASH ? 0 : (size_t)top->limit;
+    if (!published_read_rows(top->published, view, given > 0 ? &group : NULL, &top->arena, page,
+                             error))
+        return false;
+    if (view->kind == VIEW_HASH && top->limit > 0 && page->count > (size_t)top->limit)
+        page->count = (size_t)top->limit;
+    return true;
+}
+
+static bool show_view(struct top *top, struct output *output, struct error *error)
+{
+    const struct published_view *view = top->view;
+    struct page page = {0};
+    if (!read_rows(top, &page, error))
+        return false;
+
+    struct value *values = arena_array(&top->arena, view->column_count, sizeof *values);
+    bool valid = true;
+    output_begin(output, view->columns, view->column_count);
+    for (size_t i = 0; valid && i < page.count; i++) {
+        valid =
+            published_row_values(top->published, view, page.items[i], &top->arena, values, error);
+        if (valid)
+            output_row(output, values);
+    }
+    output_end(output);
+    if (view->failed_rows > 0)
+        log_warning("view '%s' leaves out %" PRId64 " rows, such as: %s", view->name,
+                    view->failed_rows, view->failure.bytes);
+    return valid;
+}
+
+static bool show(struct top *top, bool in_place, struct error *error)
+{
+    if (in_place)
+        fputs("\033[H\033[2J", stdout);
+    struct output *output = output_open(NULL, top->format, error);
+    bool shown = true;
+    if (top->view)
+        shown = show_view(top, output, error);
+    else
+        list_views(top, output);
+    return output_close(output, error) && shown;
+}
+
+static bool refresh(struct top *top, struct error *error)
+{
+    arena_reset(&top->arena);
+    if (!published_read_status(top->published, &top->arena, &top->status, error))
+        return false;
+    if (top->arguments->operand_count == 0)
+        return true;
+    top->view = published_find_view(&top->status, top->arguments->operands[0], error);
+    return top->view != NULL;
+}
+
+/* Grows whenever something that is shown changes. */
+static int64_t version_shown(const struct top *top)
+{
+    int64_t version = 0;
+    for (size_t i = 0; i < top->status.view_count; i++) {
+        const struct published_view *view = &top->status.views[i];
+        if ((!top->view || top->view == view) && view->changed > version)
+            version = view->changed;
+    }
+    return version;
+}
+
+static bool watch(struct top *top, struct error *error)
+{
+    bool in_place = top->format == OUTPUT_TABLE && isatty(STDOUT_FILENO);
+    stop_on_signal();
+    for (int64_t shown = -1; !stop_requested(); clock_sleep(WATCH_SECONDS)) {
+        if (!refresh(top, error))
+            return stop_requested();
+        if (version_shown(top) != shown && !show(top, in_place, error))
+            return stop_requested();
+        shown = version_shown(top);
+    }
+    return true;
+}
+
+static enum exit_status run(const struct arguments *arguments, struct error *error)
+{
+    struct top top = {.arguments = arguments};
+    if (!output_parse_format(flag_text(arguments, "format"), &top.format, error) ||
+        !flag_integer(arguments, "limit", 1, INT32_MAX, &top.limit, error))
+        return EXIT_USAGE;
+    if (arguments->operand_count == 0 &&
+        (flag_given(arguments, "group") || flag_given(arguments, "key") || top.limit > 0)) {
+        error_set(error, "--group, --key and --limit need a view");
+        return EXIT_USAGE;
+    }
+
+    top.published =
+        published_open(flag_text(arguments, "redis"), flag_text(arguments, "pipeline"), error);
+    bool done = top.published &&
+                (flag_given(arguments, "watch") ? watch(&top, error)
+                                                : refresh(&top, error) && show(&top, false, error));
+    published_close(top.published);
+    buffer_free(&top.selection);
+    arena_free(&top.arena);
+    return done ? EXIT_DONE : EXIT_FAILED;
+}
+
+static const struct flag FLAGS[] = {
+    {"group", "VALUE", "one group of a top-N per group; once per column, \\N for NULL", NULL, NULL},
+    {"key", "VALUE", "one row of a view with no ORDER BY; likewise", NULL, NULL},
+    {"limit", "N", "at most this many rows, or this many of each group", NULL, NULL},
+    {"watch", NULL, "show it again whenever it changes", NULL, NULL},
+    FLAG_FORMAT,
+    FLAG_REDIS,
+    FLAG_PIPELINE,
+    {0},
+};
+
+const struct command top_command = {
+    .name = "top",
+    .operands = "[VIEW]",
+    .operands_max = 1,
+    .summary = "read a leaderboard from Redis, or list them",
+    .flags = FLAGS,
+    .examples = "  tally top\n"
+                "  tally top top_items --watch\n"
+                "  tally top brand_top_items --group 1360 --format json\n",
+    .run = run,
+};
