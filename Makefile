@@ -23,7 +23,7 @@ PREFIX ?= /usr/local
 
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
 PACKAGES := rdkafka hiredis $(MSGPACK) libprotobuf-c simdjson libcrypto icu-uc icu-i18n \
-            libpcre2-8 libarchive libzstd
+            libpcre2-8 libarchive libzstd zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
 INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE \

@@ -228,7 +228,9 @@ static enum column_role guess_role(struct sample_column *column, enum type_id ty
     if (type == TYPE_JSON || type == TYPE_TIME || any_value(column, is_long))
         return ROLE_NONE;
     const size_t distinct = count_distinct(column);
-    return distinct > 1 && distinct * 3 <= column->value_count * 2 ? ROLE_CATEGORY : ROLE_LABEL;
+    const double repeats_min = names_an_id(column->name) ? 3 : 1.5;
+    const bool repeats = (double)column->value_count >= repeats_min * (double)distinct;
+    return distinct > 1 && repeats ? ROLE_CATEGORY : ROLE_LABEL;
 }
 
 struct column_guess *infer_columns(struct sample *sample, struct arena *arena, struct error *error)

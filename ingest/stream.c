@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "core/memory.h"
 
@@ -22,7 +23,9 @@ struct stream {
     uint64_t read, reported;
     size_t members;
 
-    struct archive *archive; /* NULL unless the file is compressed */
+    /* At most one is set. libarchive reads gzip too, but does not verify its checksum. */
+    struct archive *archive;
+    gzFile gzip;
 
     bool converts;
     iconv_t converter;
@@ -41,25 +44,35 @@ static bool archive_failure(const struct stream *stream, struct error *error)
     return error_set(error, "cannot decompress it: %s", cause ? cause : "it is damaged");
 }
 
-static bool open_archive(struct stream *stream, struct error *error)
+static bool open_archive(struct stream *stream, bool is_zip, struct error *error)
 {
-    const bool is_zip = has_suffix(stream->path, ".zip");
-    if (!is_zip && !has_suffix(stream->path, ".gz") && !has_suffix(stream->path, ".zst"))
-        return true;
-
     stream->archive = archive_read_new();
     if (!stream->archive)
         return error_set(error, "out of memory");
     if (is_zip) {
         archive_read_support_format_zip(stream->archive);
     } else {
-        archive_read_support_filter_gzip(stream->archive);
         archive_read_support_filter_zstd(stream->archive);
         archive_read_support_format_raw(stream->archive);
         archive_read_support_format_empty(stream->archive);
     }
     if (archive_read_open_fd(stream->archive, stream->descriptor, STORED_BLOCK_BYTES) != ARCHIVE_OK)
         return archive_failure(stream, error);
+    return true;
+}
+
+static bool open_decompressor(struct stream *stream, struct error *error)
+{
+    const bool is_zip = has_suffix(stream->path, ".zip");
+    if (is_zip || has_suffix(stream->path, ".zst"))
+        return open_archive(stream, is_zip, error);
+    if (!has_suffix(stream->path, ".gz"))
+        return true;
+    stream->gzip = gzdopen(stream->descriptor, "r");
+    if (!stream->gzip)
+        return error_set(error, "out of memory");
+    stream->descriptor = -1; /* zlib closes it */
+    gzbuffer(stream->gzip, STORED_BLOCK_BYTES);
     return true;
 }
 
@@ -98,7 +111,7 @@ struct stream *stream_open(const char *path, const char *encoding, struct error 
     struct stream *stream = memory_zeroed(1, sizeof *stream);
     stream->path = path;
     if (open_descriptor(stream, error) && open_converter(stream, encoding, error) &&
-        open_archive(stream, error))
+        open_decompressor(stream, error))
         return stream;
     stream_close(stream);
     return NULL;
@@ -109,6 +122,8 @@ void stream_close(struct stream *stream)
     if (!stream)
         return;
     archive_read_free(stream->archive);
+    if (stream->gzip)
+        gzclose(stream->gzip);
     if (stream->converts)
         iconv_close(stream->converter);
     if (stream->descriptor >= 0)
@@ -224,9 +239,29 @@ static enum stream_result read_archive(struct stream *stream, struct buffer *out
     return count ? STREAM_READY : STREAM_END;
 }
 
+static enum stream_result read_gzip(struct stream *stream, struct buffer *out, size_t size,
+                                    struct error *error)
+{
+    const int count = gzread(stream->gzip, buffer_reserve(out, size), (unsigned)size);
+    int status;
+    gzerror(stream->gzip, &status);
+    if (status != Z_OK) {
+        const char *cause = status == Z_BUF_ERROR ? "it is cut short" : "it is damaged";
+        error_set(error, "cannot decompress it: %s", status == Z_ERRNO ? strerror(errno) : cause);
+        return STREAM_FAILED;
+    }
+    const z_off_t position = gzoffset(stream->gzip);
+    if (position > (z_off_t)stream->read)
+        stream->read = (uint64_t)position;
+    out->length += (size_t)count;
+    return count ? STREAM_READY : STREAM_END;
+}
+
 static enum stream_result read_unconverted(struct stream *stream, struct buffer *out, size_t size,
                                            int patience_ms, struct error *error)
 {
+    if (stream->gzip)
+        return read_gzip(stream, out, size, error);
     if (stream->archive)
         return read_archive(stream, out, size, error);
     if (stream->is_regular)
@@ -283,7 +318,7 @@ uint64_t stream_take_progress(struct stream *stream)
 
 struct extent stream_take_rest(struct stream *stream)
 {
-    if (stream->archive || stream->converts)
+    if (stream->archive || stream->gzip || stream->converts)
         return (struct extent){0};
     const struct extent rest = stream->rest;
     stream->rest.start = rest.end;
