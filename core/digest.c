@@ -56,7 +56,7 @@ static EVP_MD_CTX *thread_context(void)
 
 static struct digest finish(EVP_MD_CTX *context, const void *bytes, size_t length)
 {
-    struct digest digest;
+    struct digest digest = {0};
     require(EVP_DigestUpdate(context, bytes, length) &&
             EVP_DigestFinal_ex(context, digest.bytes, &digest.length));
     return digest;

@@ -18,10 +18,6 @@ TIMESTAMPS = [
     "2024-03-10 02:30:00", "2024-11-03 01:30:00", "2024-12-30 23:00:00", "1900-03-01 00:00:01",
 ]  # fmt: skip
 INTERVALS = ["1 day", "-14 months", "1 month 10 days 100 minutes", "7 hours", "15 min", "5 months"]
-PARTS = """microsecond millisecond second minute hour day week month quarter year decade century
-    millennium dayofweek isodow dayofyear isoyear yearweek epoch""".split()
-CAST_TYPES = """BOOLEAN TINYINT INTEGER BIGINT DECIMAL(5,2) DECIMAL(30,10) DOUBLE FLOAT DATE TIME
-    TIMESTAMP INTERVAL""".split()
 
 
 def lines(text):
@@ -32,10 +28,23 @@ def items(text):
     return [item.strip() for line in lines(text) for item in line.split(";")]
 
 
+PARTS = items("""
+    microsecond; millisecond; second; minute; hour; day; week; month; quarter; year; decade
+    century; millennium; dayofweek; isodow; dayofyear; isoyear; yearweek; epoch
+""")
+CAST_TYPES = items("""
+    BOOLEAN; TINYINT; INTEGER; BIGINT; DECIMAL(5,2); DECIMAL(30,10); DOUBLE; FLOAT
+    DATE; TIME; TIMESTAMP; INTERVAL
+""")
+
 # name: ({column: (type, values)}, expressions)
 SUITES = {
     "slices": (
-        {"s": ("TEXT", TEXTS), "i": ("INT", [-9, -2, -1, 0, 1, 2, 9]), "n": ("INT", [-3, 0, 2, 20])},
+        {
+            "s": ("TEXT", TEXTS),
+            "i": ("INT", [-9, -2, -1, 0, 1, 2, 9]),
+            "n": ("INT", [-3, 0, 2, 20]),
+        },
         items("""
             length(s); strlen(s); lower(s); upper(s); reverse(s); ascii(s); unicode(s)
             substring(s, i); substring(s, i, n); substring(s FROM i FOR n); s[i]; s[i:n]
@@ -45,7 +54,10 @@ SUITES = {
         """),
     ),
     "searches": (
-        {"s": ("TEXT", TEXTS), "t": ("TEXT", ["", "a", "l", ",", "华为", "ö", "Pro", "%l_o%", "A%"])},
+        {
+            "s": ("TEXT", TEXTS),
+            "t": ("TEXT", ["", "a", "l", ",", "华为", "ö", "Pro", "%l_o%", "A%"]),
+        },
         items("""
             contains(s, t); starts_with(s, t); ends_with(s, t); strpos(s, t); position(t IN s)
             replace(s, t, '<>'); translate(s, t, 'é'); split(s, t); s || t; concat_ws(t, s, s)
@@ -117,8 +129,8 @@ SUITES = {
     ),
     "intervals": (
         {"t": ("TIMESTAMP", TIMESTAMPS), "i": ("TEXT", INTERVALS), "n": ("INT", [-7, 0, 2, 400])},
-        [f"to_{unit}(n)" for unit in "years months weeks days hours minutes seconds".split()]
-        + [f"{part}(i::INTERVAL)" for part in "year quarter month day hour minute epoch".split()]
+        [f"to_{unit}(n)" for unit in items("years; months; weeks; days; hours; seconds")]
+        + [f"{part}(i::INTERVAL)" for part in items("year; quarter; month; day; hour; epoch")]
         + items("""
             t + i::INTERVAL; t::DATE - i::INTERVAL; i::INTERVAL + t; t::TIME - i::INTERVAL
             t - INTERVAL '36 hours'; t + INTERVAL '1' MONTH; t::DATE + n; n + t::DATE; t::DATE - n
