@@ -187,6 +187,23 @@ static const char *convert_collection(struct converter *converter, struct text t
                 : convert_items(converter, text, type, out);
 }
 
+/* Chinese and Japanese keyboards type １２．５ for 12.5. */
+static struct text narrow(struct converter *converter, struct text text)
+{
+    if (!memchr(text.bytes, 0xef, text.length))
+        return text;
+    char *bytes = arena_bytes(&converter->texts, text.length), *end = bytes;
+    while (text.length > 0) {
+        const char *start = text.bytes;
+        const int32_t character = utf8_take(&text);
+        if (character >= 0xff01 && character <= 0xff5e)
+            *end++ = (char)(character - 0xff01 + '!');
+        else
+            end = mempcpy(end, start, (size_t)(text.bytes - start));
+    }
+    return (struct text){bytes, (size_t)(end - bytes)};
+}
+
 /* "NaN" and "null" are values where the type has them. */
 static bool spells_null(struct text text, struct type type)
 {
@@ -203,10 +220,12 @@ const char *convert_text(struct converter *converter, struct text text, struct t
     *out = (struct value){.text = text};
     if (type.id == TYPE_TEXT)
         return NULL;
-    const struct text trimmed = loose_trim(text);
+    struct text trimmed = loose_trim(text);
     *out = (struct value){.is_null = spells_null(trimmed, type)};
     if (out->is_null)
         return NULL;
+    if (type_storage(type) != STORAGE_TEXT)
+        trimmed = narrow(converter, trimmed);
     if (type_is_number(type))
         return loose_number(trimmed, type, converter->spelling.decimal_mark, out);
 

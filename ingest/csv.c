@@ -4,6 +4,7 @@
 
 #include "core/json.h"
 #include "core/memory.h"
+#include "core/scan.h"
 #include "ingest/csv_column.h"
 #include "ingest/field.h"
 #include "ingest/plain.h"
@@ -296,7 +297,10 @@ static void convert_column(struct csv *csv, size_t column)
         if (field_from_text(csv->parser, column, text, field.quoted, &value, &error)) {
             vector_set(vector, row, value);
         } else {
-            csv->causes[row] = arena_string(&csv->scratch, text_of(error.message));
+            const bool looks_quoted = layout->dialect.quote == NO_QUOTE && scan_peek(&text) == '"';
+            csv->causes[row] = arena_printf(
+                &csv->scratch, "%s%s", error.message,
+                looks_quoted ? "; the table's quote = '' makes its quotes part of it" : "");
             csv->has_bad_rows = true;
         }
     }

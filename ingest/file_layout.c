@@ -290,6 +290,8 @@ static enum layout_result choose_delimiter(struct search *search, struct error *
             return LAYOUT_NEEDS_MORE;
         if (row.filled <= search->stored_count && row.count >= search->stored_count) {
             layout->dialect = dialect;
+            /* One space could be part of a value. Several in step are the writer's habit. */
+            layout->dialect.padded |= row.indented && row.filled > 2;
             fitting++;
         }
     }
@@ -302,7 +304,7 @@ static enum layout_result choose_delimiter(struct search *search, struct error *
 static enum layout_result lay_out_by_position(struct search *search, struct arena *arena,
                                               struct error *error)
 {
-    if (search->delimiter_count > 1 && search->stored_count > 1) {
+    if (search->stored_count > 1) {
         const enum layout_result result = choose_delimiter(search, error);
         if (result != LAYOUT_FOUND)
             return result;

@@ -71,7 +71,9 @@ static bool refuse_row(struct file_reader *self, struct span row, const char *ca
     const struct rejected_row rejected = {part->table->name, part->name, line_of(self, row), cause,
                                           span_text(self->chunk.text.bytes, row)};
     if (!self->input->rejects) {
-        error_set(error, "%s:%" PRIu64 ": %s", part->name, rejected.line, cause);
+        const bool may_be_header = rejected.line == 1 && !part->layout.is_json;
+        error_set(error, "%s:%" PRIu64 ": %s%s", part->name, rejected.line, cause,
+                  may_be_header ? " (with header = false, the first line is data)" : "");
     } else if (rejects_write(self->input->rejects, &rejected, error)) {
         self->input->counts[self->table].rejects++;
         return true;

@@ -255,6 +255,9 @@ static const char *from_epoch(int64_t number, int64_t millionths, enum type_id t
         if (!is_between(number, per_second, YEAR_1900, YEAR_2200) ||
             is_between(number, per_second, 0, 31 * 86400))
             return "is not a plausible time in the unit of the table's `epoch` option";
+    } else if (number >= 20000 && number < 80000) {
+        return "is not a plausible epoch; if it is a spreadsheet's day number, format the column "
+               "as a date and save the file again";
     } else {
         for (per_second = 1; !is_between(number, per_second, YEAR_1990, YEAR_2100);
              per_second *= 1000) {

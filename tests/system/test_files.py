@@ -165,6 +165,18 @@ def test_a_row_without_a_header_must_fit_only_one_delimiter(tally):
     assert "`delimiter`" in tally("run", sql, save(tally, "tea;2,5\n"), status=1).stderr
 
 
+def test_a_first_row_shows_spaces_after_separators_where_there_is_no_header(tally):
+    sql = pipeline(tally, "a INT, b TEXT, c TEXT", "header = false")
+    assert rows_of(tally, sql, save(tally, "1, x, y\n")) == [[1, "x", "y"]]
+    assert rows_of(tally, sql, save(tally, "1, x,y\n")) == [[1, " x", "y"]]
+    assert "first line is data" in tally("run", sql, save(tally, "a,b,c\n"), status=1).stderr
+
+
+def test_quotes_that_were_turned_off_are_named_as_the_cause(tally):
+    sql = pipeline(tally, "a INT", "quote = ''")
+    assert "quote = ''" in tally("run", sql, save(tally, 'a\n"1"\n'), status=1).stderr
+
+
 def test_names_match_in_chinese_and_across_punctuation(tally):
     sql = pipeline(tally, '"评分" INT, order_id TEXT')
     assert rows_of(tally, sql, save(tally, "Order ID,\u3000评分\nA,5\n")) == [[5, "A"]]

@@ -57,6 +57,7 @@ static void integers_are_exact_or_refused(void **state)
     declare(f, type_of(TYPE_BIGINT), DEFAULTS);
     reads(f, " 42\u00a0", "42");
     reads(f, "+007", "7");
+    reads(f, "１２", "12");
     reads(f, "\u221212", "-12");
     reads(f, "17850.0", "17850");
     reads(f, "2,00", "2");
@@ -155,7 +156,7 @@ static void dates_are_read_but_never_guessed(void **state)
     reads(f, "25/02/19", "!date_format");
     reads(f, "2019-02-29", "!not a day");
     reads(f, "2019-02-25 10:00", "!TIMESTAMP");
-    reads(f, "43521", "!plausible");
+    reads(f, "43521", "!day number");
 
     declare(f, type_of(TYPE_TIMESTAMP), (struct text_options){.date_format = "%d/%m/%Y"});
     reads(f, "01/02/2024", "2024-02-01 00:00:00");
