@@ -6,13 +6,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <syslog.h>
+#include <time.h>
 
 #include "core/arena.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
 
-enum { CONNECT_SECONDS = 10, REFUSED_SECONDS = 2, ATTEMPT_MILLIS = 1000 };
+enum { CONNECT_SECONDS = 10, REFUSED_SECONDS = 2, DISCONNECT_SECONDS = 1, ATTEMPT_MILLIS = 1000 };
 
 struct kafka_client {
     rd_kafka_t *handle;
@@ -223,15 +224,33 @@ struct kafka_client *kafka_connect(const struct kafka_settings *settings, rd_kaf
     return NULL;
 }
 
+static void *destroy_client(void *argument)
+{
+    struct kafka_client *client = argument;
+    if (client->handle)
+        rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    pthread_mutex_destroy(&client->lock);
+    memory_free(client);
+    return NULL;
+}
+
+/* librdkafka 2.0 never finishes shutting down after a topic that it was reading is deleted. So
+ * another thread waits for it, and is left behind if need be. */
 void kafka_disconnect(struct kafka_client *client)
 {
     if (!client)
         return;
     client->is_connected = false;
-    if (client->handle)
-        rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    pthread_mutex_destroy(&client->lock);
-    memory_free(client);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, destroy_client, client) != 0) {
+        destroy_client(client);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += DISCONNECT_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
 }
 
 rd_kafka_t *kafka_handle(const struct kafka_client *client)
