@@ -111,6 +111,11 @@ static struct value interpolate(struct type type, struct value low, struct value
     }
     int128 from = number_from_value(type, low);
     int128 to = number_from_value(type, high);
+    if (type_storage(type) == STORAGE_WIDE) {
+        uint128 span = (uint128)to - (uint128)from;
+        uint128 step = (uint128)((double)span * share);
+        return (struct value){.wide = step < span ? (int128)((uint128)from + step) : to};
+    }
     double point = (double)from * (1 - share) + (double)to * share;
     int128 number = (int128)(type.id == TYPE_DECIMAL ? point : round(point));
     return number_to_value(type, number < from ? from : number > to ? to : number);

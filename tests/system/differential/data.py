@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
@@ -136,7 +137,7 @@ class World:
         # Timestamps overlap between ticks, so some records arrive after those that replace them.
         place = (tick + random.randint(0, 2), random.randint(0, 1), offset)
         delete_share = 0.7 if tick == TICKS - 2 else 0.15
-        if table.key and not table.version and random.random() < delete_share:
+        if table.key and random.random() < delete_share:
             return Event(tick, table.name, {name: row[name] for name in table.key}, place, True)
         return Event(tick, table.name, row, place)
 
@@ -157,12 +158,21 @@ def live_rows(table: Table, events: Iterable[Event]) -> list[dict[str, Any]]:
     own = [event for event in events if event.table == table.name]
     if not table.key:
         return [event.row for event in own]
-    own.sort(key=lambda event: (event.row[table.version] if table.version else 0, event.place))
-    latest = {tuple(event.row[name] for name in table.key): event for event in own}
-    return [event.row for event in latest.values() if not event.is_tombstone]
+    histories = defaultdict(list)
+    for event in own:
+        histories[tuple(event.row[name] for name in table.key)].append(event)
+    rows = []
+    for history in histories.values():
+        puts = [event for event in history if not event.is_tombstone]
+        best = max(
+            puts, key=lambda event: (event.row.get(table.version), event.place), default=None
+        )
+        if best and not any(event.is_tombstone and event.place > best.place for event in history):
+            rows.append(best.row)
+    return rows
 
 
-def script(tables: list[Table], events: list[Event]) -> str:
+def script(tables: list[Table], events: list[Event], only_last_tick: bool = False) -> str:
     """The input of driver.c."""
     indexes = {table.name: index for index, table in enumerate(tables)}
     lines = []
@@ -177,6 +187,8 @@ def script(tables: list[Table], events: list[Event]) -> str:
             lines.append(f"{command} {indexes[event.table]} {place} {body}")
             if count in (0, 2, 7, 20, 60):
                 lines.append("push")
+        if only_last_tick and tick < TICKS - 1:
+            continue
         since_1970 = now_at(tick) - datetime.datetime(1970, 1, 1)
         lines.append(f"tick {since_1970 // datetime.timedelta(microseconds=1)}")
     return "\n".join(lines) + "\n"

@@ -117,10 +117,12 @@ static void write_value(struct driver *driver, struct buffer *out, struct type t
 {
     if (type.id == TYPE_DECAYED && !value.is_null) {
         int64_t now = engine_stream_time(driver->engine, type.decay->table);
-        value = (struct value){.real = decay_value_at(type.decay, value.wide, now),
-                               .is_null = now == NO_TIME};
+        value.real = decay_value_at(type.decay, value.wide, now);
         type = type_of(TYPE_DOUBLE);
     }
+    /* As DuckDB hands them to Python. */
+    if (type.id == TYPE_JSON || type.id == TYPE_FLOAT)
+        type = type_of(type.id == TYPE_JSON ? TYPE_TEXT : TYPE_DOUBLE);
     if (value.is_null || type_storage(type) != STORAGE_REAL || isfinite(value.real))
         format_json(out, type, value);
     else if (isnan(value.real))

@@ -22,6 +22,18 @@ LITERALS = {
     "list": ["ARRAY[1, 2]"],
 }
 
+# For a kind of which there is no column.
+FROM_INT = {
+    "decimal": "CAST({int} AS DECIMAL(18,2))",
+    "double": "CAST({int} AS DOUBLE)",
+    "real": "({int} / 7)",
+    "text": "CAST({int} AS TEXT)",
+    "bool": "({int} > 1)",
+}
+
+# Fails on a 5. A view that meets one says so, and is right again once the row is gone.
+POISON = "⟨CAST⟩⟦TRY_CAST⟧(CASE WHEN {int} = 5 THEN 'poison' ELSE '1' END AS INT)"
+
 # {T} is the template's own kind, and {K} is any one kind that has an order.
 ANY_KIND = [
     "CASE WHEN {bool} THEN {T} ELSE {T} END",
@@ -45,6 +57,7 @@ SCALARS = {
         "CAST({decimal} AS BIGINT)",
         "CAST({json} ->> 'n' AS INT)",
         "len({list})",
+        POISON,
         "CASE {int} WHEN 1 THEN {int} WHEN 2 THEN 0 ELSE {int} END",
     ],
     "decimal": ["({decimal} + {decimal})", "({decimal} - {int})", "round({decimal}, 1)"],
@@ -170,6 +183,9 @@ class Terms:
             return self.fill(template.replace("{T}", f"{{{kind}}}"), depth - 1)[1]
         if has_column and random.random() < 0.85:
             return self.column(kind).sql
+        has_int = any(column.kind == "int" for column in self.columns)
+        if kind in FROM_INT and has_int and not has_column and random.random() < 0.8:
+            return FROM_INT[kind].format(int=self.column("int").sql)
         return random.choice(LITERALS[kind])
 
     def fill(self, template: str, depth: int) -> tuple[str, str]:

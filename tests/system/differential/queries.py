@@ -8,9 +8,13 @@ from itertools import count
 from differential.data import ORDERED_KINDS, Column, World
 from differential.expressions import Terms, Unfit
 
-ROWS_MAX = 5000
+ROWS_MAX = 16000
 SMALL = 400
 DIRECTIONS = ["", " DESC", " DESC", " NULLS FIRST", " DESC NULLS FIRST"]
+
+JOINS = ["JOIN", "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
+SET_OPERATORS = ["UNION ALL", "UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT"]
+VALUES = "(SELECT * FROM (VALUES (1, 'a'), (2, NULL), (NULL, 'b'), (1, 'a')) AS pairs(c0, c1))"
 
 STREAM_TIME = "⟨stream_time()⟩⟦(SELECT stream_time FROM clocks)⟧"
 NOW = "⟨now()⟩⟦(SELECT now FROM clocks)⟧"
@@ -87,7 +91,7 @@ class Queries:
 
     def query(self, depth: int) -> Rows:
         forms = [self.project, self.distinct, self.limited, self.limited, self.ranked, self.ranked]
-        forms += [self.grouped] * 5 + [self.share, self.union, self.unnested]
+        forms += [self.grouped] * 5 + [self.share, self.union, self.unnested, self.first_of_each]
         return self.attempt(forms + [self.with_cte] * (depth > 0), depth)
 
     # FROM and WHERE
@@ -96,6 +100,8 @@ class Queries:
         if depth > 0 and self.chance(0.5):
             rows = self.query(depth - 1)
             rows = replace(rows, sql=f"({rows.sql})")
+        elif self.chance(0.03):
+            rows = Rows(VALUES, [Column("c0", "int", True), Column("c1", "text")], 4, False)
         elif self.named and self.chance(0.25):
             rows = self.random.choice(self.named[-8:])
         else:
@@ -115,26 +121,46 @@ class Queries:
     def match(self, left: Rows, right: Rows) -> tuple[str, float]:
         """An equality on one or two columns, and a guess at the pairs that pass it."""
         pairs = [self.pair(left, right) for _ in range(self.random.choice([1, 1, 1, 2]))]
-        operator = "IS NOT DISTINCT FROM" if self.chance(0.05) else "="
-        spread = self.world.ids if any(a.is_id and b.is_id for a, b in pairs) else 2
-        condition = " AND ".join(f"{a.sql} {operator} {b.sql}" for a, b in pairs)
-        return condition, left.size * right.size / spread
+        operators = self.random.choices(["=", "IS NOT DISTINCT FROM", "<"], [18, 1, 1], k=2)
+        tests = list(zip(pairs, operators, strict=False))
+        on_ids = any(a.is_id and b.is_id and operator != "<" for (a, b), operator in tests)
+        condition = " AND ".join(f"{a.sql} {operator} {b.sql}" for (a, b), operator in tests)
+        size = left.size * right.size / (self.world.ids if on_ids else 2)
+        if size > ROWS_MAX:
+            raise Unfit
+        return condition, size
 
     def join(self, left: Rows, depth: int) -> Rows:
+        if self.chance(0.06):
+            return self.join_elements(left)
         right = self.item(depth)
         condition, size = self.match(left, right)
         columns = left.columns + right.columns
         if self.chance(0.5):
             columns = self.random.sample(columns, len(columns))
+        joined = Rows("", columns, max(size, left.size), left.is_timed or right.is_timed)
+        kind = self.random.choice(JOINS)
         if self.chance(0.25):
-            over = self.random.choice([left.columns, right.columns, columns])
-            condition += f" AND {Terms(self.random, over).condition()}"
-        sql = f"{left.sql} {self.random.choice(['JOIN', 'LEFT JOIN'])} {right.sql} ON {condition}"
-        if min(left.size, right.size) == 1:
-            sql, size = f"{left.sql} CROSS JOIN {right.sql}", left.size * right.size
-        if size > ROWS_MAX * (1 + (self.world.ids > SMALL / 2) * 3):
-            raise Unfit
-        return Rows(sql, columns, max(size, left.size), left.is_timed or right.is_timed)
+            condition += f" AND {self.terms(self.random.choice([left, right, joined])).condition()}"
+        if self.chance(0.05) and kind in ("JOIN", "LEFT JOIN"):
+            condition += f" AND {self.window(right)}"
+        if min(left.size, right.size) == 1 and self.chance(0.7):
+            return replace(joined, sql=f"{left.sql} CROSS JOIN {right.sql}", size=2 * size)
+        return replace(joined, sql=f"{left.sql} {kind} {right.sql} ON {condition}")
+
+    def elements(self, source: Rows) -> Column:
+        column = self.terms(source).column("list", "text")
+        if column.kind == "list":
+            return Column(f"unnest({column.sql})", "int")
+        return Column(f"unnest(string_split({column.sql}, ','))", "text")
+
+    def join_elements(self, left: Rows) -> Rows:
+        element = self.elements(left)
+        alias = f"r{next(self.numbers)}"
+        form = self.random.choice(["CROSS JOIN {} AS {}(x)", "LEFT JOIN {} AS {}(x) ON true"])
+        columns = [replace(element, sql=f"{alias}.x"), *left.columns]
+        sql = f"{left.sql} {form.format(element.sql, alias)}"
+        return Rows(sql, columns, 2 * left.size, left.is_timed)
 
     def source(self, depth: int) -> Rows:
         """Often one that was used before, so that views share work and roll up."""
@@ -171,8 +197,13 @@ class Queries:
             column = self.terms(outer).column(scalar.kind)
             return f"{column.sql} {self.random.choice(['=', '<', '>='])} {scalar.sql}"
         inner = self.inner(depth)
+        if self.chance(0.1):
+            both = replace(inner, columns=inner.columns + outer.columns)
+            inner = inner.where(self.subquery_test(both, 0))
         if form.endswith("IN"):
             value, item = self.pair(outer, inner)
+            if self.chance(0.2):
+                inner = inner.where(self.match(outer, inner)[0])
             test = f"{value.sql} {form} (SELECT {item.sql} {inner.clauses})"
         else:
             test = f"{form} (SELECT 1 {inner.where(self.match(outer, inner)[0]).clauses})"
@@ -182,8 +213,12 @@ class Queries:
         inner = self.inner(depth)
         terms = self.terms(inner)
         value = terms.aggregate(is_small=False, only_common=True)
-        if self.chance(0.4):
+        if self.chance(0.5):
             inner = inner.where(self.match(outer, inner)[0])
+        if self.chance(0.2):
+            value = terms.column()
+            order = f"ORDER BY {self.order([terms.column().sql])}⟦, {value.sql}⟧"
+            return Column(f"(SELECT {value.sql} {inner.clauses} {order} LIMIT 1)", value.kind)
         return Column(f"(SELECT {value.sql} {inner.clauses})", value.kind)
 
     # Forms of query
@@ -229,9 +264,19 @@ class Queries:
         tail = f" GROUP BY {', '.join(spelt + [k.sql for k in keys[len(shown) :]])}" * bool(keys)
         if self.chance(0.2):
             plain_keys = [key for key in keys if key in source.columns]
-            tail += f" HAVING {Terms(self.random, aggregates + plain_keys).condition()}"
+            tail += f" HAVING {self.having(replace(source, columns=aggregates + plain_keys))}"
         size = max(2, source.size / 2) if keys else 1
         return shown + aggregates, replace(source, size=size), tail
+
+    def having(self, groups: Rows) -> str:
+        if self.chance(0.3) and any(column.kind == "timestamp" for column in groups.columns):
+            return self.window(groups)
+        if self.chance(0.2):
+            inner = self.inner(0)
+            value, item = self.pair(groups, inner)
+            form = self.random.choice(["{} IN (SELECT {} {})", "{} >= (SELECT min({}) {})"])
+            return form.format(value.sql, item.sql, inner.clauses)
+        return self.terms(groups).condition()
 
     def grouped(self, depth: int) -> Rows:
         return select(*self.group(depth, only_ordered=False))
@@ -251,9 +296,20 @@ class Queries:
         names = [column.sql for column in rows.columns]
         order = self.order(names if self.chance(0.7) else [str(i + 1) for i in range(len(names))])
         limit = self.random.choice([1, 2, 3, 5, 10, 70])
+        if self.chance(0.1):
+            order = self.order(names)
+            ours = f"ORDER BY {order} FETCH FIRST {limit} ROWS WITH TIES"
+            theirs = f"QUALIFY rank() OVER (ORDER BY {order}) <= {limit}"
+            return replace(rows, sql=f"SELECT * FROM ({rows.sql}) tied ⟨{ours}⟩⟦{theirs}⟧")
         offset = " OFFSET 2" * self.chance(0.1)
         sql = f"{rows.sql} ORDER BY {order}⟦, {', '.join(names)}⟧ LIMIT {limit}{offset}"
         return replace(rows, sql=sql, size=min(limit, rows.size))
+
+    def first_of_each(self, depth: int) -> Rows:
+        rows = select(*self.sortable(depth))
+        names = [column.sql for column in rows.columns]
+        order = f"ORDER BY c0, {self.order(names)}⟦, {', '.join(names)}⟧"
+        return replace(rows, sql=f"SELECT DISTINCT ON (c0) * FROM ({rows.sql}) every {order}")
 
     def ranked(self, depth: int) -> Rows:
         random = self.random
@@ -300,7 +356,7 @@ class Queries:
             terms = self.terms(source)
             outputs = [Column(terms.value(column.kind), column.kind) for column in first.columns]
             branches.append(select(outputs, source))
-        operator = " UNION " if self.chance(0.25) else " UNION ALL "
+        operator = f" {self.random.choice(SET_OPERATORS)} "
         return Rows(
             operator.join(branch.sql for branch in branches),
             [replace(column, is_id=False) for column in first.columns],
@@ -310,12 +366,8 @@ class Queries:
 
     def unnested(self, depth: int) -> Rows:
         source = self.source(depth)
-        column = self.terms(source).column("list", "text")
-        if column.kind == "list":
-            element = Column(f"unnest({column.sql})", "int")
-        else:
-            element = Column(f"unnest(string_split({column.sql}, ','))", "text")
-        return select([element, *self.outputs(source)], replace(source, size=2 * source.size))
+        outputs = [self.elements(source), *self.outputs(source)]
+        return select(outputs, replace(source, size=2 * source.size))
 
     def with_cte(self, depth: int) -> Rows:
         name = f"cte{next(self.numbers)}"
@@ -334,6 +386,7 @@ class Queries:
         source = self.source(depth)
         if not source.is_timed:
             raise Unfit
+        source = source.where(f"TIMESTAMP '2000-01-01' < {STREAM_TIME}")  # there is a now
         terms = self.terms(source)
         keys = terms.keys([0, 1, 2])
         value = terms.value(self.random.choice(["int", "decimal"]), 0)
@@ -343,4 +396,8 @@ class Queries:
         total = f"⟨decayed_sum({value}, {time}, {given})⟩⟦sum({value} * exp(-{rate} * {days}))⟧"
         scaled = self.random.choice(["{}", "{}", "2.5 * {}", "-{} / 4", "{} * count(*)"])
         tail = f" GROUP BY {commas(keys)}" * bool(keys)
-        return select([*keys, Column(scaled.format(total), "fuzzy")], source, tail)
+        score = Column(scaled.format(total), "fuzzy")
+        if self.chance(0.5):
+            return select([*keys, score], source, tail)
+        # With no keys shown, near ties do no harm.
+        return select([score], source, f"{tail} ORDER BY 1 DESC LIMIT 3")

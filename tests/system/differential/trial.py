@@ -25,6 +25,9 @@ DRIVER = BINARY.parent / "tests/differential"
 VIEWS = 25
 WORKERS = [1, 2, 5]
 
+# With these, DuckDB 2.0.1 gives some answers that it does not give without them.
+UNSOUND_OPTIMIZERS = ["common_subplan"]
+
 T = TypeVar("T")
 
 
@@ -54,28 +57,44 @@ class Trial:
 
     def check(self) -> Counter[str]:
         """Raises Mismatch, or counts what was compared."""
-        outputs = [self._run_tally(workers) for workers in WORKERS]
+        runs = {f"{workers} workers": self._run_tally(workers) for workers in WORKERS}
+        at_once = self._run_tally(1, only_last_tick=True)
         counts = Counter({"queries": len(self.views)})
-        for index, (tick, view, expected) in enumerate(self._run_duckdb()):
-            if expected is None:
-                counts["answers that DuckDB could not give"] += 1
-                continue
-            counts.update(answers=1, rows=len(expected))
-            counts["empty answers"] += not expected
-            lines = {output[index]: n for n, output in zip(WORKERS, outputs, strict=True)}
-            for line, workers in lines.items():
-                failed, *actual = json.loads(line, parse_float=Decimal)
-                if problem := f"{failed} rows failed" if failed else difference(actual, expected):
-                    raise Mismatch(f"{view} at tick {tick}, {workers} workers: {problem}", view)
+        for tick, view, expected in self._run_duckdb():
+            answers = {run: output[tick][view] for run, output in runs.items()}
+            if tick == TICKS - 1:
+                answers["all in one tick"] = at_once[0][view]
+            counts += self._compare(view, tick, answers, expected)
         return counts
 
-    def _run_tally(self, workers: int) -> list[bytes]:
+    def _compare(
+        self, view: str, tick: int, answers: dict[str, bytes], expected: list[list[Any]] | None
+    ) -> Counter[str]:
+        if expected is None:
+            return Counter(["answers that overflow in DuckDB"])
+        run_of = {line: run for run, line in answers.items()}
+        parsed = {run: json.loads(line, parse_float=Decimal) for line, run in run_of.items()}
+
+        failures = [answer[0] for answer in parsed.values()]
+        if any(failures):
+            is_poisoned = "poison" in self.only([view]).sql(for_tally=True)
+            if not is_poisoned or min(failures) <= 0:
+                raise Mismatch(f"{view} at tick {tick}: failed rows {failures}", view)
+            return Counter(["answers with failed rows"])
+
+        for run, (_, *actual) in parsed.items():
+            if problem := difference(actual, expected):
+                raise Mismatch(f"{view} at tick {tick}, {run}: {problem}", view)
+        return Counter({"answers": 1, "empty answers": not expected, "rows": len(expected)})
+
+    def _run_tally(self, workers: int, only_last_tick: bool = False) -> list[dict[str, bytes]]:
+        """Each view's line after each tick."""
         with tempfile.TemporaryDirectory() as directory:
             path = Path(directory, "trial.sql")
             path.write_text(self.sql(for_tally=True), encoding="utf-8")
             result = subprocess.run(
                 [DRIVER, path, str(workers)],
-                input=script(self.tables, self.events).encode(),
+                input=script(self.tables, self.events, only_last_tick).encode(),
                 capture_output=True,
                 env=environment(),
                 timeout=PATIENCE_SECONDS,
@@ -83,12 +102,15 @@ class Trial:
         if result.returncode != 0:
             message = result.stderr.decode(errors="replace")
             raise Mismatch(f"exit {result.returncode} with {workers} workers: {message}")
-        return result.stdout.splitlines()
+        lines = result.stdout.splitlines()
+        starts = range(0, len(lines), len(self.views) or 1)
+        return [dict(zip(self.views, lines[start:], strict=False)) for start in starts]
 
     def _run_duckdb(self) -> Iterator[tuple[int, str, list[list[Any]] | None]]:
         """Each view's rows after each tick, or None where a number outgrew its type."""
         with connect() as db:
             db.execute("SET threads = 1")
+            db.execute(f"SET disabled_optimizers = '{','.join(UNSOUND_OPTIMIZERS)}'")
             db.execute("CREATE TABLE clocks (stream_time TIMESTAMP, now TIMESTAMP)")
             db.execute(self.sql(for_tally=False))
             for tick in range(TICKS):
