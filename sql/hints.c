@@ -1,5 +1,7 @@
 #include "sql/hints.h"
 
+#include <ctype.h>
+
 #include "core/memory.h"
 
 /* Tokens in a row, between spaces. Each is a choice of words between bars; `#` is any number and
@@ -141,9 +143,9 @@ static const char *advice_at(const struct source *source, size_t *index)
 static void explain_token(const struct source *source, size_t index, struct error *error)
 {
     struct text word = source_token_text(source, index);
-    int length = (int)strcspn(word.bytes, "\r\n");
-    if ((size_t)length > word.length)
-        length = (int)word.length;
+    int length = 0; /* a string may run over lines */
+    while ((size_t)length < word.length && !iscntrl((unsigned char)word.bytes[length]))
+        length++;
 
     bool reserved = source_token(source, index).kind == TOKEN_RESERVED;
     if (word.length == 0)

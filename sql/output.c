@@ -123,8 +123,15 @@ static bool keep_numbers(struct output *output, enum rank_kind kind, struct expr
         directions[i] = query->order[i].direction;
     }
 
-    struct ranking ranking = {kind,        partition.items, partition.count,
-                              order.items, directions,      order.count};
+    /* Two outer columns may stand for one value, which must be one key to be known as such. */
+    struct expr_list values = {0}, keys = {0};
+    for (size_t i = 0; i < partition.count; i++) {
+        const struct expr *value = input.columns[partition.items[i]->column];
+        if (expr_list_intern(binder->arena, &values, 0, value) == keys.count)
+            expr_list_append(binder->arena, &keys, partition.items[i]);
+    }
+
+    struct ranking ranking = {kind, keys.items, keys.count, order.items, directions, order.count};
     struct relation ranked = relation_rank(&binder->context, input, &ranking);
     if ((last != NO_LIMIT && !filter_number(binder, &ranked, "<=", last)) ||
         (skipped > 0 && !filter_number(binder, &ranked, ">", skipped)))
