@@ -19,6 +19,16 @@ void *binder_locate(struct binder *binder, int location)
     return NULL;
 }
 
+bool binder_add_terms(struct binder *binder, size_t count)
+{
+    binder->terms += count;
+    return binder->terms <= SQL_TERMS_MAX ||
+           binder_fail(binder, -1,
+                       "by this statement the file has more than %d terms, with its aliases and "
+                       "the columns of each FROM written out; split it into several pipelines",
+                       SQL_TERMS_MAX);
+}
+
 /* Counts a node each time that it is used, and gives up when the budget is spent. */
 static bool nodes_fit(const struct node *node, size_t *budget)
 {
@@ -112,7 +122,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *name)
 {
     struct text wanted = text_of(suggestion->wanted);
     size_t distance = text_distance(wanted, text_of(name));
-    bool near = distance < wanted.length && distance <= 1 + wanted.length / 4;
+    size_t character = (unsigned char)*name >= 0x80 ? 3 : 1; /* bytes, as in Chinese */
+    bool near = distance < wanted.length && distance <= character + wanted.length / 4;
     if (near && (!suggestion->nearest || distance < suggestion->distance)) {
         suggestion->nearest = name;
         suggestion->distance = distance;

@@ -16,8 +16,9 @@ enum {
     SQL_WIDTH_MAX = 4000,      /* of everything that one query joins */
     SQL_TABLES_MAX = 100,      /* in one FROM */
     SQL_CONDITIONS_MAX = 500,  /* joined by AND in one clause */
+    SQL_RANKINGS_MAX = 100,    /* in one SELECT */
     SQL_PLAN_NODES_MAX = 5000, /* of one view, with the views that it reads written out */
-    SQL_TERMS_MAX = 1000000,   /* expressions bound in the whole file */
+    SQL_TERMS_MAX = 200000,    /* expressions bound and columns read, in the whole file */
 };
 
 /* Stand in for the index of the one table with a `time` column that a query reads. */
@@ -55,6 +56,9 @@ void *binder_fail(struct binder *binder, int location, const char *format, ...)
 
 /* The same for a message that another module has written. */
 void *binder_locate(struct binder *binder, int location);
+
+/* Counts work done, and fails once the file has needed too much. */
+bool binder_add_terms(struct binder *binder, size_t count);
 
 /* Refuses a relation that is past the limits. */
 bool binder_check_size(struct binder *binder, int location, struct relation relation);

@@ -242,11 +242,8 @@ static const struct expr *bind_node(struct scope *scope, const PgQuery__Node *no
 const struct expr *bind_expression(struct scope *scope, const PgQuery__Node *node)
 {
     struct binder *binder = scope->binder;
-    if (++binder->terms > SQL_TERMS_MAX)
-        return binder_fail(binder, tree_location(node),
-                           "the file has more than %d terms once its aliases and subqueries are "
-                           "written out",
-                           SQL_TERMS_MAX);
+    if (!binder_add_terms(binder, 1))
+        return NULL;
     /* Aliases nest expressions in ways that the check of the tokens cannot see. */
     if (binder->depth == EXPR_DEPTH_MAX)
         return binder_fail(binder, tree_location(node),

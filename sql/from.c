@@ -76,7 +76,8 @@ static bool add_rows(struct reader *reader, int location, struct rows rows, cons
             return false;
     }
     struct from from = {.kind = FROM_ROWS, .location = location, .rows = rows.relation};
-    if (!add_leaf(reader, from, name, rows.relation.column_count, out))
+    if (!binder_add_terms(binder, rows.relation.column_count) ||
+        !add_leaf(reader, from, name, rows.relation.column_count, out))
         return false;
     for (size_t i = 0; i < rows.relation.column_count; i++) {
         const struct expr *column =

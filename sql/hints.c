@@ -55,6 +55,12 @@ static const struct hint rejected[] = {
     {"* exclude|replace", "there is no EXCLUDE or REPLACE; list the columns that you want"},
     {"ignore|respect nulls", "write FILTER (WHERE x IS NOT NULL) in place of IGNORE NULLS"},
     {"by name", "there is no UNION BY NAME; list the columns in the same order on both sides"},
+    {"with rollup|cube",
+     "there is no ROLLUP or CUBE; write one SELECT for each grouping, joined by UNION ALL"},
+    {"view if not", "remove IF NOT EXISTS"},
+    {"as from", "start the query with SELECT: SELECT * FROM t"},
+    {"current_date|current_timestamp (", "write this without brackets, or write today() or now()"},
+    {"{", "there are no struct or map literals; write map(ARRAY['a', 'b'], ARRAY[1, 2])"},
     {", from|)", "remove this comma"},
 };
 
@@ -95,12 +101,34 @@ static bool advise(const struct source *source, size_t index, const char *advice
     return source_locate(source, source_token(source, index).start, error);
 }
 
+/* An input method or a word processor puts these in, and the scanner takes them for letters. Full-
+ * width brackets are left alone, as they are common in names. */
+static bool has_typographic_mark(struct text name)
+{
+    static const char *const marks[] = {"，", "；", "‘", "’", "“", "”", "\u3000", "\u00A0"};
+
+    for (size_t i = 0; i < COUNT_OF(marks) && name.bytes[0] != '"'; i++) {
+        if (memmem(name.bytes, name.length, marks[i], strlen(marks[i])))
+            return true;
+    }
+    return false;
+}
+
 bool hints_check_tokens(const struct source *source, struct error *error)
 {
+    static const char *const glued[] = {"!=-", "%-", "^-", "||-", NULL};
+
     for (size_t i = 0; i < source->token_count; i++) {
         struct text text = source_token_text(source, i);
         if (source->tokens[i].kind == TOKEN_SYMBOL && memchr(text.bytes, '`', text.length))
             return advise(source, i, "write \"name\", or just name, in place of `name`", error);
+        if (source_token_in(source, i, glued))
+            return advise(source, i, "put a space before the minus sign", error);
+        if (source->tokens[i].kind == TOKEN_NAME && has_typographic_mark(text))
+            return advise(source, i,
+                          "this has full-width or curly punctuation; write a plain comma, "
+                          "semicolon, quote or space",
+                          error);
         if (source_token_is(source, i, "<=>"))
             return advise(source, i, "write a IS NOT DISTINCT FROM b in place of a <=> b", error);
         for (size_t j = 0; j < COUNT_OF(misread); j++) {
@@ -111,7 +139,7 @@ bool hints_check_tokens(const struct source *source, struct error *error)
     return true;
 }
 
-/* The token before the bracket that is open at `index`. */
+/* The token before the bracket that is open just before `index`. */
 static size_t enclosing_call(const struct source *source, size_t index)
 {
     int depth = 0;
@@ -130,6 +158,9 @@ static const char *advice_at(const struct source *source, size_t *index)
         return "put the call in brackets before a subscript: write (f(x))[1] in place of f(x)[1]";
     if (source_token_is(source, at, "["))
         return "write ARRAY[1, 2] in place of [1, 2]";
+    if (source_token_is(source, at - 1, ")") &&
+        pattern_matches(source, enclosing_call(source, at - 1) - 1, "always as"))
+        return "write STORED after the expression of a generated column";
     if (source_token_is(source, at, "create"))
         return "end the statement before this one with a semicolon";
     if (source_token_is(source, at, "as") &&

@@ -79,7 +79,7 @@ static void gather(struct group *group, const struct from *from)
 }
 
 static struct group *group_open(struct binder *binder, const struct from *from, size_t width,
-                                  struct conditions where)
+                                struct conditions where)
 {
     struct group *group = arena_array(binder->arena, 1, sizeof *group);
     group->binder = binder;

@@ -53,6 +53,8 @@ static bool call_keeps_order(const struct expr *call, size_t index)
 
     if (call->arg_count == 2) {
         const struct expr *constant = call->args[1 - index];
+        if (expr_is_call(call, "add_months"))
+            return index == 0;
         if (expr_is_call(call, "+") || (expr_is_call(call, "-") && index == 0))
             return shift_keeps_order(moving, constant);
         bool divides = expr_is_call(call, "/") || expr_is_call(call, "//");

@@ -72,8 +72,9 @@ static bool scan(struct source *source, const char *sql, ProtobufCAllocator *all
 {
     PgQueryScanResult result = pg_query_scan(sql);
     if (result.error) {
-        bool open_string = strstr(result.error->message, "unterminated quoted string");
-        if (open_string)
+        if (strstr(result.error->message, "zero-length delimited identifier"))
+            error_set(error, "text goes in single quotes; write ''");
+        else if (strstr(result.error->message, "unterminated quoted string"))
             error_set(error, "this string never ends; a quote inside one is written '', not \\'");
         else
             error_set(error, "%.*s", (int)strcspn(result.error->message, "\r\n"),

@@ -112,6 +112,9 @@ static const struct expr *bind_ranking(struct scope *scope, const PgQuery__FuncC
     if (call->n_args || call->agg_filter)
         return binder_fail(scope->binder, call->location, "%s() takes no arguments and no FILTER",
                            rankings[kind]);
+    if (scope->deferred_count >= SQL_RANKINGS_MAX)
+        return binder_fail(scope->binder, call->location, "a SELECT may have at most %d rankings",
+                           SQL_RANKINGS_MAX);
     struct expr_list order = {0};
     struct ranking ranking = {
         .kind = kind, .partition = partition.items, .partition_count = partition.count};

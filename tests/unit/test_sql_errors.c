@@ -76,6 +76,7 @@ static void misspellings_get_a_suggestion(void **state)
         {"CREATE TABLE u (a INT) WITH (§delimeter = ';')", "did you mean \"delimiter\""},
         {"CREATE TABLE u (card INT) WITH (mask = §'crad')", "did you mean \"card\""},
         {"CREATE VIEW v WITH (§publsh = false) AS SELECT 1", "did you mean \"publish\""},
+        {VIEW "SELECT §价各 FROM (SELECT 1 AS 价格, 2 AS 数量) x", "did you mean \"价格\""},
         {"SET §timzone = 'UTC'", "did you mean \"timezone\""},
     };
     assert_refusals(refusals, COUNT_OF(refusals));
@@ -103,6 +104,12 @@ static void foreign_syntax_is_told_what_to_write(void **state)
         {VIEW "SELECT 1 FROM t §SEMI JOIN t b ON true", "WHERE EXISTS"},
         {VIEW "SELECT * FROM §(SELECT 1)", "AS name"},
         {VIEW "SELECT 1 FROM t §CREATE VIEW w AS SELECT 1", "semicolon"},
+        {VIEW "SELECT §id，s FROM t", "plain comma"},
+        {VIEW "SELECT 1 FROM t WHERE s = §\"\"", "write ''"},
+        {VIEW "SELECT id§!=-1 FROM t", "space before the minus"},
+        {VIEW "SELECT §current_date()", "without brackets"},
+        {VIEW "SELECT id FROM t GROUP BY id §WITH ROLLUP", "UNION ALL"},
+        {"CREATE TABLE u (a INT GENERATED ALWAYS AS (abs(b))§, b INT)", "write STORED"},
         {"§SELECT 1", "CREATE VIEW name AS"},
         {"CREATE TABLE u (a §ARRAY<STRING>)", "TEXT[]"},
         {"CREATE TABLE u (a §MAP<STRING, INT>)", "MAP(TEXT, INT)"},
@@ -203,6 +210,11 @@ static void wide_files_are_refused(void **state)
     assert_too_large("SELECT ", "1, ", "1", "", 1000, "at most 1000 columns");
     assert_too_large("SELECT 1 AS ", "x", "", "", 64, "at most 63 bytes");
     assert_too_large("SELECT 1 FROM t WHERE ", "id <> 1 AND ", "true", "", 500, "500 conditions");
+    assert_too_large("SELECT ", "rank() OVER (), ", "1", "", 101, "at most 100 rankings");
+    assert_too_large("SELECT id AS a, ",
+                     "a + a + a + a + a + a + a + a + a + a + a + a + a + a + a + a AS b, b + b + "
+                     "b + b + b + b + b + b, ",
+                     "1 FROM t", "", 499, "200000 terms");
 }
 
 static void plans_that_double_at_each_level_are_refused(void **state)
