@@ -9,6 +9,11 @@ struct span {
     int32_t before, end;
 };
 
+static inline size_t span_start(struct span span)
+{
+    return (size_t)span.before + 1;
+}
+
 static inline struct text span_text(const char *bytes, struct span span)
 {
     return (struct text){bytes + span.before + 1, (size_t)(span.end - span.before - 1)};

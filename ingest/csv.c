@@ -1,6 +1,7 @@
 /* Delimited text to batches, in three passes: find the chunk's separators, pick a batch of rows
  * that have the right shape, then convert them a column at a time. */
 #include <ctype.h>
+#include <stdatomic.h>
 
 #include "core/json.h"
 #include "core/memory.h"
@@ -24,7 +25,7 @@ struct csv {
     _Atomic uint8_t *marks_seen;
     struct separators separators;
     bool is_utf8;
-    bool suspect[256]; /* a row that starts with such a byte needs a closer look */
+    bool suspect[256]; /* see needs_closer_look() */
     size_t next_row, next_field;
 
     /* The batch. */
@@ -47,14 +48,17 @@ static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
     split_text(csv->fields.kernel, &layout->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
 
-    /* How a blank row or a repeated header could start. */
+    /* How the first field of a blank row or a repeated header could start and end. */
     memset(csv->suspect, !csv->is_utf8 || !csv->separators.tidy, sizeof csv->suspect);
     for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
         csv->suspect[(unsigned char)*byte] = true;
     csv->suspect[(unsigned char)layout->dialect.delimiter.bytes[0]] = true;
     csv->suspect[(unsigned char)layout->dialect.quote] = true;
     if (layout->names && layout->names[0].length > 0) {
-        const unsigned char initial = (unsigned char)layout->names[0].bytes[0];
+        const struct text name = layout->names[0];
+        const unsigned char initial = (unsigned char)name.bytes[0];
+        const unsigned char final = (unsigned char)name.bytes[name.length - 1];
+        csv->suspect[tolower(final)] = csv->suspect[toupper(final)] = true;
         csv->suspect[tolower(initial)] = csv->suspect[toupper(initial)] = true;
     }
 }
@@ -139,6 +143,17 @@ static bool take_odd_row(struct csv *csv, struct span span, size_t place)
     return true;
 }
 
+/* Judges a row by the two ends of its first field. */
+static ALWAYS_INLINE bool needs_closer_look(const struct csv *csv, const unsigned char *bytes,
+                                            int32_t before, const int32_t *end)
+{
+    if (!csv->suspect[bytes[before + 1]])
+        return false;
+    int32_t last = *end - 1;
+    last -= last > before && bytes[last] == csv->layout->dialect.quote;
+    return last <= before || csv->suspect[bytes[last]];
+}
+
 /* Takes rows for as long as they plainly have the right shape. Returns the batch's new size. */
 static size_t take_plain_rows(struct csv *csv, struct span *restrict rows, size_t count)
 {
@@ -146,10 +161,11 @@ static size_t take_plain_rows(struct csv *csv, struct span *restrict rows, size_
     const unsigned char *bytes = (const unsigned char *)csv->bytes;
     const size_t width = csv->layout->width;
     size_t row = csv->next_row, field = csv->next_field;
-    /* There are no fewer fields left than rows, so this bound does for both. */
+    /* A chunk ends with a row, so while there are fields left, there is a row left. */
     for (; count < BATCH_ROWS && field + width <= separators.field_count; count++) {
         const int32_t *end = &separators.row_ends[row];
-        if (separators.field_ends[field + width - 1] != end[0] || csv->suspect[bytes[end[-1] + 1]])
+        if (separators.field_ends[field + width - 1] != end[0] ||
+            needs_closer_look(csv, bytes, end[-1], &separators.field_ends[field]))
             break;
         memcpy(&rows[count], end - 1, sizeof *rows);
         csv->first_fields[count] = (uint32_t)field;
@@ -266,8 +282,9 @@ static void check_marks(struct csv *csv, size_t column, const uint16_t *unusual,
     if (!takes_three_places || csv->table->text.decimal)
         return;
     const unsigned marks = csv_column_marks(&csv->fields, unusual, count);
-    if (!(marks & ~csv->marks_seen[column]) ||
-        (csv->marks_seen[column] |= marks) != MARKS_IN_CONFLICT)
+    _Atomic uint8_t *seen = &csv->marks_seen[column];
+    if (!(marks & ~(unsigned)atomic_load(seen)) ||
+        (atomic_fetch_or(seen, marks) | marks) != MARKS_IN_CONFLICT)
         return;
     struct error error;
     error_set(&error,

@@ -25,7 +25,7 @@ static struct rules rules_for(const struct spelling *spelling, struct type type)
         rules.mark = spelling->decimal_mark;
     if (type.id == TYPE_DECIMAL) {
         rules.scale = type.scale;
-        rules.max = (uint64_t)plain_powers_of_ten[type.precision] - 1;
+        rules.max = (uint64_t)plain_power_of_ten(type.precision) - 1;
     } else if (type.id == TYPE_TINYINT) {
         rules.max = INT8_MAX;
     } else if (type.id == TYPE_SMALLINT) {
@@ -128,7 +128,7 @@ static ALWAYS_INLINE bool convert_exact(struct text text, const struct rules *ru
     struct plain_number number;
     uint64_t scaled;
     if (!plain_number(text, rules->mark, &number) || number.places > rules->scale ||
-        __builtin_mul_overflow(number.digits, plain_powers_of_ten[rules->scale - number.places],
+        __builtin_mul_overflow(number.digits, plain_power_of_ten(rules->scale - number.places),
                                &scaled) ||
         scaled > rules->max)
         return false;
@@ -143,7 +143,7 @@ static ALWAYS_INLINE bool convert_real(struct text text, const struct rules *rul
     if (!plain_number(text, rules->mark, &number) ||
         number.digits >> (rules->type == TYPE_FLOAT ? 24 : 53))
         return false;
-    const int64_t digits = (int64_t)number.digits, divisor = plain_powers_of_ten[number.places];
+    const int64_t digits = (int64_t)number.digits, divisor = plain_power_of_ten(number.places);
     const double real = rules->type == TYPE_FLOAT ? (float)digits / (float)divisor
                                                   : (double)digits / (double)divisor;
     *out = number.negative ? -real : real;

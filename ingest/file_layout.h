@@ -36,7 +36,7 @@ enum layout_result file_layout_detect(const struct table_schema *table, const ch
 int name_likeness(struct text a, struct text b);
 
 /* Without a byte order mark at its start. */
-struct text file_without_mark(struct text head);
+struct text file_without_mark(struct text text);
 
 /* Whether the file's name or first bytes say that it holds JSON Lines. */
 bool file_is_json_lines(const char *name, struct text head);

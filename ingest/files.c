@@ -50,7 +50,7 @@ struct file_input {
 static uint64_t line_of(struct file_reader *self, struct span row)
 {
     const struct chunk *chunk = &self->chunk;
-    const size_t offset = (size_t)(row.before + 1);
+    const size_t offset = span_start(row);
     if (offset < self->counted_offset) {
         self->counted_offset = 0;
         self->counted_line = chunk->line;
@@ -78,7 +78,7 @@ static bool refuse_row(struct file_reader *self, struct span row, const char *ca
         self->input->counts[self->table].rejects++;
         return true;
     }
-    feed_fail(self->input->feed, &self->chunk, (size_t)(row.before + 1), error);
+    feed_fail(self->input->feed, &self->chunk, span_start(row), error);
     return false;
 }
 

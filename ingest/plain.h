@@ -7,6 +7,7 @@
 
 #include "core/calendar.h"
 #include "core/cpu.h"
+#include "core/number.h"
 #include "core/text.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
@@ -57,27 +58,10 @@ static ALWAYS_INLINE bool plain_unsigned(struct text text, uint64_t *out)
     return !faults;
 }
 
-static const int64_t plain_powers_of_ten[] = {
-    1,
-    10,
-    100,
-    1000,
-    10000,
-    100000,
-    1000000,
-    10000000,
-    100000000,
-    1000000000,
-    10000000000,
-    100000000000,
-    1000000000000,
-    10000000000000,
-    100000000000000,
-    1000000000000000,
-    10000000000000000,
-    100000000000000000,
-    1000000000000000000,
-};
+static ALWAYS_INLINE int64_t plain_power_of_ten(size_t exponent)
+{
+    return (int64_t)POWERS_OF_TEN[exponent];
+}
 
 /* digits / 10^places */
 struct plain_number {
@@ -107,7 +91,7 @@ static ALWAYS_INLINE bool plain_number(struct text text, char mark, struct plain
     if (out->places == 0 || text.length - 1 > 18 || whole.bytes[whole.length] != mark ||
         !plain_unsigned(whole, &out->digits))
         return false;
-    out->digits = out->digits * (uint64_t)plain_powers_of_ten[out->places] +
+    out->digits = out->digits * (uint64_t)plain_power_of_ten(out->places) +
                   plain_join(plain_digits(plain_word(end - 8), out->places));
     return true;
 }

@@ -191,7 +191,7 @@ def test_only_an_unquoted_empty_field_is_null_and_quoting_can_be_turned_off(tall
 
 def test_a_repeated_header_is_skipped_even_when_it_would_pass_for_a_row(tally):
     sql = pipeline(tally, "a TEXT, b TEXT")
-    assert rows_of(tally, sql, save(tally, "a,b\na,x\na,b\n")) == [["a", "x"]]
+    assert rows_of(tally, sql, save(tally, 'a,b\na,x\na,b\n"A","B"\n"",""\n,\n')) == [["a", "x"]]
 
 
 def test_fields_hold_lists_maps_and_json(tally):
