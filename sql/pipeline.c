@@ -117,7 +117,7 @@ static bool bind_file(struct pipeline *pipeline, const struct source *source,
     plan->generated = arena_array(arena, count, sizeof *plan->generated);
 
     struct binder binder = {
-        .source = source, .schema = schema, .arena = arena, .context = {arena}, .error = error};
+        .source = source, .schema = schema, .arena = arena, .context.arena = arena, .error = error};
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
         for (size_t i = 0; i < count; i++) {
             if (!bind_statement(&binder, tree->stmts[i], stage, plan))
