@@ -128,7 +128,7 @@ struct row_fields dialect_read_row(const struct dialect *dialect, struct text te
     struct row_fields row = {0};
     const char *end = text.bytes + text.length;
     const char *start = text.bytes;
-    size_t indents = 0;
+    size_t indents = 0, flush = 0;
     for (bool is_last = false; !is_last;) {
         const char *stop = dialect_field_end(dialect, start, end);
         row.terminated = stop < end && *stop == dialect->line_break;
@@ -141,10 +141,11 @@ struct row_fields dialect_read_row(const struct dialect *dialect, struct text te
         if (text_trim(field.text).length > 0) {
             row.filled = row.count;
             indents += row.count > 1 && *start == ' ';
+            flush += row.count > 1 && *start != ' ';
         }
         start = stop == end ? end : dialect_step_over(dialect, stop);
     }
     row.length = (size_t)(start - text.bytes);
-    row.indented = row.filled > 1 && indents == row.filled - 1;
+    row.indented = indents > 0 && flush == 0;
     return row;
 }

@@ -62,7 +62,7 @@ struct row_fields {
     size_t filled;   /* without the empty ones at the end */
     size_t length;   /* in bytes, with the line break */
     bool terminated; /* it has one */
-    bool indented;   /* there are several fields, and all but the first start with a space */
+    bool indented;   /* after the first, there are filled fields and all start with a space */
 };
 
 /* Reads the row at the start of `text`, slowly. The result lives in the text and the arena. */

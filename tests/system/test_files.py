@@ -168,6 +168,7 @@ def test_a_row_without_a_header_must_fit_only_one_delimiter(tally):
 def test_a_first_row_shows_spaces_after_separators_where_there_is_no_header(tally):
     sql = pipeline(tally, "a INT, b TEXT, c TEXT", "header = false")
     assert rows_of(tally, sql, save(tally, "1, x, y\n")) == [[1, "x", "y"]]
+    assert rows_of(tally, sql, save(tally, "1, , y\n")) == [[1, None, "y"]]
     assert rows_of(tally, sql, save(tally, "1, x,y\n")) == [[1, " x", "y"]]
     assert "first line is data" in tally("run", sql, save(tally, "a,b,c\n"), status=1).stderr
 
