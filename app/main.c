@@ -13,11 +13,14 @@ extern const struct command run_command;
 extern const struct command replay_command;
 extern const struct command serve_command;
 extern const struct command top_command;
+extern const struct command profile_command;
+extern const struct command audience_command;
+extern const struct command forget_command;
 extern const struct command dead_letters_command;
 
 static const struct command *const COMMANDS[] = {
-    &init_command,  &check_command, &run_command,          &replay_command,
-    &serve_command, &top_command,   &dead_letters_command,
+    &init_command, &check_command,   &run_command,      &replay_command, &serve_command,
+    &top_command,  &profile_command, &audience_command, &forget_command, &dead_letters_command,
 };
 
 static void print_help(FILE *out)

@@ -50,7 +50,7 @@ struct output *output_open(const char *path, enum output_format format, struct e
     return output;
 }
 
-void output_flush(struct output *output)
+static void write_pending(struct output *output)
 {
     struct buffer *pending = &output->pending;
     if (pending->length > 0 && !output->failure &&
@@ -62,21 +62,43 @@ void output_flush(struct output *output)
 static void flush_if_full(struct output *output)
 {
     if (output->pending.length >= FLUSH_BYTES)
-        output_flush(output);
+        write_pending(output);
+}
+
+bool output_flush(struct output *output, struct error *error)
+{
+    write_pending(output);
+    return !output->failure ||
+           error_set(error, "%s: cannot write: %s", output->name, strerror(output->failure));
+}
+
+enum output_format output_format_of(const struct output *output)
+{
+    return output->format;
 }
 
 bool output_close(struct output *output, struct error *error)
 {
-    output_flush(output);
+    write_pending(output);
     if (output->file != stdout && fclose(output->file) != 0 && !output->failure)
         output->failure = errno;
-    bool written = !output->failure || error_set(error, "%s: cannot write: %s", output->name,
-                                                 strerror(output->failure));
+    bool written = output_flush(output, error);
     buffer_free(&output->pending);
     buffer_free(&output->cell);
     arena_free(&output->arena);
     memory_free(output);
     return written;
+}
+
+void output_line(struct output *output, struct text line)
+{
+    if (output->format == OUTPUT_TABLE)
+        grid_escape(&output->pending, line);
+    else
+        buffer_append_text(&output->pending, line);
+    buffer_append_byte(&output->pending, '\n');
+    output->is_blank = false;
+    flush_if_full(output);
 }
 
 void output_title(struct output *output, const char *title)
@@ -85,9 +107,7 @@ void output_title(struct output *output, const char *title)
         return;
     if (!output->is_blank)
         buffer_append_byte(&output->pending, '\n');
-    grid_escape(&output->pending, text_of(title));
-    buffer_append_byte(&output->pending, '\n');
-    output->is_blank = false;
+    output_line(output, text_of(title));
 }
 
 static bool is_one_of(char byte, const char *set)
@@ -206,7 +226,7 @@ void output_end(struct output *output)
         grid_destroy(output->grid);
         output->grid = NULL;
     }
-    output_flush(output);
+    write_pending(output);
 }
 
 /* One item per row, in the view's order, with the row's weight as its payload. */

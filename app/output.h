@@ -37,7 +37,13 @@ void output_begin(struct output *output, const struct column *columns, size_t co
 void output_row(struct output *output, const struct value *values);
 void output_end(struct output *output);
 
-/* Writes the CSV or JSON rows given so far. A table's must wait for their widths. */
-void output_flush(struct output *output);
+/* A line of its own, outside any columns. In a table, control characters are escaped. */
+void output_line(struct output *output, struct text line);
+
+/* Writes what was given so far, but for a table's rows, which wait for their widths. Fails if any
+ * write has. */
+bool output_flush(struct output *output, struct error *error);
+
+enum output_format output_format_of(const struct output *output);
 
 #endif

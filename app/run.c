@@ -8,6 +8,7 @@
 #include "app/inputs.h"
 #include "app/output.h"
 #include "app/progress.h"
+#include "app/run_profiles.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "sql/optimise.h"
@@ -17,6 +18,7 @@ struct run {
     size_t worker_count;
     double interval;
     enum output_format format;
+    bool prints_profiles; /* in place of views */
 
     struct pipeline *pipeline;
     bool *printed; /* per view */
@@ -34,6 +36,12 @@ static bool read_flags(struct run *run, struct error *error)
         !flag_seconds(arguments, "interval", &run->interval, error) ||
         !output_parse_format(flag_text(arguments, "format"), &run->format, error))
         return false;
+    int profile_flags = flag_given(arguments, "profile") + flag_given(arguments, "profiles");
+    run->prints_profiles = profile_flags > 0;
+    if (run->prints_profiles &&
+        (profile_flags > 1 || flag_given(arguments, "view") || flag_given(arguments, "out")))
+        return error_set(error, "--profile and --profiles print in place of the views, so each "
+                                "goes without --view, --out and the other");
     if (flag_given(arguments, "out") && run->format == OUTPUT_TABLE) {
         if (flag_given(arguments, "format"))
             return error_set(error, "--out writes csv or json");
@@ -65,12 +73,20 @@ static bool choose_views(struct run *run, struct error *error)
         if (!choose_view(run, name, error))
             return false;
     }
+    bool prints_any = false;
     bool *wanted = arena_array(&run->pipeline->arena, schema->view_count, sizeof(bool));
     for (size_t view = 0; view < schema->view_count; view++) {
         bool publish = schema->views[view].publish;
-        run->printed[view] |= publish && !flag_given(run->arguments, "view");
+        if (run->prints_profiles)
+            run->printed[view] = publish && schema->views[view].tags;
+        else
+            run->printed[view] |= publish && !flag_given(run->arguments, "view");
+        prints_any |= run->printed[view];
         wanted[view] = run->printed[view] || (publish && flag_given(run->arguments, "redis"));
     }
+    if (run->prints_profiles && !prints_any)
+        return error_set(error, "there are no profiles: they come from views created WITH "
+                                "(profile = 'user_id')");
     pipeline_optimise(run->pipeline, wanted);
     return true;
 }
@@ -193,6 +209,10 @@ static bool print_views(struct run *run, struct error *error)
     if (!output)
         return false;
     const struct schema *schema = &run->pipeline->schema;
+    if (run->prints_profiles) {
+        bool found = run_print_profiles(run->arguments, schema, run->driver->engine, output, error);
+        return output_close(output, error) && found;
+    }
     for (size_t view = 0; view < schema->view_count; view++) {
         if (run->printed[view]) {
             output_title(output, schema->views[view].name);
@@ -254,6 +274,8 @@ static enum exit_status run_pipeline(const struct arguments *arguments, struct e
 
 static const struct flag FLAGS[] = {
     {"view", "NAME", "print only this view; may be repeated", NULL, NULL},
+    {"profile", "ID", "print this user's tags; may be repeated", NULL, NULL},
+    {"profiles", NULL, "print the wide table of all users' tags", NULL, NULL},
     FLAG_FORMAT,
     {"out", "DIR", "write DIR/VIEW.csv, or .json, and print nothing", NULL, NULL},
     {"rejects", "FILE", "set bad rows aside there, and go on", NULL, NULL},

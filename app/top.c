@@ -1,3 +1,4 @@
+/* tally top */
 #include <inttypes.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "state/profiles/writer.h"
 #include "state/redis/owner.h"
 #include "state/redis/status.h"
 #include "state/redis/view_writer.h"
@@ -14,6 +15,8 @@ struct sink {
     struct owner owner;
     struct status status;
     struct view_writer **writers; /* per view; NULL where there are no keys to write */
+    struct retention *retention;
+    struct profile_writer *profiles;
     struct commands commands;
     struct text found_offsets; /* what an earlier run with this identity had reached */
     int64_t evicted_keys;      /* by Redis's count */
@@ -34,6 +37,8 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
         .views = arena_array(arena, schema->view_count, sizeof(struct view_status)),
     };
     sink->writers = arena_array(arena, schema->view_count, sizeof(struct view_writer *));
+    sink->retention = retention_create(options->saved);
+    sink->profiles = profile_writer_create(schema, &sink->owner, sink->retention);
     return sink;
 }
 
@@ -42,6 +47,8 @@ void sink_destroy(struct sink *sink)
     owner_disconnect(&sink->owner);
     for (size_t i = 0; i < sink->schema->view_count; i++)
         view_writer_destroy(sink->writers[i]);
+    profile_writer_destroy(sink->profiles);
+    retention_destroy(sink->retention);
     commands_free(&sink->commands);
     arena_free(&sink->arena);
     memory_free(sink);
@@ -167,7 +174,9 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
                             struct error *error)
 {
     uint64_t before = redis_bytes_sent(sink->owner.redis);
-    enum sink_result result = SINK_WRITTEN;
+
+    /* Views come last, so that once a snapshot's number shows, all of it is there. */
+    enum sink_result result = profile_writer_update(sink->profiles, snapshot, error);
     if (result == SINK_WRITTEN &&
         !(write_views(sink, snapshot, error) && check_evictions(sink, error)))
         result = SINK_FAILED;
@@ -187,5 +196,5 @@ bool sink_is_behind(const struct sink *sink, const struct position *positions, s
 
 void sink_save(struct sink *sink, struct buffer *out)
 {
-    (void)sink, (void)out;
+    retention_save(sink->retention, out);
 }
