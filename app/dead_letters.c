@@ -13,10 +13,14 @@
 enum { PREVIEW_BYTES = 48 };
 
 static const struct column columns[] = {
-    {.name = "table", .type = {TYPE_TEXT}},       {.name = "topic", .type = {TYPE_TEXT}},
-    {.name = "partition", .type = {TYPE_BIGINT}}, {.name = "offset", .type = {TYPE_BIGINT}},
-    {.name = "row", .type = {TYPE_BIGINT}},       {.name = "cause", .type = {TYPE_TEXT}},
-    {.name = "key", .type = {TYPE_TEXT}},         {.name = "value", .type = {TYPE_TEXT}},
+    {.name = "table", .type = {.id = TYPE_TEXT}},
+    {.name = "topic", .type = {.id = TYPE_TEXT}},
+    {.name = "partition", .type = {.id = TYPE_BIGINT}},
+    {.name = "offset", .type = {.id = TYPE_BIGINT}},
+    {.name = "row", .type = {.id = TYPE_BIGINT}},
+    {.name = "cause", .type = {.id = TYPE_TEXT}},
+    {.name = "key", .type = {.id = TYPE_TEXT}},
+    {.name = "value", .type = {.id = TYPE_TEXT}},
 };
 
 struct listing {

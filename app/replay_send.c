@@ -87,8 +87,7 @@ static bool commit_if_due(struct sender *sender, struct error *error)
 {
     if (stop_requested())
         return commit(sender, error) &&
-               error_set(error, "stopped after %" PRId64 " rows: run the same command to go on",
-                         sender->sent_count);
+               error_set(error, "stopped after %" PRId64 " rows", sender->sent_count);
     bool is_paced = sender->replay->rate > 0 || sender->replay->speed > 0;
     double period = is_paced ? paced_commit_seconds : bulk_commit_seconds;
     replay_show_progress(&sender->progress, sender->input, (uint64_t)sender->sent_count);
@@ -312,7 +311,9 @@ bool replay_send(struct replay *replay, struct error *error)
     progress_finish(&sender.progress);
     if (is_sent)
         report(&sender);
-    else if (sender.shipment && !sender.shipment->is_resumable)
+    else if (sender.shipment && sender.shipment->is_resumable)
+        log_info("to go on, run the same command again: no row is sent twice");
+    else if (sender.shipment)
         log_info("%" PRId64 " rows of %s were handed to Kafka", sender.shipment->entry.rows_sent,
                  sender.shipment->source.path);
     intake_destroy(intake);

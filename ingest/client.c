@@ -258,10 +258,12 @@ rd_kafka_t *kafka_handle(const struct kafka_client *client)
     return client->handle;
 }
 
-static bool is_silence(rd_kafka_resp_err_t code)
+static bool is_connection_failure(rd_kafka_resp_err_t code)
 {
     return code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__TIMED_OUT ||
-           code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT;
+           code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ||
+           code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT || code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+           code == RD_KAFKA_RESP_ERR__SSL;
 }
 
 bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct error *error,
@@ -279,7 +281,7 @@ bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct er
     if (code == RD_KAFKA_RESP_ERR__FENCED)
         cause = "another tally has begun to send the same records, or this one stalled too long";
     pthread_mutex_lock(&client->lock);
-    if (is_silence(code))
+    if (is_connection_failure(code))
         cause = client->trouble[0] ? client->trouble : "no answer in time";
     error_set(error, "Kafka at %s: cannot %s: %s", client->brokers, what, cause);
     pthread_mutex_unlock(&client->lock);

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "ingest/consumer_parts.h"
+#include "ingest/record.h"
 
 /* "Nearly every record" is BAD_PERCENT of a run of RUN_RECORDS, or of a whole topic that has at
  * least TOPIC_RECORDS_MIN. */
@@ -74,6 +75,7 @@ static bool create_feeds(struct consumer *consumer, struct error *error)
         feed->table = &schema->tables[i];
         feed->table_index = i;
         feed->reader_name = arena_printf(arena, "%s/%s", schema->name, feed->table->name);
+        feed->reads_seals = record_seal_matters(feed->table);
         const struct table_position *saved = positions_find(positions, feed->table);
         feed->is_new = !saved && !consumer->is_rebuilding;
         if (saved)

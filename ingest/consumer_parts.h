@@ -28,7 +28,8 @@ struct table_feed {
     size_t table_index;
     rd_kafka_topic_t *topic;
     const char *reader_name; /* what HEADER_ONLY_FOR calls it */
-    struct ledger letters;   /* as they stood when the consumer opened */
+    bool reads_seals;
+    struct ledger letters; /* as they stood when the consumer opened */
 
     struct feed_partition *partitions;
     atomic_size_t partition_count;
@@ -71,7 +72,7 @@ struct consumer {
 
 /* Fails as record_decoder_create() does. */
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error);
-void topic_reader_destroy(struct reader *reader);
+void topic_reader_destroy(struct reader *base);
 
 int64_t anchor_mark_of(const rd_kafka_message_t *message);
 

@@ -85,8 +85,10 @@ static void add_jobs_with_history(struct topic_reader *reader, struct job job,
         if ((size_t)entry->origin.row <= row_count)
             rows[entry->origin.row - 1].bytes = NULL;
     }
-    if (!rows)
+    if (!rows) {
         add_job(reader, job);
+        return;
+    }
     for (size_t i = 0; i < row_count; i++) {
         if (rows[i].bytes)
             add_job(reader, (struct job){job.message, job.feed, rows[i], (int64_t)i + 1});
@@ -158,6 +160,11 @@ static bool heed_error(struct consumer *consumer, const rd_kafka_message_t *mess
     }
 }
 
+static bool continues_run(const rd_kafka_message_t *message, const rd_kafka_message_t *next)
+{
+    return !next->err && next->rkt == message->rkt && next->partition == message->partition;
+}
+
 /* Once a review is due, the rest is dropped: the review fetches it again if it still counts. */
 static bool accept_messages(struct topic_reader *reader, struct error *error)
 {
@@ -171,10 +178,8 @@ static bool accept_messages(struct topic_reader *reader, struct error *error)
                 break;
             continue;
         }
-        const rd_kafka_message_t *next =
-            i + 1 < reader->message_count ? reader->messages[i + 1] : NULL;
-        bool ends_run = !next || next->err || next->rkt != message->rkt ||
-                        next->partition != message->partition;
+        bool ends_run =
+            i + 1 == reader->message_count || !continues_run(message, reader->messages[i + 1]);
         for (size_t j = 0; j < consumer->feed_count; j++) {
             if (consumer->feeds[j].topic == message->rkt)
                 accept_for_feed(reader, &consumer->feeds[j], message, ends_run);
@@ -243,6 +248,12 @@ static void set_aside(struct topic_reader *reader, const struct job *job, const 
     pthread_mutex_unlock(&consumer->cause_lock);
 }
 
+static bool is_for_another_reader(const struct job *job)
+{
+    struct text only_for = kafka_header(job->message, HEADER_ONLY_FOR);
+    return only_for.bytes && !text_equal(only_for, text_of(job->feed->reader_name));
+}
+
 static void decode_job(struct topic_reader *reader, size_t index, struct record_decoder *decoder)
 {
     const struct job *job = &reader->jobs[index];
@@ -256,13 +267,12 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
         .offset = message->offset,
         .tag = index,
     };
-    rd_kafka_headers_t *headers;
-    if (!rd_kafka_message_headers(message, &headers)) {
-        struct text only_for = kafka_header(message, HEADER_ONLY_FOR);
-        if (only_for.bytes && !text_equal(only_for, text_of(job->feed->reader_name)))
-            return;
+    /* Looking for a header costs more than decoding a small record, so it is done only where
+     * there can be one that matters. */
+    if (message->key && is_for_another_reader(job))
+        return;
+    if (job->feed->reads_seals)
         record.seal = kafka_header(message, HEADER_SEAL);
-    }
     struct error cause;
     if (!record_decode(decoder, &record, &cause))
         set_aside(reader, job, cause.message);

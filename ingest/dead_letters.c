@@ -151,19 +151,20 @@ struct round {
     struct arena arena;
 };
 
-/* The copy keeps the original's timestamp, so that it cannot override a newer row of its key. */
+/* The copy keeps the original's timestamp, so that it cannot override a newer row of its key. A
+ * record with neither key nor value gets no key, which would make it a tombstone. */
 static bool resend(struct round *round, const struct dead_letter *letter,
                    const rd_kafka_message_t *message)
 {
+    char reader[1024];
+    snprintf(reader, sizeof reader, "%s/%s", round->visit.pipeline, letter->origin.table);
     struct outgoing_record copy = {
         .topic = letter->origin.topic,
-        .key = letter->key,
+        .key = letter->key.bytes || !letter->value.bytes ? letter->key : text_of(reader),
         .value = letter->value,
         .headers = letter_own_headers(message),
         .timestamp = letter->origin.timestamp > 0 ? letter->origin.timestamp : 0,
     };
-    char reader[1024];
-    snprintf(reader, sizeof reader, "%s/%s", round->visit.pipeline, letter->origin.table);
     rd_kafka_header_add(copy.headers, HEADER_ONLY_FOR, -1, reader, -1);
     if (!producer_send(round->producer, &copy, round->error))
         return false;

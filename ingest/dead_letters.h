@@ -9,7 +9,8 @@
 #include "core/arena.h"
 #include "ingest/client.h"
 
-/* On a record that was sent again: PIPELINE/TABLE. Every other reader has had the original. */
+/* On a record that was sent again: PIPELINE/TABLE. Every other reader has had the original.
+ * Such a record always has a key, so that those without one need not be searched. */
 #define HEADER_ONLY_FOR "tally-only-for"
 
 struct letter_origin {

@@ -105,9 +105,7 @@ static struct text make_seal(struct record_encoder *encoder)
             buffer_printf(&encoder->record, "%s%s", encoder->record.length ? "," : "",
                           table->columns[i].name);
     }
-    bool is_needed = encoder->record.length > 0 || table->text.date_format || table->text.decimal ||
-                     table->text.null;
-    return is_needed ? keep_written(encoder) : (struct text){0};
+    return record_seal_matters(table) ? keep_written(encoder) : (struct text){0};
 }
 
 struct record_encoder *record_encoder_create(const struct table_schema *table)

@@ -152,7 +152,10 @@ const struct slot *gather_rebind(struct gather *gather, size_t position, struct 
         .column = find_column(gather->table, name),
         .name_start = gather->names.length,
         .name_length = name.length,
+        .has_plain_name = true,
     };
+    for (size_t i = 0; i < name.length; i++)
+        slot->has_plain_name &= is_unescaped(name.bytes[i]);
     buffer_append_text(&gather->names, name);
     buffer_append_byte(&gather->names, 0); /* so that there are bytes behind an empty name */
     if (slot->column != NO_COLUMN) {

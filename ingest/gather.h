@@ -15,6 +15,7 @@ struct slot {
     uint64_t direct_limit; /* whole numbers from 0 to below this need no conversion */
     size_t column;         /* NO_COLUMN for a field that the table does not store */
     size_t name_start, name_length;
+    bool has_plain_name; /* JSON can spell it with no escapes */
 };
 
 struct gather {
@@ -63,6 +64,29 @@ static inline size_t gather_add_rows(struct gather *gather, size_t count)
     return first;
 }
 
+static inline bool is_unescaped(char byte)
+{
+    return (unsigned char)byte >= ' ' && byte != '"' && byte != '\\';
+}
+
+/* As memcmp() == 0. Most names fit two overlapping words, which is quicker than the call. */
+static inline bool bytes_match(const char *bytes, struct text text)
+{
+    size_t length = text.length;
+    if (length >= 8 && length <= 16)
+        return memcmp(bytes, text.bytes, 8) == 0 &&
+               memcmp(bytes + length - 8, text.bytes + length - 8, 8) == 0;
+    if (length >= 4 && length < 8)
+        return memcmp(bytes, text.bytes, 4) == 0 &&
+               memcmp(bytes + length - 4, text.bytes + length - 4, 4) == 0;
+    return length == 0 || memcmp(bytes, text.bytes, length) == 0;
+}
+
+static inline struct text slot_name(const struct gather *gather, const struct slot *slot)
+{
+    return (struct text){gather->names.bytes + slot->name_start, slot->name_length};
+}
+
 const struct slot *gather_rebind(struct gather *gather, size_t position, struct text name);
 
 /* The slot of a row's field. Positions must come in turn from 0. */
@@ -71,8 +95,7 @@ static inline const struct slot *gather_bind(struct gather *gather, size_t posit
 {
     if (position < gather->slot_count) {
         const struct slot *slot = &gather->slots[position];
-        if (text_equal(name,
-                       (struct text){gather->names.bytes + slot->name_start, slot->name_length}))
+        if (name.length == slot->name_length && bytes_match(name.bytes, slot_name(gather, slot)))
             return slot;
     }
     return gather_rebind(gather, position, name);
@@ -98,6 +121,9 @@ bool gather_fail_depth(struct error *error);
 /* The formats. On failure, the caller truncates. */
 bool gather_msgpack(struct gather *gather, struct text record, struct error *error);
 bool gather_json(struct gather *gather, struct text record, struct error *error);
+
+/* Reads a record of the simplest kind, or returns false having changed nothing. */
+bool gather_flat_json(struct gather *gather, struct text record);
 
 /* One parsed value, to a stored column. */
 bool gather_json_value(struct gather *gather, size_t column, size_t row,

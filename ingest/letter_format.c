@@ -1,7 +1,9 @@
 #include "ingest/letter_format.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "core/buffer.h"
 #include "core/memory.h"
 #include "core/parse.h"
 
@@ -21,7 +23,14 @@ static const char *const fate_names[] = {
 
 const char *letter_topic(struct arena *arena, const char *pipeline)
 {
-    return arena_printf(arena, "tally-%s-dead-letters", pipeline);
+    struct buffer name = {0};
+    for (const unsigned char *at = (const unsigned char *)pipeline; *at; at++) {
+        bool is_legal = isalnum(*at) || strchr("._-", *at);
+        buffer_printf(&name, is_legal ? "%c" : "_%02x", *at);
+    }
+    const char *topic = arena_printf(arena, "tally-%s-dead-letters", buffer_string(&name));
+    buffer_free(&name);
+    return topic;
 }
 
 rd_kafka_headers_t *letter_own_headers(const rd_kafka_message_t *message)

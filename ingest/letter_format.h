@@ -6,7 +6,8 @@
 
 #define HEADER_CAUSE "tally-cause"
 
-/* It has one partition, so that notes follow their letters. */
+/* It has one partition, so that notes follow their letters. Bytes that Kafka does not allow in a
+ * name are spelt in hexadecimal. */
 const char *letter_topic(struct arena *arena, const char *pipeline);
 
 /* A copy of the headers that the record's producer gave it. `message` may be NULL. */

@@ -29,6 +29,15 @@ struct record_decoder {
     size_t taken_count;
 };
 
+bool record_seal_matters(const struct table_schema *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].masked)
+            return true;
+    }
+    return table->text.date_format || table->text.decimal || table->text.null;
+}
+
 struct record_decoder *record_decoder_create(const struct table_schema *table,
                                              enum record_format format, struct error *error)
 {

@@ -41,6 +41,9 @@ struct record {
     size_t tag; /* the caller's own, to know the record by */
 };
 
+/* Whether a seal can change how the table's records are read. */
+bool record_seal_matters(const struct table_schema *table);
+
 struct record_decoder;
 
 /* Borrows the table. Fails as field_parser_create() does. */

@@ -134,6 +134,8 @@ static bool read_batch(struct gather *gather, const struct json_node *batch, str
 
 bool gather_json(struct gather *gather, struct text record, struct error *error)
 {
+    if (gather_flat_json(gather, record))
+        return true;
     const struct json_node *root = json_parse(gather->json, record);
     if (!root)
         return error_set(error, "the record is not valid JSON: %s", json_failure(gather->json));

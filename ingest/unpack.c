@@ -4,6 +4,11 @@
 
 enum { NANOS_PER_SECOND = 1000000000 };
 
+static int signed_byte(unsigned byte)
+{
+    return byte < 0x80 ? (int)byte : (int)byte - 0x100;
+}
+
 static bool take_unsigned(struct unpacker *in, size_t size, uint64_t *out)
 {
     if (unpacker_left(in) < size)
@@ -51,7 +56,7 @@ static bool take_body(struct unpacker *in, enum item_kind kind, uint64_t length,
     if (kind == ITEM_EXTENSION) {
         if (in->at == in->end)
             return false;
-        out->extension = (int8_t)*in->at++;
+        out->extension = signed_byte(*in->at++);
     }
     if (length > unpacker_left(in))
         return false;
@@ -83,7 +88,7 @@ bool unpack_item(struct unpacker *in, struct item *out)
     unsigned tag = *in->at++;
     if (tag < 0x80 || tag >= 0xe0) {
         out->kind = ITEM_INTEGER;
-        out->integer = (int8_t)tag;
+        out->integer = signed_byte(tag);
         return true;
     }
     if (tag < 0x90)

@@ -444,12 +444,56 @@ static void cut_records_are_refused_and_damaged_ones_do_no_harm(void **state)
         }
         for (int round = 0; round < 5000; round++) {
             char *damaged = arena_copy(&arena, whole.bytes, whole.length);
-            damaged[random_bits() % whole.length] = (char)random_bits();
+            damaged[random_between(0, (int64_t)whole.length - 1)] = (char)random_bits();
             bool is_good = decode(decoder, (struct text){damaged, whole.length});
             const struct batch *batch = record_decoder_take(decoder);
             assert_int_equal(batch ? batch->row_count : 0, is_good ? table->batch_rows : 0);
         }
         record_encoder_destroy(encoder);
+    }
+}
+
+static const char *outcome_of(const struct table_schema *table, struct record_decoder *decoder,
+                              struct text record)
+{
+    struct buffer shown = {0};
+    if (decode(decoder, record))
+        show_rows(&shown, table, record_decoder_take(decoder));
+    else
+        buffer_append_string(&shown, error.message);
+    const char *outcome = arena_string(&arena, buffer_text(&shown));
+    buffer_free(&shown);
+    return outcome;
+}
+
+/* A leading space sends a record past the shortcut for flat objects, to the full parser. */
+static void the_shortcut_for_flat_json_agrees_with_the_parser(void **state)
+{
+    (void)state;
+    static const char *const records[] = {
+        " {\"a\":10,\"b\":\"xé\",\"an_extra_field\":true,\"c\":-0.5}",
+        " {\"a\": 2147483647, \"b\": 1.0, \"extra\": \"\", \"c\": null}",
+        " {\"a\":18446744073709551617,\"\\\"\":0}",
+        " {\"a\":1,\"\\\\\":0}",
+    };
+    static const char edits[] = "01.-e\"\\,:{}[ \n\xff"
+                                "an";
+    struct type types[] = {type_of(TYPE_INTEGER), type_of(TYPE_TEXT), type_decimal(4, 1)};
+    const struct table_schema *table = table_of(RECORD_JSON, types, COUNT_OF(types));
+    struct record_decoder *quick = decoder_of(table);
+    struct record_decoder *thorough = decoder_of(table);
+    for (int round = 0; round < 20000; round++) {
+        struct text model = text_of(records[random_bits() % COUNT_OF(records)]);
+        outcome_of(table, quick, model);
+
+        char *edited = arena_string(&arena, model);
+        char *at = edited + random_between(2, (int64_t)model.length - 1);
+        if (round % 4 == 0)
+            memmove(at, at + 1, strlen(at));
+        else
+            *at = edits[random_bits() % (sizeof edits - 1)];
+        assert_string_equal(outcome_of(table, quick, text_of(edited + 1)),
+                            outcome_of(table, thorough, text_of(edited)));
     }
 }
 
@@ -520,6 +564,7 @@ int main(void)
         cmocka_unit_test(a_column_is_masked_unless_the_record_already_is),
         cmocka_unit_test(every_type_reads_back_as_it_was_written),
         cmocka_unit_test(cut_records_are_refused_and_damaged_ones_do_no_harm),
+        cmocka_unit_test(the_shortcut_for_flat_json_agrees_with_the_parser),
         cmocka_unit_test(a_long_batch_comes_in_pieces_that_know_their_place),
         cmocka_unit_test(a_batch_splits_into_records_of_one_row),
         cmocka_unit_test(batches_close_before_they_reach_a_megabyte),
