@@ -1,9 +1,9 @@
 #include "aggregators/edge.h"
 
-#include "aggregators/op.h"
+#include "aggregators/ledger.h"
 #include "aggregators/program.h"
 #include "core/format.h"
-#include "core/wire.h"
+#include "core/hash.h"
 
 enum { DESCRIBED_COLUMNS_MAX = 12 };
 
@@ -41,32 +41,9 @@ struct passage {
     const uint16_t *origins; /* each row's place in `source`; NULL if the two are the same */
 };
 
-void edge_init(struct edge *edge, struct op *source, struct op *consumer, size_t input)
+uint64_t edge_key(const struct edge *edge)
 {
-    *edge = (struct edge){.source = source, .consumer = consumer, .input = input};
-    edge->relation = &consumer->node->inputs[input];
-    pthread_mutex_init(&edge->lock, NULL);
-}
-
-void edge_release(struct edge *edge)
-{
-    pthread_mutex_destroy(&edge->lock);
-    bag_free(&edge->failures);
-}
-
-void edge_save(const struct edge *edge, struct buffer *out)
-{
-    wire_put_word(out, (uint64_t)edge->failed_rows);
-    bag_save(&edge->failures, out);
-}
-
-bool edge_load(struct edge *edge, struct text *in)
-{
-    uint64_t failed_rows;
-    if (!wire_get_word(in, &failed_rows))
-        return false;
-    edge->failed_rows = (int64_t)failed_rows;
-    return bag_load(&edge->failures, in);
+    return hash_combine(edge->consumer->node->state_key, edge->input);
 }
 
 static void destroy_program(void *program)
@@ -178,17 +155,16 @@ static void record_failure(struct edge *edge, const struct passage *passage, siz
     if (source->kind == NODE_SCAN && origin < passage->worker->failed_row)
         passage->worker->failed_row = origin;
 
-    int64_t weight = batch_weight(passage->batch, row);
-    pthread_mutex_lock(&edge->lock);
-    edge->failed_rows += weight;
-    if (source->retracting || bag_size(&edge->failures) == 0) {
-        struct buffer message = {0};
+    /* One example is enough, unless its row may be retracted. */
+    struct buffer message = {0};
+    if (source->retracting || !atomic_exchange(&edge->has_example, true)) {
         program_explain_failure(passage->program, slot, row, &message);
         describe_row(&message, edge->relation, passage->source, origin);
-        bag_add(&edge->failures, buffer_text(&message), weight);
-        buffer_free(&message);
     }
-    pthread_mutex_unlock(&edge->lock);
+    struct value example = {.text = buffer_text(&message), .is_null = message.length == 0};
+    ledger_add(passage->worker->failures, passage->worker, edge_key(edge), example,
+               batch_weight(passage->batch, row));
+    buffer_free(&message);
 }
 
 static const struct batch *drop_failures(struct arena *arena, struct target *target,

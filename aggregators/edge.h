@@ -5,11 +5,10 @@
 #ifndef AGGREGATORS_EDGE_H
 #define AGGREGATORS_EDGE_H
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 #include "aggregators/plan.h"
 #include "core/batch.h"
-#include "state/bag.h"
 
 #define NO_ROW SIZE_MAX
 
@@ -18,6 +17,7 @@ struct worker {
     size_t index;
     size_t shard; /* that it is ticking */
     struct op *charged;
+    struct ledger *failures;       /* a message for each failed row, by edge_key() */
     const struct edge *rescanning; /* if set, rows take this edge only, and count for nothing */
     size_t failed_row;             /* the first row of a pushed batch that failed, or NO_ROW */
 };
@@ -27,16 +27,11 @@ struct edge {
     size_t input; /* which of the consumer's */
     const struct relation *relation;
 
-    pthread_mutex_t lock; /* guards the two below while workers run */
-    int64_t failed_rows;
-    struct bag failures; /* messages: of every failed row that may yet be retracted, else one */
+    atomic_bool has_example; /* of a failure */
 };
 
-void edge_init(struct edge *edge, struct op *source, struct op *consumer, size_t input);
-void edge_release(struct edge *edge);
-
-void edge_save(const struct edge *edge, struct buffer *out);
-bool edge_load(struct edge *edge, struct text *in);
+/* The edge's key in the ledger of failures. */
+uint64_t edge_key(const struct edge *edge);
 
 /* One worker's means of evaluating all the edges that leave an operator. Edges with equal filters
  * share the filtering and any subexpression. It lives in the arena. */

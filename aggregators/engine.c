@@ -1,6 +1,9 @@
 #include "aggregators/engine.h"
 
+#include "aggregators/fingerprint.h"
+#include "aggregators/ledger.h"
 #include "aggregators/operators/view.h"
+#include "core/wire.h"
 
 /* Bounds the memory of changes that wait for a tick. */
 enum { WAITING_BYTES_MAX = 192 << 20 };
@@ -15,7 +18,7 @@ struct outlet {
 /* Padded so that two workers never write to one cache line. */
 struct seat {
     struct worker worker;
-    int64_t *stream_times;
+    int64_t *stream_times; /* the newest that it has reported, per table */
     char padding[64];
 };
 
@@ -25,22 +28,22 @@ struct engine {
     struct exchange_hub hub;
     struct arena arena;
 
-    struct op **ops; /* by node id */
+    struct op **ops; /* the plan's by node id, then the ledgers' */
+    size_t op_count;
     size_t level_count;
     struct op **scans;
     size_t scan_count;
     struct outlet *outlets; /* by view */
     struct seat *seats;     /* by worker */
     struct batch clock;
+    bool is_rebuilding, has_started;
+
+    struct ledger failures;
+    struct ledger stream_times;
+    uint64_t *time_keys; /* each table's key in that ledger */
 
     struct op **turn; /* the operators of one level that have work */
     size_t turn_count;
-};
-
-static const struct op_class *const CLASSES[] = {
-    [NODE_SCAN] = NULL,       [NODE_UNION] = &UNION_OP, [NODE_UNNEST] = &UNNEST_OP,
-    [NODE_GROUP] = &GROUP_OP, [NODE_JOIN] = &JOIN_OP,   [NODE_RANK] = &RANK_OP,
-    [NODE_GATE] = &GATE_OP,   [NODE_VIEW] = &VIEW_OP,
 };
 
 static void add_upstream(struct engine *engine, struct outlet *outlet, struct op *op, bool *seen)
@@ -55,15 +58,40 @@ static void add_upstream(struct engine *engine, struct outlet *outlet, struct op
         add_upstream(engine, outlet, op->inputs[i].source, seen);
 }
 
-static void add_op(struct engine *engine, const struct node *node)
+static void add_op(struct engine *engine, struct op *op)
+{
+    engine->ops[engine->op_count++] = op;
+    if (engine->level_count <= op->level)
+        engine->level_count = op->level + 1;
+}
+
+static void add_ledgers(struct engine *engine)
+{
+    struct arena *arena = &engine->arena;
+    engine->failures = ledger_create(arena, &engine->hub, TYPE_TEXT, true, engine->level_count, 0);
+    engine->stream_times =
+        ledger_create(arena, &engine->hub, TYPE_TIMESTAMP, false, 0, LEDGER_OP_COUNT);
+    for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
+        add_op(engine, engine->failures.ops[i]);
+        add_op(engine, engine->stream_times.ops[i]);
+    }
+
+    const struct schema *schema = engine->plan->schema;
+    engine->time_keys = arena_array(arena, schema->table_count, sizeof *engine->time_keys);
+    for (size_t table = 0; table < schema->table_count; table++) {
+        size_t column = schema->tables[table].time_column;
+        if (column != NO_COLUMN)
+            engine->time_keys[table] = column_fingerprint(engine->plan, table, column);
+    }
+}
+
+static void add_node(struct engine *engine, const struct node *node)
 {
     struct op **sources = arena_array(&engine->arena, node->input_count, sizeof(struct op *));
     for (size_t i = 0; i < node->input_count; i++)
         sources[i] = engine->ops[node->inputs[i].source->id];
-    struct op *op = op_create(CLASSES[node->kind], node, sources, &engine->hub);
-    engine->ops[node->id] = op;
-    if (engine->level_count <= op->level)
-        engine->level_count = op->level + 1;
+    struct op *op = op_create(node, sources, &engine->hub);
+    add_op(engine, op);
 
     if (node->kind == NODE_SCAN)
         engine->scans[engine->scan_count++] = op;
@@ -83,9 +111,10 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     engine->plan = plan;
     engine->pool = pool;
     engine->hub.worker_count = pool_size(pool);
-    engine->ops = arena_array(arena, plan->node_count, sizeof(struct op *));
+    size_t op_count = plan->node_count + 2 * (size_t)LEDGER_OP_COUNT;
+    engine->ops = arena_array(arena, op_count, sizeof(struct op *));
     engine->scans = arena_array(arena, plan->node_count, sizeof(struct op *));
-    engine->turn = arena_array(arena, plan->node_count, sizeof(struct op *));
+    engine->turn = arena_array(arena, op_count, sizeof(struct op *));
     engine->outlets = arena_array(arena, schema->view_count, sizeof *engine->outlets);
     engine->clock = batch_create(arena, &(struct type){.id = TYPE_TIMESTAMP}, 1);
     engine->clock.row_count = 1;
@@ -93,13 +122,14 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     engine->seats = arena_array(arena, pool_size(pool), sizeof *engine->seats);
     for (size_t worker = 0; worker < pool_size(pool); worker++) {
         struct seat *seat = &engine->seats[worker];
-        seat->worker.index = worker;
+        seat->worker = (struct worker){.index = worker, .failures = &engine->failures};
         seat->stream_times = arena_array(arena, schema->table_count, sizeof(int64_t));
         for (size_t table = 0; table < schema->table_count; table++)
             seat->stream_times[table] = NO_TIME;
     }
     for (size_t id = 0; id < plan->node_count; id++)
-        add_op(engine, plan->nodes[id]);
+        add_node(engine, plan->nodes[id]);
+    add_ledgers(engine);
     return engine;
 }
 
@@ -107,8 +137,10 @@ void engine_destroy(struct engine *engine)
 {
     if (!engine)
         return;
-    for (size_t id = engine->plan->node_count; id-- > 0;)
+    for (size_t id = engine->op_count; id-- > 0;)
         op_destroy(engine->ops[id]);
+    rowset_free(&engine->failures.totals);
+    rowset_free(&engine->stream_times.totals);
     arena_free(&engine->arena);
     memory_free(engine);
 }
@@ -117,7 +149,8 @@ static void feed_scans(struct engine *engine, struct worker *worker, size_t tabl
                        const struct batch *batch)
 {
     for (size_t i = 0; i < engine->scan_count; i++) {
-        if (engine->scans[i]->node->table == table)
+        const struct node *scan = engine->scans[i]->node;
+        if (scan->table == table && (scan->is_new || !engine->is_rebuilding))
             op_emit(engine->scans[i], worker, batch);
     }
 }
@@ -127,8 +160,11 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
 {
     struct seat *seat = &engine->seats[worker];
     int64_t newest = table_newest_time(&engine->plan->schema->tables[table], batch);
-    if (newest > seat->stream_times[table])
+    if (newest > seat->stream_times[table]) {
         seat->stream_times[table] = newest;
+        ledger_add(&engine->stream_times, &seat->worker, engine->time_keys[table],
+                   (struct value){.integer = newest}, 1);
+    }
 
     seat->worker.failed_row = NO_ROW;
     feed_scans(engine, &seat->worker, table, batch);
@@ -167,7 +203,7 @@ static void tick_task(void *context, size_t task, size_t index)
 static void take_turn(struct engine *engine, size_t level)
 {
     engine->turn_count = 0;
-    for (size_t id = 0; id < engine->plan->node_count; id++) {
+    for (size_t id = 0; id < engine->op_count; id++) {
         struct op *op = engine->ops[id];
         if (op->level == level && op->has_work && op->class->tick)
             engine->turn[engine->turn_count++] = op;
@@ -188,21 +224,27 @@ static void take_turn(struct engine *engine, size_t level)
 
 void engine_tick(struct engine *engine, int64_t now)
 {
+    struct worker *worker = &engine->seats[0].worker;
+    for (size_t id = 0; !engine->has_started && id < engine->op_count; id++) {
+        if (engine->ops[id]->class->start)
+            engine->ops[id]->class->start(engine->ops[id], worker);
+    }
+    engine->has_started = true;
+
     engine->clock.columns[0].integers[0] = now;
-    feed_scans(engine, &engine->seats[0].worker, WALL_CLOCK, &engine->clock);
+    feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
     for (size_t level = 0; level < engine->level_count; level++)
         take_turn(engine, level);
     engine->hub.waiting_bytes = 0;
+    ledger_refresh(&engine->failures, worker);
+    ledger_refresh(&engine->stream_times, worker);
 }
 
 int64_t engine_stream_time(const struct engine *engine, size_t table)
 {
-    int64_t newest = NO_TIME;
-    for (size_t worker = 0; worker < engine->hub.worker_count; worker++) {
-        if (engine->seats[worker].stream_times[table] > newest)
-            newest = engine->seats[worker].stream_times[table];
-    }
-    return newest;
+    struct value newest = {.integer = NO_TIME};
+    ledger_find(&engine->stream_times, engine->time_keys[table], &newest);
+    return newest.integer;
 }
 
 void engine_read_view(struct engine *engine, size_t view, struct rowset *out)
@@ -222,10 +264,10 @@ int64_t engine_failed_rows(const struct engine *engine, size_t view, struct erro
     for (size_t n = 0; n < outlet->upstream_count; n++) {
         const struct op *op = outlet->upstream[n];
         for (size_t i = 0; i < op->node->input_count; i++) {
-            struct bag_entry first;
-            count += op->inputs[i].failed_rows;
-            if (example && bag_first(&op->inputs[i].failures, &first))
-                error_set(example, "%.*s", (int)first.key.length, first.key.bytes);
+            struct value message = {.is_null = true};
+            count += ledger_find(&engine->failures, edge_key(&op->inputs[i]), &message);
+            if (example && !message.is_null)
+                error_set(example, "%.*s", (int)message.text.length, message.text.bytes);
         }
     }
     return count;
@@ -238,4 +280,50 @@ int64_t engine_view_bytes(const struct engine *engine, size_t view)
     for (size_t n = 0; n < outlet->upstream_count; n++)
         bytes += atomic_load_explicit(&outlet->upstream[n]->bytes, memory_order_relaxed);
     return bytes;
+}
+
+void engine_set_rebuilding(struct engine *engine, bool is_rebuilding)
+{
+    engine->is_rebuilding = is_rebuilding;
+}
+
+/* A shard is, for each operator with state: its state key, and its bytes after their length. */
+void engine_save_shard(const struct engine *engine, size_t shard, struct buffer *out)
+{
+    for (size_t id = 0; id < engine->op_count; id++) {
+        const struct op *op = engine->ops[id];
+        if (!op->class->save)
+            continue;
+        wire_put_word(out, op->node->state_key);
+        size_t start = wire_begin_text(out);
+        op->class->save(op, shard, out);
+        wire_end_text(out, start);
+    }
+}
+
+static bool find_state(struct text shard, uint64_t state_key, struct text *out)
+{
+    uint64_t key;
+    while (wire_get_word(&shard, &key) && wire_get_text(&shard, out)) {
+        if (key == state_key)
+            return true;
+    }
+    return false;
+}
+
+bool engine_load_shard(struct engine *engine, size_t index, size_t shard, struct text bytes)
+{
+    struct worker *worker = &engine->seats[index].worker;
+    bool intact = true;
+    for (size_t id = 0; intact && id < engine->op_count; id++) {
+        struct op *op = engine->ops[id];
+        if (!op->class->load || op->node->is_new)
+            continue;
+        struct text state;
+        op_charge(worker, op);
+        intact = find_state(bytes, op->node->state_key, &state) &&
+                 op->class->load(op, shard, &state) && state.length == 0;
+    }
+    op_charge(worker, NULL);
+    return intact;
 }

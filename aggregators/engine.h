@@ -6,6 +6,7 @@
 #ifndef AGGREGATORS_ENGINE_H
 #define AGGREGATORS_ENGINE_H
 
+#include "aggregators/exchange.h"
 #include "aggregators/plan.h"
 #include "core/pool.h"
 #include "core/rowset.h"
@@ -29,7 +30,7 @@ bool engine_is_full(const struct engine *engine);
 /* `now` is the TIMESTAMP that now() stands at. */
 void engine_tick(struct engine *engine, int64_t now);
 
-/* The table's newest event time as a TIMESTAMP, or NO_TIME. */
+/* The table's newest event time at the last tick, as a TIMESTAMP, or NO_TIME. */
 int64_t engine_stream_time(const struct engine *engine, size_t table);
 
 /* Appends the view's rows, in no order. */
@@ -46,5 +47,17 @@ int64_t engine_failed_rows(const struct engine *engine, size_t view, struct erro
 /* The memory of all the state that the view depends on, some of which other views may share.
  * Any thread may ask at any time. */
 int64_t engine_view_bytes(const struct engine *engine, size_t view);
+
+/* While this is on, batches only reach the scans marked `is_new`: for reading again what the others
+ * have already had. */
+void engine_set_rebuilding(struct engine *engine, bool is_rebuilding);
+
+/* Straight after a tick, appends a shard's state. Different shards may be saved concurrently. */
+void engine_save_shard(const struct engine *engine, size_t shard, struct buffer *out);
+
+/* Before the first tick, loads the state of the nodes that are not `is_new`, and skips that of
+ * nodes that the plan no longer has. Different shards may be loaded concurrently, by different
+ * workers. Returns false if the bytes are malformed; then the engine can only be destroyed. */
+bool engine_load_shard(struct engine *engine, size_t worker, size_t shard, struct text bytes);
 
 #endif

@@ -1,5 +1,6 @@
 #include "aggregators/exchange.h"
 
+#include "core/cpu.h"
 #include "core/hash.h"
 
 enum {
@@ -131,7 +132,25 @@ static struct parcel *new_parcel(struct parcel *full, size_t row_size)
     return parcel;
 }
 
-static void post(const struct exchange *exchange, struct sender *sender, size_t count)
+static ALWAYS_INLINE void post_row(struct parcel **outbox, const uint64_t *row, size_t words,
+                                   bool keeps_empty)
+{
+    if (!*outbox || (*outbox)->count == (*outbox)->capacity)
+        *outbox = new_parcel(*outbox, words * sizeof *row);
+    memcpy((*outbox)->words + (*outbox)->count * words, row, words * sizeof *row);
+    /* A row that came and went again says nothing, unless it has a payload or no key. */
+    (*outbox)->count += keeps_empty || row_weight(row) != 0;
+}
+
+static void broadcast(const struct exchange *exchange, struct sender *sender, size_t count)
+{
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
+        for (size_t i = 0; i < count; i++)
+            post_row(&sender->outboxes[shard], sender->rows[i], exchange->layout.row_words, false);
+    }
+}
+
+static void route(const struct exchange *exchange, struct sender *sender, size_t count)
 {
     uint64_t hashes[BATCH_ROWS];
     memset(hashes, 0, count * sizeof *hashes);
@@ -144,20 +163,13 @@ static void post(const struct exchange *exchange, struct sender *sender, size_t 
     }
 
     size_t words = exchange->layout.row_words;
-    bool has_payload = words > exchange->layout.key_words;
+    bool keeps_empty = words > exchange->layout.key_words || exchange->layout.field_count == 0;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t *row = sender->rows[i];
         struct parcel **outbox = &sender->outboxes[hashes[i] >> (64 - SHARD_BITS)];
-        if (!*outbox || (*outbox)->count == (*outbox)->capacity)
-            *outbox = new_parcel(*outbox, words * sizeof *row);
-
-        uint64_t *to = (*outbox)->words + (*outbox)->count * words;
         if (words == 2)
-            memcpy(to, row, 2 * sizeof *row);
+            post_row(outbox, sender->rows[i], 2, keeps_empty);
         else
-            memcpy(to, row, words * sizeof *row);
-        /* A row that came and went again says nothing. */
-        (*outbox)->count += has_payload || row_weight(row) != 0;
+            post_row(outbox, sender->rows[i], words, keeps_empty);
     }
 }
 
@@ -168,8 +180,12 @@ void exchange_flush(struct exchange *exchange, size_t worker)
     if (!sender)
         return;
     size_t position = 0;
-    for (size_t count; (count = table_scan(&sender->table, layout, &position, sender->rows));)
-        post(exchange, sender, count);
+    for (size_t count; (count = table_scan(&sender->table, layout, &position, sender->rows));) {
+        if (exchange->routing.count == EVERY_SHARD.count)
+            broadcast(exchange, sender, count);
+        else
+            route(exchange, sender, count);
+    }
 
     size_t bytes = sender->table.count * layout->row_words * sizeof(uint64_t);
     bytes += sender->text.size - sender->text_counted;

@@ -21,6 +21,9 @@ struct exchange_hub {
     atomic_size_t waiting_bytes; /* put in outboxes since the last tick */
 };
 
+/* As routing, sends every shard a copy of each row. Only for rows with no payload. */
+#define EVERY_SHARD ((struct column_list){.count = SIZE_MAX})
+
 /* Rows have the given key columns, of which `routing` choose the shard. The exchange must not
  * outlive the arena or the hub. */
 struct exchange *exchange_create(struct arena *arena, struct exchange_hub *hub,

@@ -1,9 +1,17 @@
 #include "aggregators/op.h"
 
-struct op *op_create(const struct op_class *class, const struct node *node,
-                     struct op *const *sources, struct exchange_hub *hub)
+const struct op_class SCAN_OP = {.size = sizeof(struct op)};
+
+static const struct op_class *const CLASSES[] = {
+    [NODE_SCAN] = &SCAN_OP,   [NODE_UNION] = &UNION_OP,   [NODE_UNNEST] = &UNNEST_OP,
+    [NODE_GROUP] = &GROUP_OP, [NODE_JOIN] = &JOIN_OP,     [NODE_RANK] = &RANK_OP,
+    [NODE_GATE] = &GATE_OP,   [NODE_DEDUPE] = &DEDUPE_OP, [NODE_VIEW] = &VIEW_OP,
+};
+
+struct op *op_create(const struct node *node, struct op *const *sources, struct exchange_hub *hub)
 {
-    struct op *op = memory_zeroed(1, class ? class->size : sizeof *op);
+    const struct op_class *class = CLASSES[node->kind];
+    struct op *op = memory_zeroed(1, class->size);
     op->class = class;
     op->node = node;
     op->hub = hub;
@@ -11,28 +19,29 @@ struct op *op_create(const struct op_class *class, const struct node *node,
     op->inputs = arena_array(&op->arena, node->input_count, sizeof *op->inputs);
     for (size_t i = 0; i < node->input_count; i++) {
         struct op *source = sources[i];
-        edge_init(&op->inputs[i], source, op, i);
+        op->inputs[i].source = source;
+        op->inputs[i].consumer = op;
+        op->inputs[i].input = i;
+        op->inputs[i].relation = &node->inputs[i];
         source->outputs = arena_extend(&source->arena, source->outputs, source->output_count,
                                        sizeof(struct edge *));
         source->outputs[source->output_count++] = &op->inputs[i];
         if (op->level <= source->level)
             op->level = source->level + 1;
     }
-    if (class && class->init)
+    if (class->init)
         class->init(op);
     return op;
 }
 
 void op_destroy(struct op *op)
 {
-    if (op->class && op->class->release)
+    if (op->class->release)
         op->class->release(op);
     for (size_t i = 0; i < EXCHANGES_MAX; i++) {
         if (op->exchanges[i])
             exchange_destroy(op->exchanges[i], NO_PAYLOAD);
     }
-    for (size_t i = 0; i < op->node->input_count; i++)
-        edge_release(&op->inputs[i]);
     for (size_t worker = 0; worker < op->hub->worker_count; worker++) {
         struct lane *lane = op->lanes[worker];
         if (!lane)
@@ -51,10 +60,8 @@ struct lane *op_lane(struct op *op, const struct worker *worker)
     if (op->lanes[worker->index])
         return op->lanes[worker->index];
     struct lane *lane = memory_zeroed(1, sizeof *lane);
-    if (op->class) {
-        lane->out = batch_create(&lane->arena, op->node->types, op->node->column_count);
-        lane->out.weights = arena_array(&lane->arena, BATCH_ROWS, sizeof *lane->out.weights);
-    }
+    if (op->class != &SCAN_OP)
+        lane->out = op_batch(&lane->arena, op->node->types, op->node->column_count);
     lane->fanout = fanout_create(&lane->arena, op->outputs, op->output_count);
     return op->lanes[worker->index] = lane;
 }
@@ -68,11 +75,17 @@ const struct type *op_input_types(struct op *op, size_t input)
     return types;
 }
 
-void op_exchange_rows(struct op *op, size_t input, size_t routing_count)
+struct batch op_batch(struct arena *arena, const struct type *types, size_t count)
+{
+    struct batch batch = batch_create(arena, types, count);
+    batch.weights = arena_array(arena, BATCH_ROWS, sizeof *batch.weights);
+    return batch;
+}
+
+void op_exchange_rows(struct op *op, size_t input, struct column_list routing)
 {
     op->exchanges[input] = exchange_create(&op->arena, op->hub, op_input_types(op, input),
-                                           op->node->inputs[input].column_count,
-                                           column_list_first(&op->arena, routing_count), 0);
+                                           op->node->inputs[input].column_count, routing, 0);
 }
 
 void op_consume_rows(struct op *op, struct worker *worker, size_t input, const struct batch *batch)

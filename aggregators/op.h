@@ -15,12 +15,15 @@ enum { EXCHANGES_MAX = 2 };
 
 struct op;
 
-/* Any function but consume() may be NULL. */
+/* Any function may be NULL, but for consume() of an operator with inputs. */
 struct op_class {
     size_t size; /* of the struct that begins with struct op */
     void (*init)(struct op *op);
     void (*release)(struct op *op);
     void (*consume)(struct op *op, struct worker *worker, size_t input, const struct batch *batch);
+
+    /* Once in each process, before its first tick. */
+    void (*start)(struct op *op, struct worker *worker);
     void (*tick)(struct op *op, struct worker *worker, size_t shard);
 
     /* Emits again every row that the shard stands for. */
@@ -31,7 +34,8 @@ struct op_class {
     bool (*load)(struct op *op, size_t shard, struct text *in);
 };
 
-extern const struct op_class UNION_OP, UNNEST_OP, GROUP_OP, JOIN_OP, RANK_OP, GATE_OP, VIEW_OP;
+extern const struct op_class SCAN_OP, UNION_OP, UNNEST_OP, GROUP_OP, JOIN_OP, RANK_OP, GATE_OP,
+    DEDUPE_OP, VIEW_OP;
 
 /* What an operator keeps for one worker. */
 struct lane {
@@ -61,8 +65,7 @@ struct op {
 };
 
 /* `sources` are the operators of the node's inputs. Destroy consumers before their sources. */
-struct op *op_create(const struct op_class *class, const struct node *node,
-                     struct op *const *sources, struct exchange_hub *hub);
+struct op *op_create(const struct node *node, struct op *const *sources, struct exchange_hub *hub);
 void op_destroy(struct op *op);
 
 struct lane *op_lane(struct op *op, const struct worker *worker);
@@ -70,8 +73,11 @@ struct lane *op_lane(struct op *op, const struct worker *worker);
 /* The types of an input's columns, in the operator's arena. */
 const struct type *op_input_types(struct op *op, size_t input);
 
-/* Gives an input an exchange of whole rows, routed by their first `routing_count` columns. */
-void op_exchange_rows(struct op *op, size_t input, size_t routing_count);
+/* An empty batch with weights, in the arena. */
+struct batch op_batch(struct arena *arena, const struct type *types, size_t count);
+
+/* Gives an input an exchange of whole rows. */
+void op_exchange_rows(struct op *op, size_t input, struct column_list routing);
 
 /* A consume() that files the rows in the input's exchange. */
 void op_consume_rows(struct op *op, struct worker *worker, size_t input, const struct batch *batch);

@@ -10,6 +10,14 @@ void relation_mark_columns(const struct relation *relation, bool *used)
         expr_mark_columns(relation->columns[i], used);
 }
 
+struct relation relation_of(struct arena *arena, struct node *node)
+{
+    const struct expr **columns = arena_array(arena, node->column_count, sizeof(struct expr *));
+    for (size_t i = 0; i < node->column_count; i++)
+        columns[i] = expr_column(arena, i, node->types[i]);
+    return (struct relation){node, NULL, columns, node->column_count};
+}
+
 static bool is_retracting(const struct node *node)
 {
     bool retracting = false;
@@ -21,7 +29,7 @@ static bool is_retracting(const struct node *node)
     case NODE_JOIN:
         return retracting || node->join.keep_unmatched;
     case NODE_RANK:
-        return true;
+        return retracting || !node->rank.in_place;
     case NODE_GATE:
         return node->inputs[0].source->retracting || node->gate.kind == GATE_ABOVE ||
                node->gate.kind == GATE_AT_LEAST;
@@ -101,10 +109,47 @@ static void add_node(struct arena *arena, struct plan *plan, struct node *node)
     plan->nodes[plan->node_count++] = node;
 }
 
+static void mark_needed(const struct plan *plan, size_t index)
+{
+    const struct table_schema *table = &plan->schema->tables[index];
+    bool *read = memory_zeroed(table_batch_width(table), sizeof *read);
+    for (size_t id = 0; id < plan->node_count; id++) {
+        for (size_t i = 0; i < plan->nodes[id]->input_count; i++) {
+            const struct relation *input = &plan->nodes[id]->inputs[i];
+            if (input->source->kind == NODE_SCAN && input->source->table == index)
+                relation_mark_columns(input, read);
+        }
+    }
+    /* Whether a row is bad must not depend on the views, so what can make it so is always read. */
+    if (table->time_column != NO_COLUMN)
+        read[table->time_column] = true;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct expr *generated = plan->generated[index][i];
+        if (generated && (read[i] || generated->can_fail || table->columns[i].not_null)) {
+            read[i] = true;
+            expr_mark_columns(generated, read);
+        }
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        table->columns[i].needed = read[i];
+    memory_free(read);
+}
+
 void plan_finish(struct arena *arena, struct plan *plan, struct node *const *views, size_t count)
 {
     plan->nodes = NULL;
     plan->node_count = 0;
     for (size_t i = 0; i < count; i++)
         add_node(arena, plan, views[i]);
+    for (size_t table = 0; table < plan->schema->table_count; table++)
+        mark_needed(plan, table);
+}
+
+struct node *plan_view_node(const struct plan *plan, size_t view)
+{
+    for (size_t id = 0; id < plan->node_count; id++) {
+        if (plan->nodes[id]->kind == NODE_VIEW && plan->nodes[id]->view == view)
+            return plan->nodes[id];
+    }
+    return NULL;
 }

@@ -36,6 +36,8 @@ enum node_kind {
     /* Gives the rows of input 0 whose first column passes a comparison with the one value of
      * input 1, a bound that never goes back. */
     NODE_GATE,
+    /* Gives the first row of each id. The input's first two columns are the id and the time. */
+    NODE_DEDUPE,
     /* Holds its input's rows, for readers. */
     NODE_VIEW,
 };
@@ -45,6 +47,7 @@ enum gate_kind { GATE_ABOVE, GATE_AT_LEAST, GATE_BELOW, GATE_AT_MOST };
 
 #define WALL_CLOCK SIZE_MAX
 #define NO_LIMIT INT64_MAX
+#define FIRST_STATE_KEY (UINT64_C(1) << 32) /* lower ones are the engine's own */
 
 struct node {
     enum node_kind kind;
@@ -53,18 +56,23 @@ struct node {
     struct type *types; /* of the output */
     size_t column_count;
     size_t key_count;
-    size_t table; /* NODE_SCAN */
-    size_t view;  /* NODE_VIEW */
+    struct column_list shard_keys; /* NODE_GROUP and NODE_VIEW: the columns that choose a shard */
+    size_t table;                  /* NODE_SCAN */
+    size_t view;                   /* NODE_VIEW */
 
     /* Set by plan_finish(). */
     size_t id;          /* its place among the plan's nodes */
     const char **names; /* of the output, for messages */
     bool retracting;    /* may take back rows that it gave */
 
+    /* For checkpoints: see sql/lineage.h. */
+    uint64_t state_key;   /* names its state, whatever else is in the plan */
+    uint64_t fingerprint; /* 0 until aggregators/fingerprint.h is asked */
+    bool is_new;          /* has no state yet */
+
     struct {
         struct aggregate *aggregates;
         size_t aggregate_count;
-        struct column_list shard_keys; /* the keys that choose a group's shard */
     } group;
 
     struct {
@@ -82,6 +90,10 @@ struct node {
     struct {
         enum gate_kind kind;
     } gate;
+
+    struct {
+        int64_t horizon_micros;
+    } dedupe;
 };
 
 struct plan {
@@ -100,8 +112,14 @@ struct plan {
 /* Sets used[i] for each column i of its source that the relation reads. */
 void relation_mark_columns(const struct relation *relation, bool *used);
 
-/* Makes the plan's nodes those that the given NODE_VIEWs depend on, and works out their ids, names
- * and whether they retract. */
+/* All of a node's output. */
+struct relation relation_of(struct arena *arena, struct node *node);
+
+/* Makes the plan's nodes those that the given NODE_VIEWs depend on, works out their ids, names and
+ * whether they retract, and marks the tables' columns that they need. */
 void plan_finish(struct arena *arena, struct plan *plan, struct node *const *views, size_t count);
+
+/* NULL if the view is not among the nodes. */
+struct node *plan_view_node(const struct plan *plan, size_t view);
 
 #endif

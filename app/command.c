@@ -47,7 +47,7 @@ static void print_help(const struct command *command)
         char usage[64];
         snprintf(usage, sizeof usage, "%s%s %s", dashes(flag->name), flag->name,
                  flag->value ? flag->value : "");
-        printf("  %-22s %s", usage, flag->help);
+        printf("  %-27s %s", usage, flag->help);
         if (flag->variable && flag->fallback)
             printf(" (default: $%s or %s)", flag->variable, flag->fallback);
         else if (flag->variable)
@@ -56,7 +56,7 @@ static void print_help(const struct command *command)
             printf(" (default: %s)", flag->fallback);
         putchar('\n');
     }
-    printf("  %-22s show this help\n\nExamples:\n%s", "--help", command->examples);
+    printf("  %-27s show this help\n\nExamples:\n%s", "--help", command->examples);
 }
 
 static bool unknown_flag(const struct command *command, struct text name, struct error *error)

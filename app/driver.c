@@ -3,10 +3,15 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "app/watchdog.h"
 #include "core/clock.h"
+#include "core/log.h"
 
 /* How long the last snapshot waits for a Redis that is away. */
 static const double PATIENCE_SECONDS = 10;
+
+/* The rate of rows is taken over at least this long. */
+static const double RATE_SECONDS = 0.8;
 
 struct feed {
     struct reader *reader;
@@ -16,21 +21,28 @@ struct feed {
     bool has_failed_row; /* then the error is only its place */
 };
 
-bool driver_worker_count(const struct arguments *arguments, size_t *count, struct error *error)
+bool driver_read_flags(const struct arguments *arguments, struct driver_options *options,
+                       struct error *error)
 {
     int64_t workers = (int64_t)pool_default_size();
-    bool ok = flag_integer(arguments, "workers", 1, WORKERS_MAX, &workers, error);
-    *count = (size_t)workers;
+    options->memory_limit = memory_available();
+    bool ok = flag_integer(arguments, "workers", 1, WORKERS_MAX, &workers, error) &&
+              flag_seconds(arguments, "interval", &options->interval, error) &&
+              flag_bytes(arguments, "memory-limit", &options->memory_limit, error);
+    options->worker_count = (size_t)workers;
     return ok;
 }
 
-struct driver *driver_create(const struct plan *plan, size_t worker_count)
+struct driver *driver_create(const struct plan *plan, struct driver_options options)
 {
     struct driver *driver = memory_zeroed(1, sizeof *driver);
     driver->plan = plan;
-    driver->pool = pool_create(worker_count);
+    driver->options = options;
+    driver->pool = pool_create(options.worker_count);
     driver->engine = engine_create(plan, driver->pool);
-    driver->feeds = memory_zeroed(worker_count, sizeof *driver->feeds);
+    driver->watchdog = watchdog_start(options.memory_limit, driver->engine, plan->schema);
+    driver->feeds = memory_zeroed(options.worker_count, sizeof *driver->feeds);
+    driver->logged_failures = memory_zeroed(plan->schema->view_count, sizeof(int64_t));
     driver->ticked_at = clock_seconds();
     return driver;
 }
@@ -39,9 +51,10 @@ void driver_destroy(struct driver *driver)
 {
     if (!driver)
         return;
-    for (size_t worker = 0; worker < pool_size(driver->pool); worker++)
-        driver_set_reader(driver, worker, NULL);
+    driver_read_topics(driver, NULL, false);
     memory_free(driver->feeds);
+    memory_free(driver->logged_failures);
+    watchdog_stop(driver->watchdog);
     engine_destroy(driver->engine);
     pool_destroy(driver->pool);
     memory_free(driver);
@@ -56,12 +69,23 @@ void driver_set_reader(struct driver *driver, size_t worker, struct reader *read
     feed->result = READ_IDLE;
 }
 
+void driver_read_topics(struct driver *driver, struct consumer *consumer, bool stops_at_end)
+{
+    for (size_t worker = 0; worker < driver->options.worker_count; worker++)
+        driver_set_reader(driver, worker, consumer ? consumer_reader(consumer, worker) : NULL);
+    driver->ending = stops_at_end ? consumer : NULL;
+}
+
+static bool topics_have_ended(const struct driver *driver)
+{
+    return driver->ending && consumer_at_end(driver->ending);
+}
+
 static bool should_pause(struct driver *driver)
 {
     return atomic_load_explicit(&driver->halting, memory_order_relaxed) ||
            engine_is_full(driver->engine) || stop_requested() ||
-           clock_seconds() >= driver->deadline ||
-           (driver->is_done && driver->is_done(driver->context));
+           clock_seconds() >= driver->deadline || topics_have_ended(driver);
 }
 
 static void push(struct driver *driver, struct feed *feed, size_t worker, size_t table,
@@ -97,6 +121,16 @@ static void pump_task(void *context, size_t index, size_t worker)
     }
 }
 
+static void explain_failure(struct driver *driver, const struct feed *feed, struct error *error)
+{
+    *error = feed->error;
+    if (!feed->has_failed_row)
+        return;
+    driver_tick(driver); /* to learn the view and the cause */
+    driver_check_views(driver, error);
+    error_prefix(error, "%s: ", feed->error.message);
+}
+
 enum read_result driver_pump(struct driver *driver, double interval, struct error *error)
 {
     /* Leave room for a tick like the last, but never spend most of the time ticking. */
@@ -109,16 +143,13 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
     for (size_t i = 0; i < pool_size(driver->pool); i++) {
         const struct feed *feed = &driver->feeds[i];
         if (feed->result == READ_FAILED) {
-            if (feed->has_failed_row && !driver_check_views(driver, error))
-                error_prefix(error, "%s: ", feed->error.message);
-            else
-                *error = feed->error;
+            explain_failure(driver, feed, error);
             return READ_FAILED;
         }
         if (feed->result != READ_END)
             result = READ_BATCH;
     }
-    return result;
+    return topics_have_ended(driver) ? READ_END : result;
 }
 
 void driver_tick(struct driver *driver)
@@ -140,7 +171,35 @@ bool driver_check_views(const struct driver *driver, struct error *error)
     return true;
 }
 
-void driver_fill_snapshot(struct driver *driver, struct snapshot *snapshot)
+void driver_log_failed_rows(struct driver *driver)
+{
+    const struct schema *schema = driver->plan->schema;
+    for (size_t view = 0; view < schema->view_count; view++) {
+        struct error example = {""};
+        int64_t count = engine_failed_rows(driver->engine, view, &example);
+        int64_t *logged = &driver->logged_failures[view];
+        bool is_news = count > 0 && count >= 2 * *logged;
+        if (is_news)
+            log_warning("view %s leaves out %" PRId64 " row%s: %s", schema->views[view].name, count,
+                        count == 1 ? "" : "s", example.message);
+        if (is_news || count < *logged)
+            *logged = count;
+    }
+}
+
+static void measure_rate(struct driver *driver, int64_t rows)
+{
+    double now = clock_seconds();
+    if (driver->reported_at > 0 && now - driver->reported_at < RATE_SECONDS)
+        return;
+    if (driver->reported_at > 0)
+        driver->rows_per_second =
+            (double)(rows - driver->reported_rows) / (now - driver->reported_at);
+    driver->reported_at = now;
+    driver->reported_rows = rows;
+}
+
+void driver_fill_snapshot(struct driver *driver, struct report *report, struct snapshot *snapshot)
 {
     const struct schema *schema = driver->plan->schema;
     for (size_t view = 0; view < schema->view_count; view++) {
@@ -152,19 +211,38 @@ void driver_fill_snapshot(struct driver *driver, struct snapshot *snapshot)
             engine_read_view(driver->engine, view, &out->rows);
         out->failed_rows = engine_failed_rows(driver->engine, view, &out->failure);
     }
-    for (size_t table = 0; table < schema->table_count; table++)
+
+    int64_t rows = 0;
+    snapshot->lag = 0;
+    for (size_t table = 0; table < schema->table_count; table++) {
         snapshot->stream_times[table] = engine_stream_time(driver->engine, table);
+        snapshot->lag += report->tables[table].lag;
+        rows += report->tables[table].rows;
+    }
+    measure_rate(driver, rows);
+    report->rows_per_second = report->is_finished ? 0 : driver->rows_per_second;
+    report->interval = driver->options.interval;
+    report->memory_limit = driver->options.memory_limit;
+    report_write(&snapshot->status, report, schema, driver->engine);
 }
 
-bool driver_publish_last(struct publisher *publisher, void (*fill)(void *, struct snapshot *),
-                         void *context, struct error *error)
+void driver_publish(struct publisher *publisher, snapshot_filler *fill, void *context)
+{
+    struct snapshot *snapshot = publisher_begin(publisher);
+    if (snapshot) {
+        fill(context, snapshot);
+        publisher_commit(publisher);
+    }
+}
+
+bool driver_publish_last(struct publisher *publisher, snapshot_filler *fill, void *context,
+                         struct error *error)
 {
     if (publisher_wait(publisher, PATIENCE_SECONDS, error) == PUBLISH_FAILED)
         return false;
     enum publish_result result;
     do {
-        fill(context, publisher_begin(publisher));
-        publisher_commit(publisher);
+        driver_publish(publisher, fill, context);
         result = publisher_wait(publisher, PATIENCE_SECONDS, error);
     } while (result == PUBLISH_AGAIN);
     return result == PUBLISH_DONE;

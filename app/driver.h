@@ -13,36 +13,51 @@
 #include "aggregators/engine.h"
 #include "app/command.h"
 #include "app/intake.h"
+#include "app/report.h"
+#include "ingest/consumer.h"
 #include "state/publisher.h"
 
-#define FLAG_WORKERS                                                                               \
-    {                                                                                              \
-        "workers", "N", "threads to aggregate with (default: one per core)", NULL, NULL            \
-    }
+/* clang-format off */
+#define FLAG_WORKERS {"workers", "N", "threads to aggregate with (default: one per core)", NULL, NULL}
+#define FLAG_MEMORY_LIMIT \
+    {"memory-limit", "SIZE", "stop before using this much (default: the cgroup's limit)", NULL, NULL}
+/* clang-format on */
+
+struct driver_options {
+    size_t worker_count;
+    double interval; /* between snapshots, in seconds */
+    uint64_t memory_limit;
+};
 
 struct driver {
     const struct plan *plan;
+    struct driver_options options;
     struct pool *pool;
     struct engine *engine;
-    struct feed *feeds; /* one per worker */
+    struct watchdog *watchdog;
 
-    /* Set by the caller. */
+    /* The caller may set these. */
     bool stops_at_failed_row;
-    void (*watch)(void *context);   /* called between batches, by one worker at a time; or NULL */
-    bool (*is_done)(void *context); /* by any worker: whether to stop waiting for rows; or NULL */
+    void (*watch)(void *context); /* called between batches, by one worker at a time */
     void *context;
 
+    struct feed *feeds;            /* one per worker */
+    const struct consumer *ending; /* whose end is the end of the input; or NULL */
     double deadline;
     atomic_bool halting;
-    double tick_seconds; /* that the last tick took */
-    double ticked_at;
+
+    double ticked_at, tick_seconds;
+    double reported_at, rows_per_second;
+    int64_t reported_rows;
+    int64_t *logged_failures; /* per view */
 };
 
-/* Reads --workers. A failure is EXIT_USAGE. */
-bool driver_worker_count(const struct arguments *arguments, size_t *count, struct error *error);
+/* Reads --workers, --interval and --memory-limit. A failure is EXIT_USAGE. */
+bool driver_read_flags(const struct arguments *arguments, struct driver_options *options,
+                       struct error *error);
 
 /* Borrows the plan, which is optimised. */
-struct driver *driver_create(const struct plan *plan, size_t worker_count);
+struct driver *driver_create(const struct plan *plan, struct driver_options options);
 
 /* Accepts NULL. */
 void driver_destroy(struct driver *driver);
@@ -50,9 +65,12 @@ void driver_destroy(struct driver *driver);
 /* Gives a worker its reader, which is borrowed until it is replaced. NULL takes it away. */
 void driver_set_reader(struct driver *driver, size_t worker, struct reader *reader);
 
+/* The same for all the readers of a consumer. */
+void driver_read_topics(struct driver *driver, struct consumer *consumer, bool stops_at_end);
+
 /* Returns in time for the next tick to end `interval` seconds after the last; or sooner, when the
  * engine is full, the input ends or a stop is requested. No reader is left with pending records.
- * Gives READ_END once every reader has, READ_FAILED with the error, and otherwise READ_BATCH. */
+ * Gives READ_END at the end of the input, READ_FAILED with the error, and otherwise READ_BATCH. */
 enum read_result driver_pump(struct driver *driver, double interval, struct error *error);
 
 void driver_tick(struct driver *driver);
@@ -60,11 +78,19 @@ void driver_tick(struct driver *driver);
 /* Fails, naming the view and a row, if any view leaves out rows because an expression fails. */
 bool driver_check_views(const struct driver *driver, struct error *error);
 
-/* Fills the snapshot's views and stream times. */
-void driver_fill_snapshot(struct driver *driver, struct snapshot *snapshot);
+/* Logs a view's first failed row, and again each time that their number has doubled. */
+void driver_log_failed_rows(struct driver *driver);
 
-/* Publishes snapshots made by `fill` until Redis holds the views as they stand. */
-bool driver_publish_last(struct publisher *publisher, void (*fill)(void *, struct snapshot *),
-                         void *context, struct error *error);
+/* Fills all of a snapshot but its positions. */
+void driver_fill_snapshot(struct driver *driver, struct report *report, struct snapshot *snapshot);
+
+typedef void snapshot_filler(void *context, struct snapshot *snapshot);
+
+/* Publishes a snapshot if Redis is ready for one. */
+void driver_publish(struct publisher *publisher, snapshot_filler *fill, void *context);
+
+/* Publishes until Redis holds the views as they stand. */
+bool driver_publish_last(struct publisher *publisher, snapshot_filler *fill, void *context,
+                         struct error *error);
 
 #endif

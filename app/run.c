@@ -15,8 +15,7 @@
 
 struct run {
     const struct arguments *arguments;
-    size_t worker_count;
-    double interval;
+    struct driver_options options;
     enum output_format format;
     bool prints_profiles; /* in place of views */
 
@@ -27,13 +26,13 @@ struct run {
     struct driver *driver;
     struct publisher *publisher; /* NULL without --redis */
     struct progress progress;
+    bool is_finished;
 };
 
 static bool read_flags(struct run *run, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
-    if (!driver_worker_count(arguments, &run->worker_count, error) ||
-        !flag_seconds(arguments, "interval", &run->interval, error) ||
+    if (!driver_read_flags(arguments, &run->options, error) ||
         !output_parse_format(flag_text(arguments, "format"), &run->format, error))
         return false;
     int profile_flags = flag_given(arguments, "profile") + flag_given(arguments, "profiles");
@@ -114,7 +113,7 @@ static void show_progress(void *context)
 static bool start(struct run *run, struct error *error)
 {
     const struct schema *schema = &run->pipeline->schema;
-    struct file_options options = {run->worker_count, flag_text(run->arguments, "rejects")};
+    struct file_options options = {run->options.worker_count, flag_text(run->arguments, "rejects")};
     run->input = file_input_open(schema, run->files, options, error);
     if (!run->input)
         return false;
@@ -125,11 +124,11 @@ static bool start(struct run *run, struct error *error)
             return false;
     }
     run->progress = progress_start();
-    run->driver = driver_create(&run->pipeline->plan, run->worker_count);
+    run->driver = driver_create(&run->pipeline->plan, run->options);
     run->driver->stops_at_failed_row = true;
     run->driver->watch = run->progress.enabled ? show_progress : NULL;
     run->driver->context = run;
-    for (size_t worker = 0; worker < run->worker_count; worker++)
+    for (size_t worker = 0; worker < run->options.worker_count; worker++)
         driver_set_reader(run->driver, worker, file_input_reader(run->input, worker));
     return true;
 }
@@ -137,15 +136,21 @@ static bool start(struct run *run, struct error *error)
 static void fill_snapshot(void *context, struct snapshot *snapshot)
 {
     struct run *run = context;
-    driver_fill_snapshot(run->driver, snapshot);
-    snapshot->lag = -1;
+    size_t count = run->pipeline->schema.table_count;
+    struct table_report *tables = arena_array(&snapshot->arena, count, sizeof *tables);
+    for (size_t table = 0; table < count; table++) {
+        struct file_counts counts = file_input_counts(run->input, table);
+        tables[table] = (struct table_report){(int64_t)counts.rows, (int64_t)counts.rejects, -1};
+    }
+    struct report report = {.tables = tables, .is_finished = run->is_finished};
+    driver_fill_snapshot(run->driver, &report, snapshot);
 }
 
 static bool consume(struct run *run, struct error *error)
 {
     for (;;) {
         enum read_result result =
-            driver_pump(run->driver, run->publisher ? run->interval : INFINITY, error);
+            driver_pump(run->driver, run->publisher ? run->options.interval : INFINITY, error);
         if (result == READ_FAILED)
             return false;
         driver_tick(run->driver);
@@ -155,12 +160,9 @@ static bool consume(struct run *run, struct error *error)
             continue;
         if (!publisher_check(run->publisher, error))
             return false;
-        struct snapshot *snapshot = publisher_begin(run->publisher);
-        if (snapshot) {
-            fill_snapshot(run, snapshot);
-            publisher_commit(run->publisher);
-        }
+        driver_publish(run->publisher, fill_snapshot, run);
     }
+    run->is_finished = true;
     /* Only now: a row that failed on the way may have been retracted since. */
     return driver_check_views(run->driver, error) &&
            (!run->publisher || driver_publish_last(run->publisher, fill_snapshot, run, error));
@@ -282,6 +284,7 @@ static const struct flag FLAGS[] = {
     {"redis", "URL", "also publish the views there while reading", NULL, NULL},
     {"interval", "TIME", "between snapshots, with --redis", NULL, "1s"},
     FLAG_WORKERS,
+    FLAG_MEMORY_LIMIT,
     FLAG_PIPELINE,
     {0},
 };

@@ -1,143 +1,294 @@
 /* tally serve */
-#include <inttypes.h>
-
-#include "app/driver.h"
 #include "app/kafka_flags.h"
+#include "app/rebuild.h"
+#include "core/clock.h"
 #include "core/log.h"
-#include "ingest/consumer.h"
-#include "sql/optimise.h"
+#include "core/parse.h"
+
+/* Offsets are committed to the consumer group this often, for lag tools. */
+static const double COMMIT_SECONDS = 2;
 
 struct server {
     const struct arguments *arguments;
-    size_t worker_count;
-    double interval;
+    struct driver_options options;
+    double checkpoint_interval;
+    struct consumer_options source;
 
     struct pipeline *pipeline;
-    struct consumer *consumer;
+    struct store store;
+    struct restoration restoration;
     struct driver *driver;
+    struct consumer *consumer;
     struct publisher *publisher;
-    int64_t *failed_rows; /* per view, as last logged */
+
+    double checkpoint_due, commit_due;
+    bool has_caught_up; /* with what an earlier run left in Redis */
 };
 
-static bool is_at_end(void *context)
+static bool read_start(struct server *server, struct error *error)
 {
-    const struct server *server = context;
-    return consumer_at_end(server->consumer);
+    const char *from = flag_text(server->arguments, "from");
+    const struct timezone *zone = server->pipeline->schema.timezone;
+    struct value time;
+    if (strcmp(from, "earliest") == 0) {
+        server->source.start = START_EARLIEST;
+    } else if (strcmp(from, "latest") == 0) {
+        server->source.start = START_LATEST;
+    } else if (parse_value(text_of(from), type_of(TYPE_TIMESTAMP), zone, &time) == PARSE_OK) {
+        server->source.start = START_AT_TIME;
+        server->source.start_utc_micros = timezone_to_utc(zone, time.integer);
+    } else {
+        return error_set(error,
+                         "--from takes earliest, latest or a time such as '2024-11-11 00:00', "
+                         "not \"%s\"",
+                         from);
+    }
+    return true;
+}
+
+static bool read_flags(struct server *server, struct error *error)
+{
+    const struct arguments *arguments = server->arguments;
+    if (!flag_text(arguments, "state"))
+        return error_set(error, "serve needs --state DIR, a directory for its checkpoints");
+    if (!driver_read_flags(arguments, &server->options, error) ||
+        !flag_seconds(arguments, "checkpoint-interval", &server->checkpoint_interval, error))
+        return false;
+    server->source = (struct consumer_options){
+        .kafka = kafka_settings_from_flags(arguments, &server->pipeline->arena),
+        .reader_count = server->options.worker_count,
+        .accept_data_loss = flag_given(arguments, "accept-data-loss"),
+        .accept_bad_records = flag_given(arguments, "accept-bad-records"),
+    };
+    return read_start(server, error);
+}
+
+/* Straight after a tick. */
+static bool begin_checkpoint(struct server *server, struct error *error)
+{
+    /* A record behind the saved offsets is never read again, so its dead letter must be safe. */
+    if (!consumer_flush(server->consumer, error))
+        return false;
+    struct buffer lineage = {0}, positions = {0}, publisher = {0};
+    lineage_save(server->restoration.lineage, &lineage);
+    consumer_save(server->consumer, &positions);
+    publisher_save(server->publisher, &publisher);
+    store_begin(&server->store, server->driver,
+                (struct manifest){text_of(server->pipeline->schema.name), buffer_text(&lineage),
+                                  buffer_text(&positions), buffer_text(&publisher)});
+    buffer_free(&lineage);
+    buffer_free(&positions);
+    buffer_free(&publisher);
+    server->checkpoint_due = clock_seconds() + server->checkpoint_interval;
+    return true;
+}
+
+static bool checkpoint_now(struct server *server, struct error *error)
+{
+    struct error superseded;
+    store_finish(&server->store, &superseded);
+    return begin_checkpoint(server, error) && store_finish(&server->store, error);
+}
+
+static bool checkpoint_when_due(struct server *server, struct error *error)
+{
+    if (store_is_busy(&server->store))
+        return true;
+    struct error failure;
+    if (!store_finish(&server->store, &failure))
+        log_warning("%s; the last one still stands, and tally will try again", failure.message);
+    return clock_seconds() < server->checkpoint_due || begin_checkpoint(server, error);
+}
+
+static bool rebuild(struct server *server, struct error *error)
+{
+    bool accept_partial = flag_given(server->arguments, "accept-partial");
+    struct consumer *history =
+        rebuild_open(&server->restoration, server->source, accept_partial, error);
+    bool ok = history && rebuild_run(server->driver, history, error);
+    consumer_close(history);
+    return ok;
+}
+
+static bool restore(struct server *server, struct error *error)
+{
+    struct restoration *restoration = &server->restoration;
+    if (!restoration->checkpoint)
+        return true;
+    struct buffer edits = {0};
+    rebuild_describe(&edits, restoration);
+    buffer_string(&edits);
+    for (char *rest = edits.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
+        log_info("%s", line);
+    buffer_free(&edits);
+
+    double started = clock_seconds();
+    server->store.keep_previous = checkpoint_is_fallback(restoration->checkpoint);
+    if (!restoration_load(restoration, server->driver, error))
+        return false;
+    log_info("loaded the checkpoint in %.2f s", clock_seconds() - started);
+    return !rebuild_is_needed(restoration) || rebuild(server, error);
 }
 
 static bool start(struct server *server, struct error *error)
 {
-    const struct arguments *arguments = server->arguments;
     const struct schema *schema = &server->pipeline->schema;
-    struct consumer_options options = {
-        .kafka = kafka_settings_from_flags(arguments, &server->pipeline->arena),
-        .reader_count = server->worker_count,
-        .accept_data_loss = flag_given(arguments, "accept-data-loss"),
-        .accept_bad_records = flag_given(arguments, "accept-bad-records"),
-    };
-    server->consumer = consumer_open(schema, &options, error);
+    const char *directory = flag_text(server->arguments, "state");
+    if (!state_directory_open(&server->store.directory, directory, error) ||
+        !restoration_plan(&server->restoration, directory, server->pipeline, error))
+        return false;
+    const struct manifest *manifest = &server->restoration.manifest;
+    server->source.resume = manifest->positions;
+    server->consumer = consumer_open(schema, &server->source, error);
     if (!server->consumer)
         return false;
-    struct publisher_options redis = {.url = flag_text(arguments, "redis")};
+    struct publisher_options redis = {flag_text(server->arguments, "redis"),
+                                      server->store.directory.identity, manifest->publisher};
     server->publisher = publisher_start(schema, &redis, error);
     if (!server->publisher)
         return false;
 
-    server->driver = driver_create(&server->pipeline->plan, server->worker_count);
-    server->driver->is_done = flag_given(arguments, "exit-at-end") ? is_at_end : NULL;
-    server->driver->context = server;
-    for (size_t worker = 0; worker < server->worker_count; worker++)
-        driver_set_reader(server->driver, worker, consumer_reader(server->consumer, worker));
-    server->failed_rows =
-        arena_array(&server->pipeline->arena, schema->view_count, sizeof(int64_t));
+    server->driver = driver_create(&server->pipeline->plan, server->options);
+    bool is_first_run = !server->restoration.checkpoint;
+    if (!restore(server, error))
+        return false;
+    driver_tick(server->driver);
+    driver_read_topics(server->driver, server->consumer,
+                       flag_given(server->arguments, "exit-at-end"));
+
+    /* A first checkpoint settles where the pipeline began, and one after a rebuild keeps it. */
+    if (is_first_run || rebuild_is_needed(&server->restoration))
+        return checkpoint_now(server, error);
+    store_adopt(&server->store, *manifest);
+    server->checkpoint_due = clock_seconds() + server->checkpoint_interval;
     return true;
+}
+
+static struct position *list_positions(const struct server *server, struct arena *arena)
+{
+    size_t count = consumer_partition_count(server->consumer);
+    struct position *positions = arena_array(arena, count, sizeof *positions);
+    for (size_t i = 0; i < count; i++) {
+        struct partition_status status = consumer_partition(server->consumer, i);
+        const char *topic = server->pipeline->schema.tables[status.table].topic;
+        positions[i] = (struct position){topic, status.partition, status.offset};
+    }
+    return positions;
+}
+
+/* Until then, publishing would make counts go back. */
+static bool has_caught_up(struct server *server)
+{
+    if (server->has_caught_up)
+        return true;
+    struct arena arena = {0};
+    server->has_caught_up = consumer_at_end(server->consumer) ||
+                            !publisher_is_behind(server->publisher, list_positions(server, &arena),
+                                                 consumer_partition_count(server->consumer));
+    arena_free(&arena);
+    return server->has_caught_up;
 }
 
 static void fill_snapshot(void *context, struct snapshot *snapshot)
 {
     struct server *server = context;
-    driver_fill_snapshot(server->driver, snapshot);
-    size_t count = consumer_partition_count(server->consumer);
-    snapshot->positions = arena_array(&snapshot->arena, count, sizeof *snapshot->positions);
-    snapshot->position_count = count;
-    snapshot->lag = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct partition_status status = consumer_partition(server->consumer, i);
-        const char *topic = server->pipeline->schema.tables[status.table].topic;
-        snapshot->positions[i] = (struct position){topic, status.partition, status.offset};
-        snapshot->lag += status.lag;
+    const struct schema *schema = &server->pipeline->schema;
+    snapshot->positions = list_positions(server, &snapshot->arena);
+    snapshot->position_count = consumer_partition_count(server->consumer);
+
+    struct table_report *tables =
+        arena_array(&snapshot->arena, schema->table_count, sizeof *tables);
+    for (size_t table = 0; table < schema->table_count; table++) {
+        struct table_status status = consumer_table(server->consumer, table);
+        tables[table] = (struct table_report){status.rows, status.dead_letters, status.lag};
     }
+    struct report report = {
+        .tables = tables,
+        .views = server->restoration.lineage->views,
+        .checkpoint = server->store.stats,
+    };
+    driver_fill_snapshot(server->driver, &report, snapshot);
 }
 
-/* Logs a view's first failed row, and again each time that their number has doubled. */
-static void log_failed_rows(struct server *server)
+static bool between_ticks(struct server *server, struct error *error)
 {
-    const struct schema *schema = &server->pipeline->schema;
-    for (size_t view = 0; view < schema->view_count; view++) {
-        struct error example;
-        int64_t count = engine_failed_rows(server->driver->engine, view, &example);
-        if (count > 0 && count >= 2 * server->failed_rows[view])
-            log_warning("view %s leaves out %" PRId64 " row%s: %s", schema->views[view].name, count,
-                        count == 1 ? "" : "s", example.message);
-        else if (count >= server->failed_rows[view])
-            continue;
-        server->failed_rows[view] = count;
+    if (!consumer_maintain(server->consumer, error) || !publisher_check(server->publisher, error))
+        return false;
+    if (has_caught_up(server))
+        driver_publish(server->publisher, fill_snapshot, server);
+    if (clock_seconds() >= server->commit_due) {
+        consumer_commit(server->consumer);
+        server->commit_due = clock_seconds() + COMMIT_SECONDS;
     }
+    return checkpoint_when_due(server, error);
 }
 
 static bool consume(struct server *server, struct error *error)
 {
     for (;;) {
-        if (driver_pump(server->driver, server->interval, error) == READ_FAILED)
+        enum read_result result = driver_pump(server->driver, server->options.interval, error);
+        if (result == READ_FAILED)
             return false;
-        bool is_last = stop_requested() || (server->driver->is_done && is_at_end(server));
         driver_tick(server->driver);
-        log_failed_rows(server);
-        if (!consumer_maintain(server->consumer, error) ||
-            !publisher_check(server->publisher, error))
+        driver_log_failed_rows(server->driver);
+        if (result == READ_END || stop_requested())
+            return consumer_maintain(server->consumer, error);
+        if (!between_ticks(server, error))
             return false;
-        if (is_last)
-            break;
-        struct snapshot *snapshot = publisher_begin(server->publisher);
-        if (snapshot) {
-            fill_snapshot(server, snapshot);
-            publisher_commit(server->publisher);
-        }
     }
-    return consumer_flush(server->consumer, error) &&
-           driver_publish_last(server->publisher, fill_snapshot, server, error);
+}
+
+/* The checkpoint is written while the last snapshot is, and is kept even if Redis is away. */
+static bool finish(struct server *server, struct error *error)
+{
+    struct error superseded;
+    store_finish(&server->store, &superseded);
+    if (!begin_checkpoint(server, error))
+        return false;
+    bool published = !has_caught_up(server) ||
+                     driver_publish_last(server->publisher, fill_snapshot, server, error);
+    if (!store_finish(&server->store, error))
+        return false;
+    consumer_commit(server->consumer);
+    return published;
 }
 
 static enum exit_status serve(const struct arguments *arguments, struct error *error)
 {
     struct server server = {.arguments = arguments};
-    if (!driver_worker_count(arguments, &server.worker_count, error) ||
-        !flag_seconds(arguments, "interval", &server.interval, error))
-        return EXIT_USAGE;
     server.pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
     if (!server.pipeline)
         return EXIT_FAILED;
-    pipeline_optimise(server.pipeline, NULL);
 
-    stop_on_signal();
-    bool ok = start(&server, error) && consume(&server, error);
+    enum exit_status status = EXIT_USAGE;
+    if (read_flags(&server, error)) {
+        stop_on_signal();
+        bool ok = start(&server, error) && consume(&server, error) && finish(&server, error);
+        status = ok ? EXIT_DONE : EXIT_FAILED;
+    }
     publisher_stop(server.publisher);
     driver_destroy(server.driver);
     consumer_close(server.consumer);
+    checkpoint_close(server.restoration.checkpoint);
+    store_close(&server.store);
     pipeline_destroy(server.pipeline);
-    return ok ? EXIT_DONE : EXIT_FAILED;
+    return status;
 }
 
 static const struct flag FLAGS[] = {
     FLAG_BROKERS,
     FLAG_REDIS,
-    {"state", "DIR", "where checkpoints are kept", NULL, NULL},
+    {"state", "DIR", "where checkpoints are kept; required", "TALLY_STATE", NULL},
     {"interval", "TIME", "between snapshots", NULL, "250ms"},
+    {"checkpoint-interval", "TIME", "between checkpoints", NULL, "1m"},
+    {"from", "WHERE", "earliest, latest or a time, for a new pipeline", NULL, "earliest"},
     {"exit-at-end", NULL, "stop once what the topics held at the start is published", NULL, NULL},
-    {"accept-data-loss", NULL, "go on although needed records are gone", NULL, NULL},
+    {"accept-data-loss", NULL, "go on although records not yet read are gone", NULL, NULL},
+    {"accept-partial", NULL, "build edited views although their history is gone", NULL, NULL},
     {"accept-bad-records", NULL, "go on although nearly every record is bad", NULL, NULL},
     FLAG_WORKERS,
+    FLAG_MEMORY_LIMIT,
     FLAG_KAFKA_PROPERTY,
     FLAG_KAFKA_PROPERTIES,
     FLAG_PIPELINE,
@@ -150,6 +301,9 @@ const struct command serve_command = {
     .operands_min = 1,
     .operands_max = 1,
     .summary = "consume from Kafka and keep the views current in Redis",
+    .details =
+        "Each event counts once, whatever stops the process. SIGTERM writes a checkpoint and\n"
+        "exits. After an edit, only new and changed views are built again.",
     .flags = FLAGS,
     .examples = "  tally serve shop.sql --state /var/lib/tally/shop\n"
                 "  tally serve shop.sql --state state --brokers kafka:9092 --redis redis://cache\n",

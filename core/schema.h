@@ -54,6 +54,8 @@ struct table_schema {
     size_t time_column;           /* or NO_COLUMN; a TIMESTAMP or a DATE */
     size_t version_column;        /* or NO_COLUMN */
     int64_t future_margin_micros; /* how far past the wall clock an event may be dated */
+    size_t dedupe_column;         /* or NO_COLUMN; the id by which each event counts once */
+    int64_t dedupe_horizon_micros;
 
     const char *topic;
     enum record_format format;

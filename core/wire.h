@@ -21,6 +21,19 @@ static inline void wire_put_text(struct buffer *out, struct text text)
     buffer_append_text(out, text);
 }
 
+/* For text that is appended between these two calls. Pass the first's result to the second. */
+static inline size_t wire_begin_text(struct buffer *out)
+{
+    wire_put_word(out, 0);
+    return out->length;
+}
+
+static inline void wire_end_text(struct buffer *out, size_t start)
+{
+    uint64_t length = out->length - start;
+    memcpy(out->bytes + start - sizeof length, &length, sizeof length);
+}
+
 /* These take from the front of `*in`, and return false if it is too short. Text is borrowed. */
 
 static inline bool wire_get_word(struct text *in, uint64_t *out)

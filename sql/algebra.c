@@ -129,12 +129,15 @@ struct relation relation_compose(const struct expr_context *context, struct rela
     return relation_with_columns(inner, columns);
 }
 
-struct relation relation_of(struct arena *arena, struct node *node)
+struct relation scan_of(struct arena *arena, const struct schema *schema, size_t table)
 {
-    struct expr_list columns = {0};
-    for (size_t i = 0; i < node->column_count; i++)
-        expr_list_append(arena, &columns, expr_column(arena, i, node->types[i]));
-    return relation_with_columns((struct relation){.source = node}, columns);
+    struct node shape = {.kind = NODE_SCAN, .table = table};
+    shape.column_count = table == WALL_CLOCK ? 1 : table_batch_width(&schema->tables[table]);
+    shape.types = arena_array(arena, shape.column_count, sizeof *shape.types);
+    for (size_t i = 0; i < shape.column_count; i++)
+        shape.types[i] = table == WALL_CLOCK ? type_of(TYPE_TIMESTAMP)
+                                             : table_batch_type(&schema->tables[table], i);
+    return relation_of(arena, node_create(arena, shape, NULL, 0));
 }
 
 static void add_type(struct arena *arena, struct node *node, struct type type)
@@ -200,8 +203,8 @@ struct node *group_create(struct arena *arena, struct relation input,
     struct node shape = {
         .kind = NODE_GROUP,
         .key_count = grouping->key_count,
-        .group = {grouping->aggregates, grouping->aggregate_count,
-                  column_list_first(arena, grouping->key_count)},
+        .shard_keys = column_list_first(arena, grouping->key_count),
+        .group = {grouping->aggregates, grouping->aggregate_count},
     };
     return node_create(arena, shape, &input, 1);
 }

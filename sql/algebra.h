@@ -54,8 +54,8 @@ struct relation relation_with_columns(struct relation relation, struct expr_list
 struct relation relation_compose(const struct expr_context *context, struct relation outer,
                                  struct relation inner);
 
-/* All of a node's output. */
-struct relation relation_of(struct arena *arena, struct node *node);
+/* The batches of a table, or of WALL_CLOCK, as they arrive. */
+struct relation scan_of(struct arena *arena, const struct schema *schema, size_t table);
 
 /* A copy of `shape` with other inputs, and the output types that follow from them. */
 struct node *node_create(struct arena *arena, struct node shape, const struct relation *inputs,

@@ -44,7 +44,7 @@ static void write_rank(struct buffer *out, const struct node *node)
     for (size_t i = 0; i < node->rank.order_count; i++)
         buffer_printf(out, "%s%s%s", i ? ", " : " in order of ", node->names[node->key_count + i],
                       node->rank.directions[i].descending ? " DESC" : "");
-    buffer_append_string(out, node->rank.in_place ? ", within each shard" : "");
+    buffer_append_string(out, node->rank.in_place ? ", before any exchange" : "");
 }
 
 static void write_heading(struct buffer *out, const struct schema *schema, const struct node *node)
@@ -74,6 +74,9 @@ static void write_heading(struct buffer *out, const struct schema *schema, const
     case NODE_GATE:
         buffer_printf(out, "window: %s %s a moving bound", node->names[0],
                       COMPARISONS[node->gate.kind]);
+        break;
+    case NODE_DEDUPE:
+        buffer_printf(out, "first row of each %s", node->names[0]);
         break;
     case NODE_VIEW:
         buffer_printf(out, "view %s", schema->views[node->view].name);

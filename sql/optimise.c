@@ -1,5 +1,6 @@
 #include "sql/optimise.h"
 
+#include "aggregators/fingerprint.h"
 #include "sql/passes.h"
 
 static bool is_partition_key(const struct node *rank, size_t source_column)
@@ -16,14 +17,14 @@ static bool is_partition_key(const struct node *rank, size_t source_column)
  * partition, of this rank or of one placed before, spans two shards. */
 static bool align_shards(struct arena *arena, const struct node *rank, struct node *group)
 {
-    struct column_list old = group->group.shard_keys;
+    struct column_list old = group->shard_keys;
     struct column_list kept = {arena_array(arena, old.count, sizeof(size_t)), 0};
     for (size_t i = 0; i < old.count; i++) {
         if (is_partition_key(rank, old.indexes[i]))
             kept.indexes[kept.count++] = old.indexes[i];
     }
     if (kept.count > 0)
-        group->group.shard_keys = kept;
+        group->shard_keys = kept;
     return kept.count > 0;
 }
 
@@ -46,30 +47,28 @@ static void place_rank(struct arena *arena, struct node *rank)
         rank->rank.in_place = align_shards(arena, rank, source);
 }
 
-static void mark_needed(const struct plan *plan, size_t index)
+/* Rows that Redis shows together go to one shard. */
+static struct column_list view_shard_keys(struct arena *arena, const struct view_schema *view)
 {
-    const struct table_schema *table = &plan->schema->tables[index];
-    bool *read = memory_zeroed(table_batch_width(table), sizeof *read);
-    for (size_t id = 0; id < plan->node_count; id++) {
-        for (size_t i = 0; i < plan->nodes[id]->input_count; i++) {
-            const struct relation *input = &plan->nodes[id]->inputs[i];
-            if (input->source->kind == NODE_SCAN && input->source->table == index)
-                relation_mark_columns(input, read);
-        }
-    }
-    /* Whether a row is bad must not depend on the views, so what can make it so is always read. */
-    if (table->time_column != NO_COLUMN)
-        read[table->time_column] = true;
-    for (size_t i = 0; i < table->column_count; i++) {
-        const struct expr *generated = plan->generated[index][i];
-        if (generated && (read[i] || generated->can_fail || table->columns[i].not_null)) {
-            read[i] = true;
-            expr_mark_columns(generated, read);
-        }
-    }
-    for (size_t i = 0; i < table->column_count; i++)
-        table->columns[i].needed = read[i];
-    memory_free(read);
+    if (view->tags)
+        return (struct column_list){arena_copy(arena, &view->tags->user, sizeof(size_t)), 1};
+    if (view->group.count > 0 || view->order_count > 0 || view->single_row)
+        return view->group;
+    return view->key.count > 0 ? view->key : column_list_first(arena, view->column_count);
+}
+
+static struct node *view_node(struct pipeline *pipeline, size_t view, struct relation rows)
+{
+    struct node shape = {.kind = NODE_VIEW, .view = view};
+    shape.shard_keys = view_shard_keys(&pipeline->arena, &pipeline->schema.views[view]);
+    return node_create(&pipeline->arena, shape, &rows, 1);
+}
+
+uint64_t view_fingerprint(struct pipeline *pipeline, size_t view)
+{
+    struct expr_context context = {&pipeline->arena, pipeline->schema.timezone};
+    struct relation rows = prune(&context, pipeline->plan.views[view]);
+    return node_fingerprint(&pipeline->plan, view_node(pipeline, view, rows));
 }
 
 void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
@@ -86,8 +85,7 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
         if (wanted ? !wanted[view] : !schema->views[view].publish)
             continue;
         struct relation rows = share(&commons, prune(&context, plan->views[view]));
-        views[count++] =
-            node_create(arena, (struct node){.kind = NODE_VIEW, .view = view}, &rows, 1);
+        views[count++] = view_node(pipeline, view, rows);
     }
     roll_up(&commons);
 
@@ -98,7 +96,6 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
             place_rank(arena, plan->nodes[id]);
     }
     plan_finish(arena, plan, views, count);
-
-    for (size_t table = 0; table < schema->table_count; table++)
-        mark_needed(plan, table);
+    for (size_t id = 0; id < plan->node_count; id++)
+        plan->nodes[id]->state_key = FIRST_STATE_KEY + id;
 }

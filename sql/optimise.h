@@ -13,4 +13,7 @@
  * marks which of the tables' columns they need. */
 void pipeline_optimise(struct pipeline *pipeline, const bool *wanted);
 
+/* Equal for two views, of any pipelines, whose stored rows and state would be the same. */
+uint64_t view_fingerprint(struct pipeline *pipeline, size_t view);
+
 #endif

@@ -148,6 +148,8 @@ struct pipeline *pipeline_parse(struct text sql, const char *path, const char *n
     pipeline->schema.name = name ? arena_string(&pipeline->arena, text_of(name))
                                  : name_from_path(&pipeline->arena, path);
 
+    pipeline->sql = arena_text(&pipeline->arena, sql);
+
     struct arena scratch = {0};
     struct source source = {.path = path, .text = sql};
     const PgQuery__ParseResult *tree = syntax_parse(&source, &scratch, error);

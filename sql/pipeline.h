@@ -8,6 +8,7 @@
 #include "core/schema.h"
 
 struct pipeline {
+    struct text sql;
     struct schema schema;
     struct plan plan;   /* as written: see sql/optimise.h */
     struct arena arena; /* owns all of it */

@@ -138,6 +138,18 @@ static struct relation prune_gate(const struct expr_context *context, struct rel
     return reader;
 }
 
+/* Nothing is computed above it, so that every view can share one set of ids. */
+static struct relation prune_dedupe(const struct expr_context *context, struct relation reader)
+{
+    const struct node *dedupe = reader.source;
+    struct pruning pruning = {.context = context};
+    add_side(&pruning, dedupe, 0, 2, 0, 0, dedupe->column_count)->computes = false;
+    reader = rewire(&pruning, reader);
+    struct relation input = pruned_input(&pruning, 0);
+    reader.source = node_create(context->arena, *dedupe, &input, 1);
+    return reader;
+}
+
 static struct relation prune_unnest(const struct expr_context *context, struct relation reader)
 {
     const struct node *unnest = reader.source;
@@ -236,6 +248,8 @@ struct relation prune(const struct expr_context *context, struct relation relati
         return prune_rank(context, relation);
     case NODE_GATE:
         return prune_gate(context, relation);
+    case NODE_DEDUPE:
+        return prune_dedupe(context, relation);
     default:
         relation.source = node_create(context->arena, *relation.source, NULL, 0);
         return relation;

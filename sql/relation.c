@@ -2,19 +2,13 @@
 
 #include "sql/algebra.h"
 
-static struct relation scan(struct arena *arena, size_t table, struct type *types, size_t count)
-{
-    struct node shape = {.kind = NODE_SCAN, .table = table, .types = types, .column_count = count};
-    return relation_of(arena, node_create(arena, shape, NULL, 0));
-}
+static struct relation without_repeats(const struct expr_context *context,
+                                       const struct table_schema *table, struct relation records);
 
-static struct relation scan_table(struct arena *arena, const struct schema *schema, size_t table)
+static const struct expr *as_timestamp(const struct expr_context *context, const struct expr *time)
 {
-    size_t width = table_batch_width(&schema->tables[table]);
-    struct type *types = arena_array(arena, width, sizeof *types);
-    for (size_t i = 0; i < width; i++)
-        types[i] = table_batch_type(&schema->tables[table], i);
-    return scan(arena, table, types, width);
+    struct error never;
+    return expr_cast(context, time, type_of(TYPE_TIMESTAMP), true, &never);
 }
 
 /* A keyed table is a GROUP BY on its key, in which each column takes its latest value. */
@@ -61,7 +55,9 @@ struct relation relation_table(const struct expr_context *context, const struct 
                                size_t index)
 {
     const struct table_schema *table = &schema->tables[index];
-    struct relation records = scan_table(context->arena, schema, index);
+    struct relation records = scan_of(context->arena, schema, index);
+    if (table->dedupe_column != NO_COLUMN)
+        return without_repeats(context, table, records);
     if (table->primary_key.count == 0)
         return records;
 
@@ -101,17 +97,13 @@ struct relation relation_clock(const struct expr_context *context, const struct 
                                size_t table)
 {
     struct arena *arena = context->arena;
-    struct type timestamp = type_of(TYPE_TIMESTAMP);
-    struct relation times =
-        table == WALL_CLOCK ? scan(arena, table, arena_copy(arena, &timestamp, sizeof timestamp), 1)
-                            : scan_table(arena, schema, table);
+    struct relation times = scan_of(arena, schema, table);
     size_t column = table == WALL_CLOCK ? 0 : schema->tables[table].time_column;
 
     struct grouping grouping = {0};
     const struct expr *newest =
         grouping_add_kind(arena, &grouping, AGGREGATE_MAX, times.columns[column]);
-    struct error never;
-    newest = expr_cast(context, newest, timestamp, true, &never);
+    newest = as_timestamp(context, newest);
     return relation_project(context, relation_group(context, times, &grouping), &newest, 1);
 }
 
@@ -287,4 +279,17 @@ struct relation relation_gate(const struct expr_context *context, struct relatio
     struct node *node =
         wired_node(&wiring, (struct node){.kind = NODE_GATE, .gate = {kind}}, &bound);
     return relation_with_columns((struct relation){.source = node}, wiring.output);
+}
+
+static struct relation without_repeats(const struct expr_context *context,
+                                       const struct table_schema *table, struct relation records)
+{
+    const struct expr *first[] = {records.columns[table->dedupe_column],
+                                  as_timestamp(context, records.columns[table->time_column])};
+    struct wiring wiring = {.arena = context->arena, .input = records};
+    add_columns(&wiring, first, COUNT_OF(first));
+    carry(&wiring, 0, 0);
+    struct node shape = {.kind = NODE_DEDUPE, .dedupe = {table->dedupe_horizon_micros}};
+    return relation_with_columns((struct relation){.source = wired_node(&wiring, shape, NULL)},
+                                 wiring.output);
 }

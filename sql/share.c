@@ -94,37 +94,56 @@ static const struct expr **merge_group(struct arena *arena, struct node *common,
     return columns.items ? columns.items : arena_array(arena, 1, sizeof(struct expr *));
 }
 
+/* Adds to the common node's last input the columns, from `first` on, that only `node`'s has. */
+static const struct expr **widen(struct arena *arena, struct node *common, const struct node *node,
+                                 size_t first)
+{
+    size_t last = node->input_count - 1;
+    const struct relation *want = &node->inputs[last];
+    struct expr_list have = {0};
+    for (size_t i = 0; i < common->inputs[last].column_count; i++)
+        expr_list_append(arena, &have, common->inputs[last].columns[i]);
+
+    /* That input's columns are the last of the output. */
+    size_t shift = node->column_count - want->column_count;
+    const struct expr **columns = arena_array(arena, node->column_count, sizeof(struct expr *));
+    for (size_t i = 0; i < node->column_count; i++) {
+        size_t index = i;
+        if (i >= shift + first)
+            index = shift + expr_list_intern(arena, &have, first, want->columns[i - shift]);
+        columns[i] = expr_column(arena, index, node->types[i]);
+    }
+    common->inputs[last] = relation_with_columns(common->inputs[last], have);
+    *common = *node_create(arena, *common, common->inputs, common->input_count);
+    return columns;
+}
+
 /* Joins that look up different columns of one row become one join that looks up all of them. */
 static const struct expr **merge_lookup(struct arena *arena, struct node *common,
                                         const struct node *node)
 {
     const struct relation *have = &common->inputs[1];
     const struct relation *want = &node->inputs[1];
-    size_t key_count = node->key_count;
     if (!same_relation(common->inputs, node->inputs) || !same_rows(have, want) ||
-        !same_columns(have, want, key_count) || !fail_alike(have, want))
+        !same_columns(have, want, node->key_count) || !fail_alike(have, want))
         return NULL;
     bool *keys = arena_array(arena, have->column_count, sizeof *keys);
-    memset(keys, true, key_count);
-    if (!relation_is_unique(*have, keys))
-        return NULL;
+    memset(keys, true, node->key_count);
+    return relation_is_unique(*have, keys) ? widen(arena, common, node, node->key_count) : NULL;
+}
 
-    struct expr_list right = {0};
-    for (size_t i = 0; i < have->column_count; i++)
-        expr_list_append(arena, &right, have->columns[i]);
-    const struct expr **columns = arena_array(arena, node->column_count + 1, sizeof(struct expr *));
-    size_t left_count = node->inputs[0].column_count;
-    for (size_t i = 0; i < node->column_count; i++) {
-        size_t index = i;
-        if (i >= left_count)
-            index = left_count - key_count +
-                    expr_list_intern(arena, &right, key_count,
-                                     want->columns[key_count + i - left_count]);
-        columns[i] = expr_column(arena, index, node->types[i]);
+static const struct expr **merge(struct arena *arena, struct node *common, const struct node *node)
+{
+    switch (node->kind) {
+    case NODE_GROUP:
+        return merge_group(arena, common, node);
+    case NODE_JOIN:
+        return merge_lookup(arena, common, node);
+    case NODE_DEDUPE:
+        return same_rows(common->inputs, node->inputs) ? widen(arena, common, node, 2) : NULL;
+    default:
+        return NULL;
     }
-    struct relation inputs[] = {common->inputs[0], relation_with_columns(*have, right)};
-    *common = *node_create(arena, *common, inputs, 2);
-    return columns;
 }
 
 static bool same_inputs(const struct node *a, const struct node *b)
@@ -151,9 +170,7 @@ struct relation share(struct commons *commons, struct relation relation)
             relation.source = common;
             return relation;
         }
-        const struct expr **columns = node->kind == NODE_GROUP  ? merge_group(arena, common, node)
-                                      : node->kind == NODE_JOIN ? merge_lookup(arena, common, node)
-                                                                : NULL;
+        const struct expr **columns = merge(arena, common, node);
         if (columns)
             return relation_compose(commons->context, relation,
                                     (struct relation){.source = common, .columns = columns});

@@ -13,6 +13,8 @@ enum table_option {
     OPTION_TIME,
     OPTION_FUTURE_MARGIN,
     OPTION_VERSION,
+    OPTION_DEDUPE,
+    OPTION_DEDUPE_HORIZON,
     OPTION_MASK,
     OPTION_FILE,
     OPTION_HEADER,
@@ -34,6 +36,8 @@ static const char *const option_names[OPTION_COUNT] = {
     [OPTION_TIME] = "time",
     [OPTION_FUTURE_MARGIN] = "future_margin",
     [OPTION_VERSION] = "version",
+    [OPTION_DEDUPE] = "dedupe",
+    [OPTION_DEDUPE_HORIZON] = "dedupe_horizon",
     [OPTION_MASK] = "mask",
     [OPTION_FILE] = "file",
     [OPTION_HEADER] = "header",
@@ -107,6 +111,27 @@ static bool read_version(struct binder *binder, struct option option, struct tab
     if (option.value && table->columns[table->version_column].masked)
         return binder_fail(binder, option.location, "a masked column has no order to be a version");
     return true;
+}
+
+static bool read_dedupe(struct binder *binder, const struct option *options,
+                        struct table_schema *table)
+{
+    struct option id = options[OPTION_DEDUPE], horizon = options[OPTION_DEDUPE_HORIZON];
+    table->dedupe_column = NO_COLUMN;
+    table->dedupe_horizon_micros = MICROS_PER_DAY;
+    if (!option_column(binder, id, table->columns, table->column_count, &table->dedupe_column) ||
+        !option_micros(binder, horizon, &table->dedupe_horizon_micros))
+        return false;
+    if (!id.value)
+        return !horizon.value || binder_fail(binder, horizon.location,
+                                             "dedupe_horizon needs an id; add dedupe = 'event_id'");
+    if (table->primary_key.count > 0)
+        return binder_fail(binder, id.location,
+                           "a table with a PRIMARY KEY has one row per key already; remove dedupe");
+    return table->time_column != NO_COLUMN ||
+           binder_fail(
+               binder, id.location,
+               "dedupe forgets ids as event time moves on, so it needs one; add time = 'ts'");
 }
 
 static bool same_columns(struct column_list a, struct column_list b)
@@ -191,7 +216,7 @@ bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statem
     return option_boolean(binder, options[OPTION_HEADER], &table->text.header) &&
            read_mask(binder, options[OPTION_MASK], table) && read_time(binder, options, table) &&
            read_version(binder, options[OPTION_VERSION], table) &&
-           read_records(binder, options, table) &&
+           read_dedupe(binder, options, table) && read_records(binder, options, table) &&
            read_topic(binder, options[OPTION_TOPIC], table) &&
            read_file(binder, options[OPTION_FILE], table);
 }

@@ -21,12 +21,13 @@ static bool join_is_unique(struct arena *scratch, const struct node *join, bool 
     for (size_t i = 0; i < right_count; i++)
         right[i] = i < key_count ? left[i] : left[join->inputs[0].column_count + i - key_count];
 
-    bool left_first = relation_is_unique(join->inputs[0], left);
-    if (!left_first && (join->join.keep_unmatched || !relation_is_unique(join->inputs[1], right)))
+    /* Joins nest on the left, so asking that side twice would take exponential time. */
+    bool right_first = !join->join.keep_unmatched && relation_is_unique(join->inputs[1], right);
+    if (!right_first && !relation_is_unique(join->inputs[0], left))
         return false;
     for (size_t i = 0; i < key_count; i++)
         left[i] = right[i] = true;
-    return relation_is_unique(join->inputs[left_first], left_first ? right : left);
+    return relation_is_unique(join->inputs[!right_first], right_first ? left : right);
 }
 
 static bool node_is_unique(struct arena *scratch, const struct node *node, bool *known)

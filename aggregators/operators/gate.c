@@ -14,7 +14,6 @@ struct gate_shard {
 struct gate {
     struct op op;
     struct gate_shard shards[SHARD_COUNT];
-    struct buffer bound; /* the newest that has arrived */
 };
 
 static bool is_lower_bound(const struct op *op)
@@ -36,7 +35,8 @@ static bool is_behind(const struct op *op, struct text row, struct text bound)
 
 static void init(struct op *op)
 {
-    op_exchange_rows(op, 0, op->node->column_count);
+    op_exchange_rows(op, 0, column_list_first(&op->arena, op->node->column_count));
+    op_exchange_rows(op, 1, EVERY_SHARD);
 }
 
 static void release(struct op *op)
@@ -45,24 +45,6 @@ static void release(struct op *op)
     for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
         bag_free(&gate->shards[shard].ahead);
         buffer_free(&gate->shards[shard].bound);
-    }
-    buffer_free(&gate->bound);
-}
-
-static void consume(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
-{
-    if (input == 0) {
-        op_consume_rows(op, worker, input, batch);
-        return;
-    }
-    /* The bound is one row, so only one worker brings it, and its newest value comes last. */
-    struct gate *gate = (struct gate *)op;
-    const struct vector *bounds = &batch->columns[0];
-    for (size_t row = 0; row < batch->row_count; row++) {
-        if (batch_weight(batch, row) > 0 && !bounds->missing[row]) {
-            gate->bound.length = 0;
-            ordered_write(&gate->bound, bounds->storage, ASCENDING, vector_get(bounds, row));
-        }
     }
 }
 
@@ -130,12 +112,36 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
     op_flush_rows(op, worker, lane);
 }
 
+/* Sets `highest` to the highest bound that has arrived, if it is above what it holds. */
+static void collect_bounds(struct op *op, struct worker *worker, size_t index,
+                           struct buffer *highest)
+{
+    struct collector collector = {.shard = index};
+    for (struct key_run run; exchange_collect(op->exchanges[1], &collector, &run);) {
+        struct lane *lane = op_lane(op, worker);
+        struct batch bounds = lane->out; /* its first column has their type */
+        op_unpack_run(exchange_layout(op->exchanges[1]), run, &bounds);
+        for (size_t row = 0; row < run.count; row++) {
+            struct value bound = vector_get(bounds.columns, row);
+            lane->bytes.length = 0;
+            ordered_write(&lane->bytes, bounds.columns->storage, ASCENDING, bound);
+            if (!bound.is_null &&
+                text_compare(buffer_text(&lane->bytes), buffer_text(highest)) > 0) {
+                highest->length = 0;
+                buffer_append_text(highest, buffer_text(&lane->bytes));
+            }
+        }
+    }
+}
+
 static void tick(struct op *op, struct worker *worker, size_t index)
 {
-    struct gate *gate = (struct gate *)op;
-    struct gate_shard *shard = &gate->shards[index];
-    if (text_compare(buffer_text(&gate->bound), buffer_text(&shard->bound)) > 0)
-        advance(op, worker, shard, buffer_text(&gate->bound));
+    struct gate_shard *shard = &((struct gate *)op)->shards[index];
+    struct buffer bound = {0};
+    collect_bounds(op, worker, index, &bound);
+    if (text_compare(buffer_text(&bound), buffer_text(&shard->bound)) > 0)
+        advance(op, worker, shard, buffer_text(&bound));
+    buffer_free(&bound);
 
     struct collector collector = {.shard = index};
     for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);)
@@ -163,7 +169,7 @@ const struct op_class GATE_OP = {
     .size = sizeof(struct gate),
     .init = init,
     .release = release,
-    .consume = consume,
+    .consume = op_consume_rows,
     .tick = tick,
     .save = save,
     .load = load,

@@ -87,13 +87,21 @@ static void init(struct op *op)
             group->payload =
                 (struct payload_class){release_states, save_states, load_states, group};
     }
-    op->exchanges[0] = exchange_create(&op->arena, op->hub, node->types, node->key_count,
-                                       node->group.shard_keys, words);
+    op->exchanges[0] =
+        exchange_create(&op->arena, op->hub, node->types, node->key_count, node->shard_keys, words);
     group->layout = exchange_layout(op->exchanges[0]);
     for (size_t i = 0; i < group->member_count; i++)
         group->members[i].offset += group->layout->key_words;
+}
 
-    op->has_work = node->key_count == 0; /* its one row exists without any input */
+/* With no keys, there is a row even for no input. An empty change brings it about. */
+static void start(struct op *op, struct worker *worker)
+{
+    if (op->node->key_count > 0)
+        return;
+    exchange_add(op->exchanges[0], worker->index,
+                 &(struct batch){.row_count = 1, .weights = &(int64_t){0}});
+    op->has_work = true;
 }
 
 static void release(struct op *op)
@@ -168,7 +176,7 @@ static void find_touched(const struct group *group, const struct table *table,
 }
 
 /* Marks the rows, and returns in `old` those newly marked that were in the output. */
-static size_t touch(struct touched *touched, uint64_t *const *rows, size_t count, bool is_keyless,
+static size_t touch(struct touched *touched, uint64_t *const *rows, size_t count, bool shows_empty,
                     uint64_t **restrict old)
 {
     uint64_t **restrict list = touched->rows;
@@ -180,7 +188,7 @@ static size_t touch(struct touched *touched, uint64_t *const *rows, size_t count
         row[0] |= HEAD_TOUCHED;
         list[listed] = old[old_count] = row;
         listed += is_first;
-        old_count += is_first & (is_keyless | (row_weight(row) != 0));
+        old_count += is_first & (shows_empty | (row_weight(row) != 0));
     }
     touched->count = listed;
     return old_count;
@@ -190,6 +198,7 @@ static void merge(struct group *group, struct worker *worker, struct table *tabl
                   struct key_run partials, struct touched *touched)
 {
     uint64_t *rows[BATCH_ROWS];
+    bool shows_empty = group->layout->field_count == 0 && table->count > 0;
     bool moves = !table_has_room(table, group->layout, partials.count);
     table_upsert(table, group->layout, partials, rows, NULL);
     reserve(touched, partials.count + 1);
@@ -197,8 +206,7 @@ static void merge(struct group *group, struct worker *worker, struct table *tabl
         find_touched(group, table, touched);
 
     uint64_t *others[BATCH_ROWS];
-    bool is_keyless = group->layout->field_count == 0;
-    emit(group, worker, others, touch(touched, rows, partials.count, is_keyless, others), -1);
+    emit(group, worker, others, touch(touched, rows, partials.count, shows_empty, others), -1);
 
     for (size_t i = 0; i < partials.count; i++) {
         others[i] = key_run_at(partials, i);
@@ -268,12 +276,6 @@ static void tick(struct op *op, struct worker *worker, size_t shard)
     struct group *group = (struct group *)op;
     struct table *table = &group->shards[shard];
     bool is_keyless = op->node->key_count == 0;
-    if (is_keyless && shard == 0 && table->count == 0) {
-        uint64_t key = HEAD_OCCUPIED;
-        uint64_t *row;
-        table_upsert(table, group->layout, (struct key_run){&key, 1, 1}, &row, NULL);
-        emit(group, worker, &row, 1, 1);
-    }
 
     struct touched touched = {0};
     struct collector collector = {.shard = shard};
@@ -313,6 +315,7 @@ const struct op_class GROUP_OP = {
     .init = init,
     .release = release,
     .consume = consume,
+    .start = start,
     .tick = tick,
     .rescan = rescan,
     .save = save,

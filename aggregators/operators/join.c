@@ -56,7 +56,7 @@ static void init(struct op *op)
     size_t key_count = op->node->key_count;
     size_t words = 0;
     for (enum side side = LEFT; side < SIDE_COUNT; side++) {
-        op_exchange_rows(op, side, key_count);
+        op_exchange_rows(op, side, column_list_first(&op->arena, key_count));
         join->types[side] = op_input_types(op, side);
         join->sides[side] = layout_create(&op->arena, join->types[side] + key_count,
                                           op->node->inputs[side].column_count - key_count, 0);
@@ -80,9 +80,8 @@ static struct pairing *pairing_of(struct join *join, struct worker *worker)
     pairing->lane = lane;
     pairing->keys = arena_array(arena, BATCH_ROWS * join->entries.key_words, sizeof(uint64_t));
     for (enum side side = LEFT; side < SIDE_COUNT; side++) {
-        struct batch *changes = &pairing->changes[side];
-        *changes = batch_create(arena, join->types[side], join->op.node->inputs[side].column_count);
-        changes->weights = arena_array(arena, BATCH_ROWS, sizeof *changes->weights);
+        pairing->changes[side] =
+            op_batch(arena, join->types[side], join->op.node->inputs[side].column_count);
         pairing->packed[side] =
             arena_array(arena, BATCH_ROWS * join->sides[side].row_words, sizeof(uint64_t));
     }

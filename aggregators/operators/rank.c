@@ -7,6 +7,9 @@
  *   a shard of a group      those and a reserve, refilled from the group if it runs out
  *   anything else           every row
  *
+ * In place on a stream that only grows, it is a sieve: each worker passes on, and then forgets, the
+ * rows that beat its cut-off. The rank below does the rest, so a sieve has nothing to store.
+ *
  * Most rows are dismissed by one comparison of their first ORDER BY value with the cut-off's. */
 #include "aggregators/op.h"
 #include "core/wire.h"
@@ -32,7 +35,7 @@ struct rank {
     struct layout layout;
     struct rank_order order;
     size_t value_count; /* columns after the partition's, which a row's encoding holds */
-    bool trims, refills;
+    bool trims, refills, is_sieve;
     struct rank_shard shards[SHARD_COUNT];
 };
 
@@ -67,9 +70,10 @@ static void init(struct op *op)
 
     bool retracting = node->inputs[0].source->retracting;
     rank->refills = retracting && node->rank.in_place;
+    rank->is_sieve = !retracting && node->rank.in_place;
     rank->trims = node->rank.limit != NO_LIMIT && (!retracting || rank->refills);
     if (!node->rank.in_place)
-        op_exchange_rows(op, 0, node->key_count);
+        op_exchange_rows(op, 0, column_list_first(&op->arena, node->key_count));
 }
 
 static struct ranker *ranker_of(struct op *op, struct worker *worker)
@@ -84,10 +88,8 @@ static struct ranker *ranker_of(struct op *op, struct worker *worker)
     ranker->lane = lane;
     ranker->keys =
         arena_array(arena, BATCH_ROWS * ranker->rank->layout.key_words, sizeof(uint64_t));
-    if (op->exchanges[0]) {
-        ranker->collected = batch_create(arena, op->node->types, op->node->column_count - 1);
-        ranker->collected.weights = arena_array(arena, BATCH_ROWS, sizeof(int64_t));
-    }
+    if (op->exchanges[0])
+        ranker->collected = op_batch(arena, op->node->types, op->node->column_count - 1);
     return ranker;
 }
 
@@ -193,7 +195,8 @@ static void apply_row(struct ranker *ranker, struct rank_shard *shard, uint64_t 
     if (!(owner[0] & HEAD_TOUCHED)) {
         owner[0] |= HEAD_TOUCHED;
         buffer_append(&shard->touched, owner, rank->layout.key_words * sizeof *owner);
-        emit_partition(ranker, owner, -1);
+        if (!rank->is_sieve)
+            emit_partition(ranker, owner, -1);
     }
     bag_add(&partition->leaders.rows, buffer_text(encoded), batch_weight(batch, row));
     if (rank->trims)
@@ -230,8 +233,7 @@ static void consume(struct op *op, struct worker *worker, size_t input, const st
         op_consume_rows(op, worker, input, batch);
         return;
     }
-    /* A stream that only grows may be split any way at all, so each worker uses its own shard. */
-    size_t shard = rank->refills ? worker->shard : worker->index;
+    size_t shard = rank->is_sieve ? worker->index : worker->shard;
     apply(ranker_of(op, worker), &rank->shards[shard], batch);
 }
 
@@ -275,7 +277,9 @@ static void settle(struct ranker *ranker, struct rank_shard *shard)
         owner[0] &= ~(uint64_t)HEAD_TOUCHED;
         partition->is_refilling = false;
         emit_partition(ranker, owner, 1);
-        if (bag_size(&partition->leaders.rows) == 0) {
+        if (rank->is_sieve) {
+            bag_free(&partition->leaders.rows);
+        } else if (bag_size(&partition->leaders.rows) == 0) {
             leaders_free(&partition->leaders);
             buffer_append(&spent, owner, key_size);
         }
@@ -345,13 +349,15 @@ static void release(struct op *op)
 static void save(const struct op *op, size_t shard, struct buffer *out)
 {
     const struct rank *rank = (const struct rank *)op;
-    table_save(&rank->shards[shard].partitions, &rank->layout, payload_of(rank), out);
+    if (!rank->is_sieve)
+        table_save(&rank->shards[shard].partitions, &rank->layout, payload_of(rank), out);
 }
 
 static bool load(struct op *op, size_t shard, struct text *in)
 {
     struct rank *rank = (struct rank *)op;
-    return table_load(&rank->shards[shard].partitions, &rank->layout, payload_of(rank), in);
+    return rank->is_sieve ||
+           table_load(&rank->shards[shard].partitions, &rank->layout, payload_of(rank), in);
 }
 
 const struct op_class RANK_OP = {

@@ -10,7 +10,7 @@ struct view {
 
 static void init(struct op *op)
 {
-    op_exchange_rows(op, 0, op->node->column_count);
+    op_exchange_rows(op, 0, op->node->shard_keys);
     ((struct view *)op)->layout = exchange_layout(op->exchanges[0]);
 }
 

@@ -1,0 +1,16 @@
+/* Hashes of what a part of a plan computes, the same in every process.
+ *
+ * Tables' columns count by name and definition, not by position. So two pipelines give a view the
+ * same fingerprint if it reads the same records in the same way, whatever else was edited. */
+#ifndef AGGREGATORS_FINGERPRINT_H
+#define AGGREGATORS_FINGERPRINT_H
+
+#include "aggregators/plan.h"
+
+/* Of a column of the table's batches. */
+uint64_t column_fingerprint(const struct plan *plan, size_t table, size_t column);
+
+/* Of the node and everything that it depends on. Remembers results in the nodes. */
+uint64_t node_fingerprint(const struct plan *plan, struct node *node);
+
+#endif

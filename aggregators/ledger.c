@@ -1,0 +1,73 @@
+#include "aggregators/ledger.h"
+
+#include "aggregators/operators/view.h"
+
+enum { SCAN, GROUP, VIEW };
+enum { KEY, GREATEST, COUNT, COLUMN_COUNT }; /* the scan has the first two */
+
+static struct relation *all_of(struct arena *arena, struct node *node)
+{
+    struct relation relation = relation_of(arena, node);
+    return arena_copy(arena, &relation, sizeof relation);
+}
+
+struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub, enum type_id value_type,
+                            bool retracting, size_t level, uint64_t state_key)
+{
+    struct type types[] = {type_of(TYPE_BIGINT), type_of(value_type), type_of(TYPE_BIGINT)};
+    struct aggregate aggregates[] = {aggregate_of(arena, AGGREGATE_MAX, types[GREATEST]),
+                                     aggregate_of(arena, AGGREGATE_ROWS, types[COUNT])};
+    struct node *nodes = arena_array(arena, LEDGER_OP_COUNT, sizeof *nodes);
+    for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
+        nodes[i].types = arena_copy(arena, types, sizeof types);
+        nodes[i].column_count = i == SCAN ? COUNT : COLUMN_COUNT;
+        nodes[i].retracting = retracting || i != SCAN;
+        nodes[i].state_key = state_key + i;
+        nodes[i].inputs = i == SCAN ? NULL : all_of(arena, &nodes[i - 1]);
+        nodes[i].input_count = i != SCAN;
+    }
+    nodes[GROUP].kind = NODE_GROUP;
+    nodes[GROUP].key_count = 1;
+    nodes[GROUP].group.aggregates = arena_copy(arena, aggregates, sizeof aggregates);
+    nodes[GROUP].group.aggregate_count = COUNT_OF(aggregates);
+    nodes[VIEW].kind = NODE_VIEW;
+
+    struct ledger ledger = {.ops[SCAN] = op_create(&nodes[SCAN], NULL, hub)};
+    ledger.ops[SCAN]->level = level;
+    ledger.ops[GROUP] = op_create(&nodes[GROUP], &ledger.ops[SCAN], hub);
+    ledger.ops[VIEW] = op_create(&nodes[VIEW], &ledger.ops[GROUP], hub);
+    return ledger;
+}
+
+void ledger_add(struct ledger *ledger, struct worker *worker, uint64_t key, struct value value,
+                int64_t weight)
+{
+    struct op *scan = ledger->ops[SCAN];
+    struct lane *lane = op_lane(scan, worker);
+    if (!lane->out.columns)
+        lane->out = op_batch(&lane->arena, scan->node->types, scan->node->column_count);
+    lane->out.columns[KEY].integers[0] = (int64_t)key;
+    vector_set(&lane->out.columns[GREATEST], 0, value);
+    op_end_row(scan, worker, lane, weight);
+    op_flush_rows(scan, worker, lane);
+}
+
+void ledger_refresh(struct ledger *ledger, struct worker *worker)
+{
+    rowset_free(&ledger->totals);
+    view_read(ledger->ops[VIEW], worker, &ledger->totals);
+}
+
+int64_t ledger_find(const struct ledger *ledger, uint64_t key, struct value *greatest)
+{
+    for (size_t b = 0; b < ledger->totals.batch_count; b++) {
+        const struct batch *batch = &ledger->totals.batches[b];
+        for (size_t row = 0; row < batch->row_count; row++) {
+            if ((uint64_t)batch->columns[KEY].integers[row] != key)
+                continue;
+            *greatest = vector_get(&batch->columns[GREATEST], row);
+            return batch->columns[COUNT].integers[row];
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,87 @@
+#include "app/rebuild.h"
+
+static const double MAINTENANCE_SECONDS = 2;
+
+static bool is_rebuilt(const struct lineage *lineage, size_t view)
+{
+    return lineage->pipeline->schema.views[view].publish && lineage->views[view].fate != VIEW_KEPT;
+}
+
+bool rebuild_is_needed(const struct restoration *restoration)
+{
+    const struct lineage *lineage = restoration->lineage;
+    bool any = false;
+    for (size_t view = 0; view < lineage->pipeline->schema.view_count; view++)
+        any |= is_rebuilt(lineage, view);
+    return any && restoration->manifest.positions.length > 0;
+}
+
+void rebuild_describe(struct buffer *out, const struct restoration *restoration)
+{
+    const struct lineage *lineage = restoration->lineage;
+    const struct schema *schema = &lineage->pipeline->schema;
+    for (size_t view = 0; view < schema->view_count; view++) {
+        const char *name = schema->views[view].name;
+        if (is_rebuilt(lineage, view))
+            buffer_printf(out, "view %s %s: it is built from the topics\n", name,
+                          lineage->views[view].fate == VIEW_NEW ? "is new" : "has changed");
+        else if (lineage->views[view].is_partial)
+            buffer_printf(out, "view %s is partial: records were gone when it was built\n", name);
+    }
+    for (size_t i = 0; i < lineage->removed_count; i++)
+        buffer_printf(out, "view %s is removed: its state and its keys in Redis go\n",
+                      lineage->removed[i]);
+}
+
+struct consumer *rebuild_open(const struct restoration *restoration,
+                              struct consumer_options options, bool accept_partial,
+                              struct error *error)
+{
+    struct lineage *lineage = restoration->lineage;
+    const struct schema *schema = &lineage->pipeline->schema;
+    bool *tables = arena_array(&lineage->pipeline->arena, schema->table_count, sizeof *tables);
+    for (size_t table = 0; table < schema->table_count; table++)
+        tables[table] = lineage_rebuilds_table(lineage, table);
+    options.tables = tables;
+    options.until = restoration->manifest.positions;
+    options.accept_data_loss = false;
+    struct consumer *consumer = consumer_open(schema, &options, error);
+    if (consumer)
+        return consumer;
+
+    struct error strict = *error;
+    options.accept_data_loss = true;
+    consumer = consumer_open(schema, &options, error);
+    if (!consumer)
+        return NULL;
+    if (!accept_partial) {
+        consumer_close(consumer);
+        error_set(error,
+                  "the new and changed views cannot be built in full: %s\nUndo the edit, or pass "
+                  "--accept-partial to build them from what is left and mark them as partial",
+                  strict.message);
+        return NULL;
+    }
+    for (size_t view = 0; view < schema->view_count; view++)
+        lineage->views[view].is_partial |= is_rebuilt(lineage, view);
+    return consumer;
+}
+
+bool rebuild_run(struct driver *driver, struct consumer *consumer, struct error *error)
+{
+    driver_read_topics(driver, consumer, true);
+    engine_set_rebuilding(driver->engine, true);
+    bool ok = true;
+    for (bool is_done = false; ok && !is_done;) {
+        enum read_result result = driver_pump(driver, MAINTENANCE_SECONDS, error);
+        is_done = result == READ_END;
+        ok = result != READ_FAILED && consumer_maintain(consumer, error);
+        if (ok && stop_requested())
+            ok = error_set(error, "stopped while building views; the checkpoint is as it was");
+        if (ok)
+            driver_tick(driver);
+    }
+    engine_set_rebuilding(driver->engine, false);
+    driver_read_topics(driver, NULL, false);
+    return ok;
+}

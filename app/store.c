@@ -1,0 +1,153 @@
+#include "app/store.h"
+
+#include "core/clock.h"
+#include "core/wire.h"
+
+enum { MANIFEST_SECTION = SHARD_COUNT, SECTION_COUNT };
+
+static bool is_malformed(const struct checkpoint *checkpoint, struct error *error)
+{
+    return error_set(error, "%s is malformed, although its checksums match",
+                     checkpoint_path(checkpoint));
+}
+
+static bool read_manifest(struct restoration *restoration, struct arena *arena)
+{
+    struct buffer bytes = {0};
+    bool intact = checkpoint_read(restoration->checkpoint, MANIFEST_SECTION, &bytes);
+    struct text in = arena_text(arena, buffer_text(&bytes));
+    buffer_free(&bytes);
+    struct manifest *manifest = &restoration->manifest;
+    return intact && wire_get_text(&in, &manifest->pipeline_name) &&
+           wire_get_text(&in, &manifest->lineage) && wire_get_text(&in, &manifest->positions) &&
+           wire_get_text(&in, &manifest->publisher);
+}
+
+bool restoration_plan(struct restoration *restoration, const char *directory,
+                      struct pipeline *pipeline, struct error *error)
+{
+    *restoration = (struct restoration){0};
+    if (!checkpoint_open(directory, SECTION_COUNT, &restoration->checkpoint, error))
+        return false;
+    const struct checkpoint *checkpoint = restoration->checkpoint;
+    if (checkpoint && !read_manifest(restoration, &pipeline->arena))
+        return is_malformed(checkpoint, error);
+
+    struct text name = restoration->manifest.pipeline_name;
+    if (checkpoint && !text_equal(name, text_of(pipeline->schema.name)))
+        return error_set(error,
+                         "%s holds the state of the pipeline \"%.*s\", not \"%s\"; use another "
+                         "directory, or --pipeline to keep the old name",
+                         directory, (int)name.length, name.bytes, pipeline->schema.name);
+    restoration->lineage = lineage_plan(pipeline, restoration->manifest.lineage);
+    return restoration->lineage || is_malformed(checkpoint, error);
+}
+
+struct loading {
+    const struct checkpoint *checkpoint;
+    struct engine *engine;
+    struct buffer bytes[WORKERS_MAX];
+    atomic_bool failed;
+};
+
+static void load_task(void *context, size_t shard, size_t worker)
+{
+    struct loading *loading = context;
+    struct buffer *bytes = &loading->bytes[worker];
+    if (!checkpoint_read(loading->checkpoint, shard, bytes) ||
+        !engine_load_shard(loading->engine, worker, shard, buffer_text(bytes)))
+        loading->failed = true;
+}
+
+bool restoration_load(struct restoration *restoration, struct driver *driver, struct error *error)
+{
+    if (!restoration->checkpoint)
+        return true;
+    struct loading loading = {restoration->checkpoint, .engine = driver->engine};
+    pool_run(driver->pool, SHARD_COUNT, load_task, &loading);
+    for (size_t worker = 0; worker < WORKERS_MAX; worker++)
+        buffer_free(&loading.bytes[worker]);
+
+    bool ok = !loading.failed || is_malformed(restoration->checkpoint, error);
+    checkpoint_close(restoration->checkpoint);
+    restoration->checkpoint = NULL;
+    return ok;
+}
+
+struct saving {
+    const struct engine *engine;
+    struct checkpoint_writer *writer;
+};
+
+static void save_task(void *context, size_t shard, size_t worker)
+{
+    (void)worker;
+    const struct saving *saving = context;
+    struct buffer bytes = {0};
+    engine_save_shard(saving->engine, shard, &bytes);
+    checkpoint_add(saving->writer, shard, &bytes);
+}
+
+static void write_manifest(struct buffer *out, struct manifest manifest)
+{
+    wire_put_text(out, manifest.pipeline_name);
+    wire_put_text(out, manifest.lineage);
+    wire_put_text(out, manifest.positions);
+    wire_put_text(out, manifest.publisher);
+}
+
+void store_adopt(struct store *store, struct manifest manifest)
+{
+    store->stats.utc_micros = clock_utc_micros();
+    if (!store->keep_previous)
+        write_manifest(&store->manifest, manifest);
+}
+
+void store_begin(struct store *store, struct driver *driver, struct manifest manifest)
+{
+    struct buffer bytes = {0};
+    write_manifest(&bytes, manifest);
+    if (text_equal(buffer_text(&bytes), buffer_text(&store->manifest))) {
+        store->stats.utc_micros = clock_utc_micros();
+        buffer_free(&bytes);
+        return;
+    }
+    store->manifest.length = 0;
+    buffer_append_text(&store->manifest, buffer_text(&bytes));
+
+    store->started = clock_seconds();
+    store->pending.utc_micros = clock_utc_micros();
+    store->writer = checkpoint_begin(&store->directory, SECTION_COUNT, store->keep_previous);
+    checkpoint_add(store->writer, MANIFEST_SECTION, &bytes);
+    pool_run(driver->pool, SHARD_COUNT, save_task, &(struct saving){driver->engine, store->writer});
+    store->pending.pause_seconds = clock_seconds() - store->started;
+}
+
+bool store_is_busy(const struct store *store)
+{
+    return store->writer && !checkpoint_is_written(store->writer);
+}
+
+bool store_finish(struct store *store, struct error *error)
+{
+    if (!store->writer)
+        return true;
+    bool ok = checkpoint_finish(store->writer, &store->pending.bytes, error);
+    store->writer = NULL;
+    if (!ok) {
+        store->manifest.length = 0;
+        return false;
+    }
+    store->pending.seconds = clock_seconds() - store->started;
+    store->stats = store->pending;
+    store->keep_previous = false;
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    struct error ignored;
+    store_finish(store, &ignored);
+    buffer_free(&store->manifest);
+    state_directory_close(&store->directory);
+}
