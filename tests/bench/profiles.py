@@ -12,11 +12,25 @@ from bench.data import TMALL_ROWS, Job, tmall_files
 from bench.measure import print_at_most, print_costs, print_heading, print_table
 from bench.session import Session
 from harness.binary import BINARY, Tally
+from harness.oracle import Oracle, values
 from harness.published import read_rows
+from harness.rows import assert_same_rows, parse_rows
 
 SQL = Path(__file__).with_suffix(".sql")
 EVENTS_PER_SECOND = 100_000
 READS = 50_000
+USERS_CHECKED = 2_000
+
+EXPECTED_TAGS = """
+WITH finished AS (
+    SELECT user_id, tag_id, count,
+           weight * count / sum(count) OVER (PARTITION BY user_id)
+                  * sum(count) OVER () / sum(count) OVER (PARTITION BY tag_id) AS weight
+    FROM behavior_tags
+    UNION ALL SELECT user_id, tag_id, count, NULL FROM brand_tags
+)
+FROM finished WHERE user_id IN {users}
+"""
 
 
 @dataclass
@@ -58,6 +72,21 @@ def time_reads(url: str, users: Sequence[int]) -> dict[str, Reads]:
     return {"tally profile": tally.finish(), "redis-cli HGETALL": bare.finish()}
 
 
+def check_profiles(tally: Tally, url: str, job: Job, users: list[int]) -> None:
+    oracle = Oracle(job.sql, job.files)
+    assert oracle.query("SELECT count(DISTINCT user_id) AS n FROM user_log") == [{"n": len(users)}]
+    chosen = users[:: 1 + len(users) // USERS_CHECKED]
+    output = tally("profile", *chosen, "--redis", url, "--format", "json").stdout
+    tags = [
+        [profile["user_id"], tag["tag_id"], tag["count"], tag["weight"]]
+        for profile in parse_rows(output.splitlines())
+        for tag in profile["tags"]
+    ]
+    expected = values(oracle.query(EXPECTED_TAGS.format(users=chosen)))
+    assert_same_rows("profiles", tags, expected, ordered=False)
+    print(f"- the tags and weights of {len(chosen):,} users equal DuckDB's")
+
+
 def run(session: Session) -> None:
     rows = session.scaled(TMALL_ROWS)
     job = Job(SQL, {"user_log": tmall_files(rows, "time")["user_log"]})
@@ -80,12 +109,16 @@ def run(session: Session) -> None:
         return int(read_rows(client, "profiles", "event_count")[0]["events"])
 
     with closing(Tally(session.scratch)) as tally:
+        check_profiles(tally, url, job, users)
         server = tally.start(*serve)
-        tally.start("replay", *job.arguments, *brokers, "--rate", EVENTS_PER_SECOND)
-        before = server.wait_until(lambda: (count := events()) > rows and count)
+        pace = ["--again", "--rate", str(EVENTS_PER_SECOND)]
+        sender = tally.start("replay", *job.arguments, *brokers, *pace)
+        sender.wait_until(lambda: events() > rows or server.process.poll() is not None)
+        before = events()
         started = time.perf_counter()
-        reads = time_reads(url, random.Random(1).choices(users, k=session.scaled(READS)))
+        reads = time_reads(url, random.Random(1).choices(users, k=READS))
         flow = (events() - before) / (time.perf_counter() - started)
+        server.stop()
 
     print(f"- events published per second meanwhile: {flow:,.0f} of {EVENTS_PER_SECOND:,} sent")
     print_table(
