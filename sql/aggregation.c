@@ -155,7 +155,7 @@ static bool bind_key(struct scope *input, const PgQuery__Node *node, struct scop
                            SQL_COLUMNS_MAX);
 
     expr_list_intern(binder->arena, &output->keys, 0, key);
-    output->has_computed_keys |= key->kind == EXPR_CALL;
+    output->has_computed_keys |= key->kind != EXPR_COLUMN;
     if (target && target->node)
         scope_remember(output, target->node, scope_group_key(output, key));
     return true;

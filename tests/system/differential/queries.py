@@ -1,7 +1,8 @@
 """Random queries with exactly one right answer. Where SQL leaves ties open, DuckDB's text spells
 out how tally breaks them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -18,12 +19,20 @@ VALUES = "(SELECT * FROM (VALUES (1, 'a'), (2, NULL), (NULL, 'b'), (1, 'a')) AS 
 
 STREAM_TIME = "⟨stream_time()⟩⟦(SELECT stream_time FROM clocks)⟧"
 NOW = "⟨now()⟩⟦(SELECT now FROM clocks)⟧"
+CLOCKS = [
+    STREAM_TIME,
+    STREAM_TIME,
+    STREAM_TIME.replace("()", "('t0')"),
+    NOW,
+    "⟨current_date⟩⟦(SELECT CAST(now AS DATE) FROM clocks)⟧",
+]
 WINDOWS = [
     "{time} > {clock} - INTERVAL '{hours} hours'",
     "{time} >= {clock} - INTERVAL '{hours} hours'",
     "{clock} - INTERVAL '{hours} hours' < {time}",
     "{time} <= {clock} - INTERVAL '{hours} hours'",
     "{time} BETWEEN {clock} - INTERVAL '30 hours' AND {clock} - INTERVAL '{hours} hours'",
+    "{time} BETWEEN TIMESTAMP '2024-02-27 12:00:00' AND {clock}",
     "{time} >= date_trunc('day', {clock})",
     "CAST({time} AS DATE) = CAST({clock} AS DATE)",
 ]
@@ -48,7 +57,7 @@ class Rows:
         return replace(self, conditions=[*self.conditions, condition])
 
 
-def commas(columns: list[Column]) -> str:
+def commas(columns: Iterable[Column]) -> str:
     return ", ".join(column.sql for column in columns)
 
 
@@ -91,7 +100,13 @@ class Queries:
 
     def query(self, depth: int) -> Rows:
         forms = [self.project, self.distinct, self.limited, self.limited, self.ranked, self.ranked]
-        forms += [self.grouped] * 5 + [self.share, self.union, self.unnested, self.first_of_each]
+        forms += [self.grouped] * 5 + [
+            self.share,
+            self.union,
+            self.unnested,
+            self.first_of_each,
+            self.using,
+        ]
         return self.attempt(forms + [self.with_cte] * (depth > 0), depth)
 
     # FROM and WHERE
@@ -174,7 +189,8 @@ class Queries:
         if self.chance(0.15):
             source = source.where(self.window(source))
         if self.chance(0.15):
-            source = source.where(self.subquery_test(source, depth - 1))
+            test = self.pair_test if self.chance(0.1) else self.subquery_test
+            source = source.where(test(source, depth - 1))
         if "cte" not in source.clauses:
             self.recent.append(source)
         return source
@@ -182,7 +198,7 @@ class Queries:
     def window(self, source: Rows) -> str:
         return self.random.choice(WINDOWS).format(
             time=self.terms(source).column("timestamp").sql,
-            clock=STREAM_TIME if source.is_timed and self.chance(0.7) else NOW,
+            clock=self.random.choice(CLOCKS),
             hours=self.random.choice([1, 6, 20]),
         )
 
@@ -208,6 +224,11 @@ class Queries:
         else:
             test = f"{form} (SELECT 1 {inner.where(self.match(outer, inner)[0]).clauses})"
         return f"({test} OR {self.terms(outer).condition()})" if self.chance(0.15) else test
+
+    def pair_test(self, outer: Rows, depth: int) -> str:
+        inner = self.inner(depth)
+        values, items = zip(self.pair(outer, inner), self.pair(outer, inner), strict=True)
+        return f"({commas(values)}) IN (SELECT {commas(items)} {inner.clauses})"
 
     def scalar(self, outer: Rows, depth: int) -> Column:
         inner = self.inner(depth)
@@ -237,6 +258,18 @@ class Queries:
             outputs.append(Column(f"({self.subquery_test(source, depth - 1)})", "bool"))
         return select(outputs, source)
 
+    def using(self, depth: int) -> Rows:
+        left, right = self.item(depth), self.item(depth)
+        ends = [side.columns[0] for side in (left, right)]
+        name = ends[0].sql.split(".")[1]
+        fits = ends[1].sql.endswith(f".{name}") and ends[0].kind == ends[1].kind in ORDERED_KINDS
+        if not fits or left.size * right.size > ROWS_MAX:
+            raise Unfit
+        sql = f"{left.sql} {self.random.choice(JOINS)} {right.sql} USING ({name})"
+        size = max(left.size, left.size * right.size / self.world.ids)
+        source = Rows(sql, left.columns + right.columns, size, left.is_timed or right.is_timed)
+        return select([replace(ends[0], sql=name), *self.outputs(source)], source)
+
     def distinct(self, depth: int) -> Rows:
         source = self.source(depth)
         return select(self.terms(source).keys([1, 2, 3]), source, distinct=True)
@@ -247,6 +280,10 @@ class Queries:
         found = [column for column in found if column.kind in ORDERED_KINDS or not only_ordered]
         if not found:
             raise Unfit
+        if self.chance(0.05):
+            newest = f"max({terms.column('timestamp').sql})"
+            age = f"date_diff('hour', {newest}, {self.random.choice(CLOCKS)})"
+            found.append(Column(age, "int"))
         if self.chance(0.2):
             found.append(Terms(self.random, found).output())
         return found
@@ -314,8 +351,7 @@ class Queries:
     def ranked(self, depth: int) -> Rows:
         random = self.random
         outputs, source, tail = self.sortable(depth)
-        varying = [column.sql for column in outputs if "." in column.sql or "*" in column.sql]
-        varying = [sql for sql in varying if any(c.isalpha() for c in sql)]
+        varying = [column.sql for column in outputs if re.search(r"r\d+\.|\*\)", column.sql)]
         if not varying:
             raise Unfit
         function = random.choice(["row_number", "row_number", "rank", "dense_rank"])
@@ -323,7 +359,7 @@ class Queries:
         window = f"PARTITION BY {', '.join(parts)} " * bool(parts)
         window += f"ORDER BY {self.order(varying)}"
         if function == "row_number":
-            window += f"⟦, {', '.join(varying)}⟧"
+            window += f"⟦, {commas(outputs)}⟧"
         rows = select([*outputs, Column(f"{function}() OVER ({window})", "int")], source, tail)
         if self.chance(0.15):
             return rows
@@ -397,7 +433,10 @@ class Queries:
         scaled = self.random.choice(["{}", "{}", "2.5 * {}", "-{} / 4", "{} * count(*)"])
         tail = f" GROUP BY {commas(keys)}" * bool(keys)
         score = Column(scaled.format(total), "fuzzy")
-        if self.chance(0.5):
+        if self.chance(0.4):
             return select([*keys, score], source, tail)
+        if self.chance(0.4):
+            parts = select([score], source, tail)
+            return select([Column("sum(c0)", "fuzzy")], replace(parts, sql=f"({parts.sql}) parts"))
         # With no keys shown, near ties do no harm.
         return select([score], source, f"{tail} ORDER BY 1 DESC LIMIT 3")
