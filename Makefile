@@ -22,11 +22,12 @@ EXAMPLE ?= tmall
 PREFIX ?= /usr/local
 
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
-PACKAGES := rdkafka hiredis $(MSGPACK) libprotobuf-c simdjson libcrypto icu-uc icu-i18n \
-            libpcre2-8 libarchive libzstd zlib
+REDIS_TLS := $(shell pkg-config --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl)
+PACKAGES := rdkafka hiredis $(REDIS_TLS) $(MSGPACK) libprotobuf-c simdjson libcrypto \
+            icu-uc icu-i18n libpcre2-8 libarchive libzstd zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
-INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE \
+INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE $(if $(REDIS_TLS),-DHAVE_HIREDIS_SSL) \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 LIBRARIES := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
              -lpg_query -lstdc++ -lm -pthread

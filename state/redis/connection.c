@@ -113,8 +113,8 @@ enum transaction_result redis_commit(struct redis *redis, struct commands *comma
         return TRANSACTION_INTERRUPTED;
     if (!check_replies(redis, outcome->element, outcome->elements, error))
         return TRANSACTION_FAILED;
-    if (replies)
-        *replies = outcome->element;
+    if (replies) /* never NULL, even for no commands */
+        *replies = outcome->elements > 0 ? outcome->element : redis->replies;
     commands_clear(commands);
     return TRANSACTION_DONE;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/log.h"
 #include "state/profiles/writer.h"
 #include "state/redis/owner.h"
 #include "state/redis/status.h"
@@ -15,6 +16,7 @@ struct sink {
     struct owner owner;
     struct status status;
     struct view_writer **writers; /* per view; NULL where there are no keys to write */
+    bool *has_repeated_keys;      /* per view */
     struct retention *retention;
     struct profile_writer *profiles;
     struct commands commands;
@@ -37,6 +39,7 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
         .views = arena_array(arena, schema->view_count, sizeof(struct view_status)),
     };
     sink->writers = arena_array(arena, schema->view_count, sizeof(struct view_writer *));
+    sink->has_repeated_keys = arena_array(arena, schema->view_count, sizeof(bool));
     sink->retention = retention_create(options->saved);
     sink->profiles = profile_writer_create(schema, &sink->owner, sink->retention);
     return sink;
@@ -148,10 +151,35 @@ static bool start_afresh(struct sink *sink, struct error *error)
     return scanned;
 }
 
-static bool write_views(struct sink *sink, const struct snapshot *snapshot, struct error *error)
+static bool can_count(const struct sink *sink, size_t view)
+{
+    return sink->writers[view] && sink->schema->views[view].group.count == 0;
+}
+
+/* A view has the wrong size in Redis if someone changed its keys, which a full snapshot mends, or
+ * if its `key` option does not identify its rows, which nothing can. */
+static enum sink_result check_sizes(struct sink *sink, bool is_full, redisReply *const *sizes)
+{
+    enum sink_result result = SINK_WRITTEN;
+    for (size_t i = 0; i < sink->schema->view_count; i++) {
+        if (!can_count(sink, i) || reply_integer(*sizes++) == sink->status.views[i].rows)
+            continue;
+        if (!is_full)
+            result = sink->has_repeated_keys[i] ? result : SINK_WANTS_FULL;
+        else if (!sink->has_repeated_keys[i])
+            log_warning("view %s has several rows with one key, so Redis lacks some of them: add "
+                        "columns to its `key` option",
+                        sink->schema->views[i].name);
+        sink->has_repeated_keys[i] |= is_full;
+    }
+    return result;
+}
+
+static enum sink_result write_views(struct sink *sink, const struct snapshot *snapshot,
+                                    struct error *error)
 {
     if (!(snapshot->full ? start_afresh(sink, error) : check_last_snapshot(sink, error)))
-        return false;
+        return SINK_FAILED;
 
     struct commands *out = &sink->commands;
     sink->status.snapshot++;
@@ -164,10 +192,16 @@ static bool write_views(struct sink *sink, const struct snapshot *snapshot, stru
             sink->status.views[i].changed = sink->status.snapshot;
     }
     status_write(&sink->status, snapshot, out);
-    bool written = owner_commit(&sink->owner, out, error);
+    size_t write_count = out->count;
+    for (size_t i = 0; i < sink->schema->view_count; i++) {
+        if (can_count(sink, i))
+            view_writer_ask_size(sink->writers[i], out);
+    }
+
+    redisReply **replies = owner_commit(&sink->owner, out, error);
     if (out->bytes.capacity > COMMANDS_KEPT_BYTES)
         commands_free(out);
-    return written;
+    return replies ? check_sizes(sink, snapshot->full, replies + write_count) : SINK_FAILED;
 }
 
 enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, uint64_t *bytes,
@@ -177,8 +211,9 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
 
     /* Views come last, so that once a snapshot's number shows, all of it is there. */
     enum sink_result result = profile_writer_update(sink->profiles, snapshot, error);
-    if (result == SINK_WRITTEN &&
-        !(write_views(sink, snapshot, error) && check_evictions(sink, error)))
+    if (result == SINK_WRITTEN)
+        result = write_views(sink, snapshot, error);
+    if (result != SINK_FAILED && !check_evictions(sink, error))
         result = SINK_FAILED;
     *bytes += redis_bytes_sent(sink->owner.redis) - before;
     return result;

@@ -358,3 +358,13 @@ void view_writer_update(struct view_writer *writer, const struct rowset *changes
         update_groups(writer, changes, out);
     arena_reset(&writer->scratch);
 }
+
+void view_writer_ask_size(struct view_writer *writer, struct commands *out)
+{
+    if (writer->kind == VIEW_HASH)
+        commands_on(out, "HLEN", spell_key(writer, NULL, SUFFIX_HASH));
+    else if (writer->kind == VIEW_BOARD)
+        commands_on(out, "ZCARD", spell_key(writer, NULL, SUFFIX_SCORES));
+    else
+        commands_on(out, "LLEN", spell_key(writer, NULL, SUFFIX_ROWS));
+}

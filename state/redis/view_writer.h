@@ -35,4 +35,7 @@ void view_writer_destroy(struct view_writer *writer);
 void view_writer_update(struct view_writer *writer, const struct rowset *changes,
                         const int64_t *stream_times, struct commands *out);
 
+/* Adds one command, whose reply should be the number of rows. Not for a view that has groups. */
+void view_writer_ask_size(struct view_writer *writer, struct commands *out);
+
 #endif
