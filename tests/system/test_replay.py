@@ -12,7 +12,7 @@ import pytest
 
 from harness.binary import MASK_KEY
 
-KILLS = int(os.environ.get("TALLY_REPLAY_KILLS", 3))
+KILLS = int(os.environ.get("TALLY_REPLAY_KILLS", 3))  # 20 for the long version
 
 
 def events_pipeline(tally, name, options="", columns="id INT, note TEXT"):
@@ -155,7 +155,7 @@ def test_speed_holds_a_row_back_until_its_time(tally, topics, name):
 @pytest.mark.parametrize("batch_rows", [1, 70])
 def test_a_killed_replay_sends_each_row_once(tally, topics, name, batch_rows):
     chance = random.Random(batch_rows)
-    rate, row_count = 5000, 5000 * KILLS
+    rate, row_count = 5000, 2500 * KILLS + 75_000
     pipeline = events_pipeline(tally, name, f", batch_rows = {batch_rows}")
     files = [events_file(tally, range(300), "a.csv"), events_file(tally, range(300, row_count))]
     for _ in range(KILLS):
