@@ -55,6 +55,10 @@ all: $(BUILD)/tally
 $(BUILD)/tally: $(BUILD)/app/main.o $(BUILD)/libtally.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
+ifeq ($(SANITIZE),thread)
+$(BUILD)/tally: $(BUILD)/tests/c11_threads.o
+endif
+
 $(BUILD)/libtally.a: $(OBJECTS)
 	@$(RM) $@
 	@$(AR) qcs $@ $^

@@ -34,7 +34,7 @@ static uint64_t random_bits(void)
 
 static int64_t random_between(int64_t low, int64_t high)
 {
-    return low + (int64_t)(random_bits() % (uint64_t)(high - low + 1));
+    return low + (int64_t)((uint128)random_bits() * (uint64_t)(high - low + 1) >> 64);
 }
 
 /* Its columns are named a, b, c and so on. */
