@@ -4,6 +4,7 @@
 # make test         every test; SANITIZE=address,undefined or thread builds in a folder of its own
 # make lint         every linter; `make format` mends what the formatters can
 # make bench        the benchmarks; ARGS='--help' lists them
+# make fuzz         runs each fuzzer for FUZZ_SECONDS; FUZZERS='csv sql' picks some
 #
 # All but the first begin with deploy/setup, which installs what they need and says so.
 
@@ -43,7 +44,7 @@ SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup
 # A second make, because the flags above depend on what deploy/setup has just installed.
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
-.PHONY: all install clean generators demo demo-live test unit system bench format
+.PHONY: all install clean generators demo demo-live test unit system bench fuzz format
 .PHONY: lint lint-format lint-python lint-shell lint-tidy
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -137,6 +138,27 @@ bench:
 	@deploy/setup build services bench
 	@$(MAKE) $(PARALLEL) --silent all generators
 	@TALLY_BIN=$(BUILD)/tally PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
+
+# Fuzzers. Corpora and findings stay in build/fuzz; run a fuzzer on a finding to see it again.
+
+FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
+FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+
+fuzz:
+	@deploy/setup build test fuzz
+	@$(MAKE) $(PARALLEL) BUILD=build/fuzz CC=clang CXX=clang++ CFLAGS='$(FUZZ_CFLAGS)' \
+	    $(FUZZERS:%=build/fuzz/%.fuzz)
+
+$(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/tests/fuzz/rig.o $(BUILD)/libtally.a
+	$(CXX) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+# A dense sketch takes 16 KB of a checkpoint.
+$(BUILD)/checkpoint.fuzz: FUZZ_BYTES := 65536
+$(BUILD)/%.fuzz: $(BUILD)/fuzz_% FORCE
+	PYTHONPATH=tests $(PYTHON) -m fuzz.seeds $* $(BUILD)/corpus/$*
+	TALLY_MASK_KEY=fuzz $< -max_total_time=$(FUZZ_SECONDS) -max_len=$(or $(FUZZ_BYTES),4096) \
+	    -timeout=20 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$*
 
 # Linters
 

@@ -65,6 +65,11 @@ const struct expr *expr_text(struct arena *arena, const char *string);
 const struct expr *expr_call(const struct expr_context *context, const char *name,
                              const struct expr *const *args, size_t arg_count, struct error *error);
 
+/* The same for the planner, which puts together parts whose size the binder checks. */
+const struct expr *expr_call_of_any_size(const struct expr_context *context, const char *name,
+                                         const struct expr *const *args, size_t arg_count,
+                                         struct error *error);
+
 /* The scalar function that users may call whose name is nearest to this one: the name itself if
  * there is such a function. Empty if none is near. */
 struct text expr_nearest_function(const char *name);

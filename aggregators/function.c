@@ -160,15 +160,20 @@ static const struct expr *bind_function(const struct expr_context *context,
     return expr_bound_call(arena, bind.name, bind.type, bind.args, bind.arg_count, &bind.binding);
 }
 
-const struct expr *expr_call(const struct expr_context *context, const char *name,
-                             const struct expr *const *args, size_t arg_count, struct error *error)
+const struct expr *expr_call_of_any_size(const struct expr_context *context, const char *name,
+                                         const struct expr *const *args, size_t arg_count,
+                                         struct error *error)
 {
     struct match match = {0};
     const struct function *function =
         choose_function(context->arena, name, args, arg_count, &match, error);
-    if (!function)
-        return NULL;
-    const struct expr *expr = bind_function(context, function, &match, args, arg_count, error);
+    return function ? bind_function(context, function, &match, args, arg_count, error) : NULL;
+}
+
+const struct expr *expr_call(const struct expr_context *context, const char *name,
+                             const struct expr *const *args, size_t arg_count, struct error *error)
+{
+    const struct expr *expr = expr_call_of_any_size(context, name, args, arg_count, error);
     return expr && expr_check_limits(expr, error) ? expr : NULL;
 }
 

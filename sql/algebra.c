@@ -55,8 +55,8 @@ static const struct expr *must_bind(const struct expr_context *context, const ch
                                     const struct expr *const *args, size_t count)
 {
     struct error error;
-    const struct expr *call = expr_call(context, name, args, count, &error);
-    if (!call) /* only the limits on an expression's size are left to break */
+    const struct expr *call = expr_call_of_any_size(context, name, args, count, &error);
+    if (!call) /* a bug: the planner only makes calls whose types fit */
         log_fatal("cannot plan the views: %s", error.message);
     return call;
 }

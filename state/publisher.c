@@ -184,6 +184,10 @@ struct publisher *publisher_start(const struct schema *schema,
                                   const struct publisher_options *options, struct error *error)
 {
     struct sink *sink = sink_create(schema, options);
+    if (!sink) {
+        error_set(error, "the checkpoint's list of forgotten and idle profiles is malformed");
+        return NULL;
+    }
     if (!sink_connect(sink, error)) {
         sink_destroy(sink);
         return NULL;

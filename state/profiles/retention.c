@@ -1,13 +1,22 @@
-/* Saved, it is a record per user in the encoding of core/ordered.h: the id, and then either NULL
- * for one who was forgotten, or a time and a digest. */
+/* Saved, it is a record per user: the id, whether it has a clock, and if so the clock. */
 #include "state/profiles/retention.h"
 
-#include "core/ordered.h"
+#include "core/wire.h"
 
 struct idle_clock {
     int64_t since; /* microseconds since 1970 UTC */
     uint64_t digest;
 };
+
+static bool load_record(struct retention *retention, struct text *in)
+{
+    struct text user;
+    uint64_t has_clock;
+    if (!wire_get_text(in, &user) || !wire_get_word(in, &has_clock))
+        return false;
+    void *entry = dictionary_add(has_clock ? &retention->clocks : &retention->forgotten, user);
+    return !has_clock || text_take_copy(in, entry, sizeof(struct idle_clock));
+}
 
 struct retention *retention_create(struct text saved)
 {
@@ -15,20 +24,12 @@ struct retention *retention_create(struct text saved)
     pthread_mutex_init(&retention->lock, NULL);
     retention->forgotten = dictionary_create(0);
     retention->clocks = dictionary_create(sizeof(struct idle_clock));
-
-    struct arena arena = {0};
     while (saved.length > 0) {
-        struct text user = ordered_read(&saved, STORAGE_TEXT, ASCENDING, &arena).text;
-        struct value since = ordered_read(&saved, STORAGE_INTEGER, ASCENDING, &arena);
-        if (since.is_null) {
-            dictionary_add(&retention->forgotten, user);
-            continue;
+        if (!load_record(retention, &saved)) {
+            retention_destroy(retention);
+            return NULL;
         }
-        struct idle_clock *clock = dictionary_add(&retention->clocks, user);
-        clock->since = since.integer;
-        clock->digest = (uint64_t)ordered_read(&saved, STORAGE_INTEGER, ASCENDING, &arena).integer;
     }
-    arena_free(&arena);
     return retention;
 }
 
@@ -40,24 +41,22 @@ void retention_destroy(struct retention *retention)
     memory_free(retention);
 }
 
-static void write_record(struct buffer *out, const void *entry, struct value since)
+static void save_records(const struct dictionary *users, bool has_clock, struct buffer *out)
 {
-    ordered_write(out, STORAGE_TEXT, ASCENDING, (struct value){.text = dictionary_key(entry)});
-    ordered_write(out, STORAGE_INTEGER, ASCENDING, since);
+    size_t cursor = 0;
+    for (const void *entry; (entry = dictionary_next(users, &cursor));) {
+        wire_put_text(out, dictionary_key(entry));
+        wire_put_word(out, has_clock);
+        if (has_clock)
+            buffer_append(out, entry, sizeof(struct idle_clock));
+    }
 }
 
 void retention_save(struct retention *retention, struct buffer *out)
 {
     pthread_mutex_lock(&retention->lock);
-    size_t cursor = 0;
-    for (const void *entry; (entry = dictionary_next(&retention->forgotten, &cursor));)
-        write_record(out, entry, (struct value){.is_null = true});
-    cursor = 0;
-    for (const struct idle_clock *clock; (clock = dictionary_next(&retention->clocks, &cursor));) {
-        write_record(out, clock, (struct value){.integer = clock->since});
-        ordered_write(out, STORAGE_INTEGER, ASCENDING,
-                      (struct value){.integer = (int64_t)clock->digest});
-    }
+    save_records(&retention->forgotten, false, out);
+    save_records(&retention->clocks, true, out);
     pthread_mutex_unlock(&retention->lock);
 }
 

@@ -16,7 +16,7 @@ struct retention {
     struct dictionary clocks;    /* per user, when profiles expire */
 };
 
-/* `saved` is empty, or exactly what retention_save() appended. */
+/* `saved` is empty, or what retention_save() appended. Returns NULL if it is malformed. */
 struct retention *retention_create(struct text saved);
 void retention_destroy(struct retention *retention);
 void retention_save(struct retention *retention, struct buffer *out);

@@ -27,6 +27,9 @@ struct sink {
 
 struct sink *sink_create(const struct schema *schema, const struct publisher_options *options)
 {
+    struct retention *retention = retention_create(options->saved);
+    if (!retention)
+        return NULL;
     struct sink *sink = memory_zeroed(1, sizeof *sink);
     struct arena *arena = &sink->arena;
     sink->schema = schema;
@@ -40,7 +43,7 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
     };
     sink->writers = arena_array(arena, schema->view_count, sizeof(struct view_writer *));
     sink->has_repeated_keys = arena_array(arena, schema->view_count, sizeof(bool));
-    sink->retention = retention_create(options->saved);
+    sink->retention = retention;
     sink->profiles = profile_writer_create(schema, &sink->owner, sink->retention);
     return sink;
 }

@@ -6,7 +6,7 @@
 
 struct sink;
 
-/* Borrows the schema. Not yet connected. */
+/* Borrows the schema. Not yet connected. Returns NULL if what was saved is malformed. */
 struct sink *sink_create(const struct schema *schema, const struct publisher_options *options);
 void sink_destroy(struct sink *sink);
 
