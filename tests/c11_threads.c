@@ -26,24 +26,24 @@ static void *run(void *boxed)
     return (void *)(intptr_t)start.function(start.argument);
 }
 
-int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
     struct start *start = malloc(sizeof *start);
     if (!start)
         return thrd_nomem;
-    *start = (struct start){function, argument};
-    int code = pthread_create(thread, NULL, run, start);
+    *start = (struct start){func, arg};
+    int code = pthread_create(thr, NULL, run, start);
     if (code)
         free(start);
     return status_of(code);
 }
 
-int thrd_join(thrd_t thread, int *result)
+int thrd_join(thrd_t thr, int *res)
 {
     void *value = NULL;
-    int code = pthread_join(thread, &value);
-    if (result)
-        *result = (int)(intptr_t)value;
+    int code = pthread_join(thr, &value);
+    if (res)
+        *res = (int)(intptr_t)value;
     return status_of(code);
 }
 
@@ -57,15 +57,15 @@ int mtx_unlock(mtx_t *mutex)
     return status_of(pthread_mutex_unlock((pthread_mutex_t *)mutex));
 }
 
-int cnd_wait(cnd_t *condition, mtx_t *mutex)
+int cnd_wait(cnd_t *cond, mtx_t *mutex)
 {
-    return status_of(pthread_cond_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex));
+    return status_of(pthread_cond_wait((pthread_cond_t *)cond, (pthread_mutex_t *)mutex));
 }
 
-int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadline)
+int cnd_timedwait(cnd_t *cond, mtx_t *mutex, const struct timespec *time_point)
 {
     return status_of(
-        pthread_cond_timedwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, deadline));
+        pthread_cond_timedwait((pthread_cond_t *)cond, (pthread_mutex_t *)mutex, time_point));
 }
 
 /* librdkafka is not instrumented, so the sanitizer sees its copies and frees but not the atomic
