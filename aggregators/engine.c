@@ -5,8 +5,9 @@
 #include "aggregators/operators/view.h"
 #include "core/wire.h"
 
-/* Bounds the memory of changes that wait for a tick. */
-enum { WAITING_BYTES_MAX = 192 << 20 };
+/* Changes may wait until they are a share of the state, within these bounds. The more there are,
+ * the more of them each visit to a shard's tables serves. */
+enum { WAITING_BYTES_MIN = 16 << 20, WAITING_BYTES_MAX = 128 << 20, WAITING_SHARE = 4 };
 
 /* A view, and every operator that it depends on. */
 struct outlet {
@@ -37,6 +38,7 @@ struct engine {
     struct seat *seats;     /* by worker */
     struct batch clock;
     bool is_rebuilding, has_started;
+    size_t waiting_limit;
 
     struct ledger failures;
     struct ledger stream_times;
@@ -110,6 +112,7 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     const struct schema *schema = plan->schema;
     engine->plan = plan;
     engine->pool = pool;
+    engine->waiting_limit = WAITING_BYTES_MIN;
     engine->hub.worker_count = pool_size(pool);
     size_t op_count = plan->node_count + 2 * (size_t)LEDGER_OP_COUNT;
     engine->ops = arena_array(arena, op_count, sizeof(struct op *));
@@ -175,7 +178,7 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
 bool engine_is_full(const struct engine *engine)
 {
     return atomic_load_explicit(&engine->hub.waiting_bytes, memory_order_relaxed) >
-           WAITING_BYTES_MAX;
+           engine->waiting_limit;
 }
 
 static void flush_task(void *context, size_t task, size_t index)
@@ -200,12 +203,13 @@ static void tick_task(void *context, size_t task, size_t index)
     op_charge(worker, NULL);
 }
 
-static void take_turn(struct engine *engine, size_t level)
+/* `chosen` has a flag per operator, or is NULL for all. */
+static void take_turn(struct engine *engine, size_t level, const bool *chosen)
 {
     engine->turn_count = 0;
     for (size_t id = 0; id < engine->op_count; id++) {
         struct op *op = engine->ops[id];
-        if (op->level == level && op->has_work && op->class->tick)
+        if (op->level == level && op->has_work && op->class->tick && (!chosen || chosen[id]))
             engine->turn[engine->turn_count++] = op;
     }
     pool_run(engine->pool, engine->turn_count * engine->hub.worker_count, flush_task, engine);
@@ -222,6 +226,47 @@ static void take_turn(struct engine *engine, size_t level)
     op_charge(worker, NULL);
 }
 
+static void take_turns(struct engine *engine, const bool *chosen)
+{
+    for (size_t level = 0; level < engine->level_count; level++)
+        take_turn(engine, level, chosen);
+
+    int64_t share = 0;
+    for (size_t id = 0; id < engine->op_count; id++)
+        share += engine->ops[id]->bytes / WAITING_SHARE;
+    share = share < WAITING_BYTES_MAX ? share : WAITING_BYTES_MAX;
+    engine->waiting_limit = share > WAITING_BYTES_MIN ? (size_t)share : WAITING_BYTES_MIN;
+}
+
+static size_t waiting_bytes(const struct op *op)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
+        bytes += exchange_waiting_bytes(op->exchanges[i]);
+    return bytes;
+}
+
+void engine_relieve(struct engine *engine)
+{
+    while (engine_is_full(engine)) {
+        size_t fullest = 0;
+        for (size_t id = 0; id < engine->op_count; id++) {
+            if (waiting_bytes(engine->ops[id]) > waiting_bytes(engine->ops[fullest]))
+                fullest = id;
+        }
+        /* Its inputs must have their turns too, or a window's bound would never move. */
+        bool *chosen = memory_zeroed(engine->op_count, sizeof *chosen);
+        chosen[fullest] = true;
+        for (size_t id = engine->plan->node_count; id-- > 0;) {
+            const struct node *node = engine->plan->nodes[id];
+            for (size_t i = 0; chosen[id] && i < node->input_count; i++)
+                chosen[node->inputs[i].source->id] = true;
+        }
+        take_turns(engine, fullest < engine->plan->node_count ? chosen : NULL);
+        memory_free(chosen);
+    }
+}
+
 void engine_tick(struct engine *engine, int64_t now)
 {
     struct worker *worker = &engine->seats[0].worker;
@@ -233,9 +278,7 @@ void engine_tick(struct engine *engine, int64_t now)
 
     engine->clock.columns[0].integers[0] = now;
     feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
-    for (size_t level = 0; level < engine->level_count; level++)
-        take_turn(engine, level);
-    engine->hub.waiting_bytes = 0;
+    take_turns(engine, NULL);
     ledger_refresh(&engine->failures, worker);
     ledger_refresh(&engine->stream_times, worker);
 }

@@ -24,8 +24,12 @@ void engine_destroy(struct engine *engine);
 bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
                  size_t *failed_row);
 
-/* Whether so much waits for a tick that it should come now. */
+/* Whether so much waits that pushing should pause, for a tick or for engine_relieve(). */
 bool engine_is_full(const struct engine *engine);
+
+/* Does just enough of a tick that the engine is no longer full. Views mean nothing until the next
+ * whole one. */
+void engine_relieve(struct engine *engine);
 
 /* `now` is the TIMESTAMP that now() stands at. */
 void engine_tick(struct engine *engine, int64_t now);

@@ -4,7 +4,8 @@
 #include "core/hash.h"
 
 enum {
-    TABLE_BYTES_MAX = 8 << 20,
+    SMALL_TABLE_BYTES = 256 << 10,
+    TABLE_BYTES_MAX = 24 << 20,
     PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
 };
 
@@ -34,6 +35,7 @@ struct exchange {
     const struct type *types;
     struct column_list routing;
     struct sender **senders; /* made on first use */
+    atomic_size_t waiting_bytes;
 };
 
 struct exchange *exchange_create(struct arena *arena, struct exchange_hub *hub,
@@ -88,23 +90,30 @@ static struct sender *sender_of(struct exchange *exchange, size_t worker)
     return exchange->senders[worker] = sender;
 }
 
-/* Whether the table would have to grow past its limit, or its text already has. */
-static bool is_full(const struct sender *sender, const struct layout *layout)
+/* Keeps the table sparser than one that is stored, since every row of the input probes it. Empties
+ * it instead once it, or its text, has reached its limit. */
+static void make_room(struct exchange *exchange, size_t worker, size_t count)
 {
-    size_t bytes = sender->table.capacity * layout->row_words * sizeof(uint64_t);
-    return (2 * bytes > TABLE_BYTES_MAX && !table_has_room(&sender->table, layout, BATCH_ROWS)) ||
-           sender->text.size - sender->text_counted > TABLE_BYTES_MAX;
+    struct sender *sender = exchange->senders[worker];
+    struct table *table = &sender->table;
+    size_t bytes = table->capacity * exchange->layout.row_words * sizeof(uint64_t);
+    size_t sparseness = bytes <= SMALL_TABLE_BYTES ? 4 : 2;
+    bool is_crowded = table->count + count > table->capacity / sparseness;
+    if ((is_crowded && 2 * bytes > TABLE_BYTES_MAX) ||
+        sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
+        exchange_flush(exchange, worker);
+    else if (is_crowded)
+        table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
 }
 
 uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch)
 {
     const struct layout *layout = &exchange->layout;
     struct sender *sender = sender_of(exchange, worker);
-    if (is_full(sender, layout))
-        exchange_flush(exchange, worker);
-
     size_t count = batch->row_count;
     size_t distinct = layout->field_count > 0 ? count : 1;
+    make_room(exchange, worker, distinct);
+
     uint64_t **restrict rows = sender->rows;
     layout_pack(layout, batch->columns, distinct, sender->keys);
     struct key_run keys = {sender->keys, layout->key_words, distinct};
@@ -189,6 +198,7 @@ void exchange_flush(struct exchange *exchange, size_t worker)
 
     size_t bytes = sender->table.count * layout->row_words * sizeof(uint64_t);
     bytes += sender->text.size - sender->text_counted;
+    atomic_fetch_add_explicit(&exchange->waiting_bytes, bytes, memory_order_relaxed);
     atomic_fetch_add_explicit(&exchange->hub->waiting_bytes, bytes, memory_order_relaxed);
     sender->text_counted = sender->text.size;
     table_clear(&sender->table, layout);
@@ -211,8 +221,14 @@ bool exchange_collect(struct exchange *exchange, struct collector *collector, st
     return false;
 }
 
+size_t exchange_waiting_bytes(const struct exchange *exchange)
+{
+    return exchange->waiting_bytes;
+}
+
 void exchange_finish(struct exchange *exchange)
 {
+    exchange->hub->waiting_bytes -= atomic_exchange(&exchange->waiting_bytes, 0);
     for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
         struct sender *sender = exchange->senders[worker];
         if (sender) {

@@ -18,7 +18,7 @@ struct exchange;
 /* What all the exchanges of an engine have in common. */
 struct exchange_hub {
     size_t worker_count;
-    atomic_size_t waiting_bytes; /* put in outboxes since the last tick */
+    atomic_size_t waiting_bytes; /* in outboxes */
 };
 
 /* As routing, sends every shard a copy of each row. Only for rows with no payload. */
@@ -52,6 +52,9 @@ struct collector {
 /* Gives the next rows, with their payloads, which the caller now owns. They last until the next
  * call, and their text until exchange_finish(). A key may come many times. */
 bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out);
+
+/* Its part of the hub's. */
+size_t exchange_waiting_bytes(const struct exchange *exchange);
 
 /* Ends a tick, once every shard has collected all its rows. */
 void exchange_finish(struct exchange *exchange);

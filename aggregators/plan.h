@@ -73,6 +73,7 @@ struct node {
     struct {
         struct aggregate *aggregates;
         size_t aggregate_count;
+        bool is_weighted; /* the input is a finer group, and ends with that one's count(*) */
     } group;
 
     struct {

@@ -81,10 +81,9 @@ static bool topics_have_ended(const struct driver *driver)
     return driver->ending && consumer_at_end(driver->ending);
 }
 
-static bool should_pause(struct driver *driver)
+static bool should_return(struct driver *driver)
 {
-    return atomic_load_explicit(&driver->halting, memory_order_relaxed) ||
-           engine_is_full(driver->engine) || stop_requested() ||
+    return atomic_load_explicit(&driver->halting, memory_order_relaxed) || stop_requested() ||
            clock_seconds() >= driver->deadline || topics_have_ended(driver);
 }
 
@@ -116,7 +115,8 @@ static void pump_task(void *context, size_t index, size_t worker)
             driver->halting = true;
         if (index == 0 && driver->watch)
             driver->watch(driver->context);
-        if (should_pause(driver) && !feed->reader->has_pending(feed->reader))
+        bool should_pause = engine_is_full(driver->engine) || should_return(driver);
+        if (should_pause && !feed->reader->has_pending(feed->reader))
             break;
     }
 }
@@ -138,6 +138,10 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
         fmax(interval - 1.25 * driver->tick_seconds, fmin(interval, driver->tick_seconds));
     driver->deadline = driver->ticked_at + reading;
     pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
+    while (engine_is_full(driver->engine) && !should_return(driver)) {
+        engine_relieve(driver->engine);
+        pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
+    }
 
     enum read_result result = READ_END;
     for (size_t i = 0; i < pool_size(driver->pool); i++) {

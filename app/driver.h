@@ -69,7 +69,7 @@ void driver_set_reader(struct driver *driver, size_t worker, struct reader *read
 void driver_read_topics(struct driver *driver, struct consumer *consumer, bool stops_at_end);
 
 /* Returns in time for the next tick to end `interval` seconds after the last; or sooner, when the
- * engine is full, the input ends or a stop is requested. No reader is left with pending records.
+ * input ends or a stop is requested. No reader is left with pending records.
  * Gives READ_END at the end of the input, READ_FAILED with the error, and otherwise READ_BATCH. */
 enum read_result driver_pump(struct driver *driver, double interval, struct error *error);
 

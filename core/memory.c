@@ -7,7 +7,7 @@
 
 #include "core/log.h"
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 static _Thread_local int64_t balance;
 
@@ -71,8 +71,11 @@ static size_t whole_pages(size_t size)
 
 void *memory_map(size_t size)
 {
-    if (size < HUGE_PAGE)
+    if (size < CACHE_LINE * CACHE_LINE)
         return memory_zeroed(1, size);
+    /* Not calloc(): reading a fresh page before writing it would fault twice. */
+    if (size < HUGE_PAGE)
+        return memset(taken(memalign(CACHE_LINE, size), size), 0, size);
 
     /* Only aligned ranges get huge pages, so map one page more and trim both ends. */
     size = whole_pages(size);
@@ -85,6 +88,8 @@ void *memory_map(size_t size)
         munmap(mapped, lead);
     munmap(mapped + lead + size, HUGE_PAGE - lead);
     madvise(mapped + lead, size, MADV_HUGEPAGE);
+    for (size_t at = 0; at < size; at += HUGE_PAGE)
+        mapped[lead + at] = 0;
     balance += (int64_t)size;
     return mapped + lead;
 }

@@ -110,9 +110,11 @@ static void locate(struct reader *reader, size_t row, struct buffer *out)
     buffer_printf(out, "%s:%" PRIu64, self->chunk.part->name, line_of(self, self->rows[row]));
 }
 
+/* Files have no offsets to keep in step, so a pause may come between any two batches. */
 static bool has_pending(const struct reader *reader)
 {
-    return ((const struct file_reader *)reader)->decoder != NULL;
+    (void)reader;
+    return false;
 }
 
 static void release_decoder(struct file_reader *self)

@@ -31,6 +31,7 @@ static void write_group(struct buffer *out, const struct node *node)
     write_names(out, node, 0, node->key_count);
     buffer_append_string(out, node->group.aggregate_count ? ": " : "");
     write_names(out, node, node->key_count, node->column_count);
+    buffer_append_string(out, node->group.is_weighted ? ", from a finer group's counts" : "");
 }
 
 static void write_rank(struct buffer *out, const struct node *node)

@@ -27,9 +27,4 @@ void roll_up(struct commons *commons);
 /* The aggregate that combines partial results of `kind`; false if there is none. */
 bool combiner_of(enum aggregate_kind kind, enum aggregate_kind *combiner);
 
-/* count(value), or count(*) if it is NULL, as the argument of an AGGREGATE_TOTAL over partial
- * groups of `rows` rows each. */
-const struct expr *partial_count(const struct expr_context *context, const struct expr *value,
-                                 const struct expr *rows);
-
 #endif

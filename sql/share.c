@@ -180,54 +180,69 @@ struct relation share(struct commons *commons, struct relation relation)
     return relation;
 }
 
-/* What a coarse aggregate combines, over the output of a finer grouping. NULL if that would take
- * more state in the finer one, or under retraction in the coarse one. */
-static const struct expr *rolled_argument(const struct expr_context *context, struct grouping *fine,
-                                          struct aggregate aggregate, const struct expr *argument)
+static bool adds_up_exactly(struct aggregate aggregate)
 {
-    struct arena *arena = context->arena;
-    if (aggregate.kind == AGGREGATE_ROWS)
-        return grouping_add(arena, fine, aggregate, NULL);
-    if (aggregate.kind == AGGREGATE_COUNT) {
-        const struct expr *value =
-            expr_over_parts(arena, argument, (struct expr_list){fine->keys, fine->key_count});
-        if (value)
-            return partial_count(context, value,
-                                 grouping_add_kind(arena, fine, AGGREGATE_ROWS, NULL));
-    }
-    bool is_exact = type_is_integer(aggregate.type) || aggregate.type.id == TYPE_DECIMAL;
-    bool adds_up = aggregate.kind == AGGREGATE_COUNT || aggregate.kind == AGGREGATE_TOTAL ||
-                   (aggregate.kind == AGGREGATE_SUM && is_exact);
-    size_t count = fine->aggregate_count;
-    const struct expr *column = adds_up ? grouping_add(arena, fine, aggregate, argument) : NULL;
-    return fine->aggregate_count == count ? column : NULL;
+    enum aggregate_kind combiner;
+    return combiner_of(aggregate.kind, &combiner) && combiner != AGGREGATE_MIN &&
+           combiner != AGGREGATE_MAX &&
+           (type_is_integer(aggregate.type) || aggregate.type.id == TYPE_DECIMAL);
 }
 
-static bool roll_from(const struct expr_context *context, struct node *coarse, struct node *finer)
+/* Rewrites expressions as ones over the finer group's keys. False if one needs more. */
+static bool over_keys(struct arena *arena, const struct grouping *fine, const struct expr ***exprs,
+                      size_t count)
 {
-    struct arena *arena = context->arena;
+    const struct expr **rewritten = arena_copy(arena, *exprs, count * sizeof(struct expr *));
+    struct expr_list keys = {fine->keys, fine->key_count};
+    for (size_t i = 0; i < count; i++) {
+        if (rewritten[i] && !(rewritten[i] = expr_over_parts(arena, rewritten[i], keys)))
+            return false;
+    }
+    *exprs = rewritten;
+    return true;
+}
+
+/* Makes each aggregate combine the finer group's results. False if that lacks one. */
+static bool over_results(struct arena *arena, struct grouping *fine, struct grouping *coarse)
+{
+    grouping_add_kind(arena, fine, AGGREGATE_ROWS, NULL);
+    size_t count = fine->aggregate_count;
+    for (size_t i = 0; i < coarse->aggregate_count; i++) {
+        enum aggregate_kind combiner;
+        combiner_of(coarse->aggregates[i].kind, &combiner);
+        coarse->arguments[i] =
+            grouping_add(arena, fine, coarse->aggregates[i], coarse->arguments[i]);
+        coarse->aggregates[i] = aggregate_of(arena, combiner, coarse->arguments[i]->type);
+    }
+    return fine->aggregate_count == count;
+}
+
+/* Only where it adds no state to the finer group, nor to the coarse one under retraction. */
+static bool roll_from(struct arena *arena, struct node *coarse, struct node *finer)
+{
     if (!same_rows(coarse->inputs, finer->inputs) || !fail_alike(coarse->inputs, finer->inputs))
         return false;
     struct grouping fine = grouping_of(arena, finer);
     struct grouping rolled = grouping_of(arena, coarse);
-    rolled.keys = arena_copy(arena, rolled.keys, rolled.key_count * sizeof(struct expr *));
-    for (size_t i = 0; i < rolled.key_count; i++) {
-        rolled.keys[i] =
-            expr_over_parts(arena, rolled.keys[i], (struct expr_list){fine.keys, fine.key_count});
-        if (!rolled.keys[i])
-            return false;
-    }
     for (size_t i = 0; i < rolled.aggregate_count; i++) {
-        struct aggregate *aggregate = &rolled.aggregates[i];
-        rolled.arguments[i] = rolled_argument(context, &fine, *aggregate, rolled.arguments[i]);
-        if (!rolled.arguments[i])
+        if (!adds_up_exactly(rolled.aggregates[i]))
             return false;
-        enum aggregate_kind combiner;
-        combiner_of(aggregate->kind, &combiner);
-        *aggregate = aggregate_of(arena, combiner, rolled.arguments[i]->type);
     }
+    if (!over_keys(arena, &fine, &rolled.keys, rolled.key_count))
+        return false;
+    bool is_weighted = over_keys(arena, &fine, &rolled.arguments, rolled.aggregate_count);
+    if (!is_weighted && !over_results(arena, &fine, &rolled))
+        return false;
+
+    const struct expr *rows = grouping_add_kind(arena, &fine, AGGREGATE_ROWS, NULL);
     *finer = *group_create(arena, finer->inputs[0], &fine);
     *coarse = *group_create(arena, (struct relation){.source = finer}, &rolled);
+    if (is_weighted) {
+        struct expr_list columns = columns_of(coarse->inputs, coarse->inputs->column_count);
+        expr_list_append(arena, &columns, rows);
+        coarse->inputs[0] = relation_with_columns(coarse->inputs[0], columns);
+        coarse->group.is_weighted = true;
+    }
     return true;
 }
 
@@ -258,7 +273,7 @@ void roll_up(struct commons *commons)
     for (size_t coarse = 0; coarse < count; coarse++) {
         for (size_t fine = coarse + 1; fine < count; fine++) {
             if (groups[fine]->key_count > groups[coarse]->key_count &&
-                roll_from(commons->context, groups[coarse], groups[fine]))
+                roll_from(commons->context->arena, groups[coarse], groups[fine]))
                 break;
         }
     }

@@ -10,8 +10,10 @@ bool combiner_of(enum aggregate_kind kind, enum aggregate_kind *combiner)
     return counts || kind == AGGREGATE_SUM || kind == AGGREGATE_MIN || kind == AGGREGATE_MAX;
 }
 
-const struct expr *partial_count(const struct expr_context *context, const struct expr *value,
-                                 const struct expr *rows)
+/* count(value), or count(*) if it is NULL, as the argument of an AGGREGATE_TOTAL over partial
+ * groups of `rows` rows each. */
+static const struct expr *partial_count(const struct expr_context *context,
+                                        const struct expr *value, const struct expr *rows)
 {
     return value ? only_when(context, known_call(context, "is_not_null", value, NULL), rows) : rows;
 }

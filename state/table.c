@@ -1,23 +1,32 @@
 #include "state/table.h"
 
-#include "core/cpu.h"
 #include "core/hash.h"
+#include "core/log.h"
 #include "core/wire.h"
+#include "state/probe.h"
 
-enum {
-    CAPACITY_MIN = 4,
-    PREFETCH_DISTANCE = 24,
-    SPARSE_BYTES_MAX = 1 << 20, /* smaller tables trade memory for shorter probes */
-};
+enum { PREFETCH_DISTANCE = 16 };
 
 static size_t bytes_of(const struct layout *layout, size_t capacity)
 {
     return capacity * layout->row_words * sizeof(uint64_t);
 }
 
-static size_t rows_allowed(const struct layout *layout, size_t capacity)
+static size_t rows_allowed(size_t capacity)
 {
-    return bytes_of(layout, capacity) <= SPARSE_BYTES_MAX ? capacity / 2 : capacity / 4 * 3;
+    return capacity / 4 * 3;
+}
+
+/* Powers of two and the sizes halfway between, so that less memory stands empty. */
+static size_t capacity_for(size_t count)
+{
+    size_t capacity = LINE_SLOTS;
+    while (rows_allowed(capacity) < count)
+        capacity *= 2;
+    if (capacity > UINT32_MAX)
+        log_fatal("one shard of a view's state has more than %zu rows", rows_allowed(capacity / 2));
+    size_t smaller = capacity / 4 * 3;
+    return smaller % LINE_SLOTS == 0 && rows_allowed(smaller) >= count ? smaller : capacity;
 }
 
 static uint64_t *row_at(const struct table *table, const struct layout *layout, size_t slot)
@@ -25,127 +34,88 @@ static uint64_t *row_at(const struct table *table, const struct layout *layout, 
     return table->slots + slot * layout->row_words;
 }
 
-static inline uint64_t fold(uint64_t x)
+static size_t after(const struct table *table, size_t slot)
 {
-    uint128 product = (uint128)x * UINT64_C(0x9e3779b97f4a7c15);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-/* The top bits choose the slot, so a table that grows is copied front to back. */
-static ALWAYS_INLINE size_t home_of(struct table table, const uint64_t *key, size_t plain_words,
-                                    size_t key_words)
-{
-    const uint64_t odd = UINT64_C(0xd6e8feb86659fd93);
-    uint64_t hash = table.seed + (key[0] & HEAD_KEY_MASK) * odd;
-    for (size_t w = 1; w < plain_words; w++)
-        hash = fold(hash ^ key[w]);
-    for (size_t w = plain_words; w < key_words; w += CELL_WORDS)
-        hash = fold(fold(hash ^ key[w]) ^ (key[w] & CELL_IS_LONG ? 0 : key[w + 1]));
-    return (hash * odd) >> (64 - __builtin_ctzll(table.capacity));
+    return slot + 1 == table->capacity ? 0 : slot + 1;
 }
 
 static size_t home(const struct table *table, const struct layout *layout, const uint64_t *key)
 {
-    return home_of(*table, key, layout->plain_words, layout->key_words);
+    return probe_home(*table, key, layout->plain_words, layout->key_words) &
+           probe_home_mask(layout);
 }
 
 /* The key's row, or the empty one where it belongs. */
 static inline uint64_t *probe(const struct table *table, const struct layout *layout,
                               const uint64_t *key, size_t slot)
 {
-    for (;; slot = (slot + 1) & (table->capacity - 1)) {
+    for (;; slot = after(table, slot)) {
         uint64_t *row = row_at(table, layout, slot);
         if (!row[0] || layout_keys_equal(layout, row, key))
             return row;
     }
 }
 
-static ALWAYS_INLINE void move_rows(struct table to, const struct table *from,
-                                    const struct layout *layout, size_t row_words)
+/* Takes the first free slot from `slot` on, in a bitmap whose bits past the capacity are set. A bit
+ * scan finds it without the branch that looking at slot after slot would mispredict. */
+static inline size_t take_free_slot(uint64_t *taken, size_t word_count, size_t slot)
 {
-    struct layout shape = *layout;
+    size_t word = slot / 64;
+    uint64_t vacant = ~taken[word] & UINT64_MAX << slot % 64;
+    while (!vacant) {
+        word = word + 1 == word_count ? 0 : word + 1;
+        vacant = ~taken[word];
+    }
+    taken[word] |= vacant & -vacant;
+    return word * 64 + (size_t)__builtin_ctzll(vacant);
+}
+
+static ALWAYS_INLINE void move_rows(struct table to, const struct table *from,
+                                    const struct layout *layout, struct layout shape)
+{
+    size_t word_count = to.capacity / 64 + 1;
+    uint64_t *taken = memory_zeroed(word_count, sizeof *taken);
+    taken[word_count - 1] = UINT64_MAX << to.capacity % 64;
+
+    size_t home_mask = probe_home_mask(layout);
     uint64_t *rows[BATCH_ROWS];
     size_t position = 0;
     for (size_t count; (count = table_scan(from, layout, &position, rows));) {
         for (size_t i = 0; i < count; i++) {
-            size_t slot = home_of(to, rows[i], shape.plain_words, shape.key_words);
-            while (to.slots[slot * row_words])
-                slot = (slot + 1) & (to.capacity - 1);
-            memcpy(&to.slots[slot * row_words], rows[i], row_words * sizeof(uint64_t));
+            size_t slot = probe_home(to, rows[i], shape.plain_words, shape.key_words) & home_mask;
+            slot = take_free_slot(taken, word_count, slot);
+            memcpy(&to.slots[slot * shape.row_words], rows[i], shape.row_words * sizeof(uint64_t));
         }
     }
+    memory_free(taken);
 }
 
-static void resize_for(struct table *table, const struct layout *layout, size_t count)
+static void resize(struct table *table, const struct layout *layout, size_t capacity)
 {
     static _Thread_local uint64_t tables_seeded;
     if (!table->seed)
         table->seed = hash_combine(layout_seed() ^ (uintptr_t)table, tables_seeded++);
 
     struct table old = *table;
-    table->capacity = CAPACITY_MIN;
-    while (rows_allowed(layout, table->capacity) < count)
-        table->capacity *= 2;
-    table->slots = memory_map(bytes_of(layout, table->capacity));
-    if (layout->row_words == 2)
-        move_rows(*table, &old, layout, 2);
-    else
-        move_rows(*table, &old, layout, layout->row_words);
+    table->capacity = capacity;
+    table->slots = memory_map(bytes_of(layout, capacity));
+    if (layout->plain_words == 2 && layout->row_words == 2)
+        move_rows(*table, &old, layout,
+                  (struct layout){.plain_words = 2, .key_words = 2, .row_words = 2});
+    else if (old.count > 0)
+        move_rows(*table, &old, layout, *layout);
     memory_unmap(old.slots, bytes_of(layout, old.capacity));
 }
 
-bool table_has_room(const struct table *table, const struct layout *layout, size_t count)
+bool table_has_room(const struct table *table, size_t count)
 {
-    return table->count + count <= rows_allowed(layout, table->capacity);
+    return table->count + count <= rows_allowed(table->capacity);
 }
 
-/* Claims the row if it is empty. Returns whether it now holds another key. */
-static ALWAYS_INLINE bool claim(uint64_t *row, const uint64_t *key, size_t words, size_t *claimed)
+void table_reserve(struct table *table, const struct layout *layout, size_t count)
 {
-    uint64_t if_empty = (row[0] & HEAD_OCCUPIED) - 1;
-    *claimed -= if_empty;
-    row[0] |= key[0] & HEAD_KEY_MASK & if_empty;
-    uint64_t differs = (row[0] ^ key[0]) & HEAD_KEY_MASK;
-    for (size_t w = 1; w < words; w++) {
-        row[w] |= key[w] & if_empty;
-        differs |= row[w] ^ key[w];
-    }
-    return differs != 0;
-}
-
-/* Whether a key is new, found or displaced cannot be predicted, so nothing here branches on it.
- * Each round tries one more slot for the keys that are still looking. */
-static ALWAYS_INLINE void upsert_plain(struct table *table, size_t row_words, struct key_run keys,
-                                       uint64_t **restrict rows, size_t words)
-{
-    struct table at = *table;
-    for (size_t i = 0; i < keys.count; i++)
-        rows[i] = at.slots + home_of(at, key_run_at(keys, i), words, words) * row_words;
-    for (size_t i = 0; i < keys.count && i < PREFETCH_DISTANCE; i++)
-        __builtin_prefetch(rows[i], 1);
-
-    uint16_t looking[BATCH_ROWS];
-    size_t left = 0;
-    for (size_t i = 0; i < keys.count; i++) {
-        if (i + PREFETCH_DISTANCE < keys.count) {
-            __builtin_prefetch(rows[i + PREFETCH_DISTANCE], 1);
-            __builtin_prefetch(rows[i + PREFETCH_DISTANCE] + 2 * row_words - 1, 1);
-        }
-        looking[left] = (uint16_t)i;
-        left += claim(rows[i], key_run_at(keys, i), words, &at.count);
-    }
-    const uint64_t *last = at.slots + (at.capacity - 1) * row_words;
-    while (left > 0) {
-        size_t round = left;
-        left = 0;
-        for (size_t n = 0; n < round; n++) {
-            uint16_t i = looking[n];
-            rows[i] = rows[i] == last ? at.slots : rows[i] + row_words;
-            looking[left] = i;
-            left += claim(rows[i], key_run_at(keys, i), words, &at.count);
-        }
-    }
-    table->count = at.count;
+    if (!table_has_room(table, count))
+        resize(table, layout, capacity_for(table->count + count));
 }
 
 static void upsert_with_text(struct table *table, const struct layout *layout, struct key_run keys,
@@ -153,7 +123,7 @@ static void upsert_with_text(struct table *table, const struct layout *layout, s
 {
     size_t homes[BATCH_ROWS];
     for (size_t i = 0; i < keys.count; i++)
-        homes[i] = home(table, layout, key_run_at(keys, i));
+        homes[i] = probe_home(*table, key_run_at(keys, i), layout->plain_words, layout->key_words);
     for (size_t i = 0; i < keys.count; i++) {
         if (i + PREFETCH_DISTANCE < keys.count)
             __builtin_prefetch(row_at(table, layout, homes[i + PREFETCH_DISTANCE]), 1);
@@ -173,17 +143,11 @@ void table_upsert(struct table *table, const struct layout *layout, struct key_r
 {
     if (keys.count == 0)
         return;
-    if (!table_has_room(table, layout, keys.count))
-        resize_for(table, layout, table->count + keys.count);
-
+    table_reserve(table, layout, keys.count);
     if (layout->key_words > layout->plain_words)
         upsert_with_text(table, layout, keys, rows, text);
-    else if (layout->key_words == 2)
-        upsert_plain(table, layout->row_words, keys, rows, 2);
-    else if (layout->key_words == 3)
-        upsert_plain(table, layout->row_words, keys, rows, 3);
     else
-        upsert_plain(table, layout->row_words, keys, rows, layout->key_words);
+        probe_upsert(table, layout, keys, rows);
 }
 
 void table_add_weights(struct table *table, const struct layout *layout, struct key_run keys)
@@ -232,12 +196,13 @@ void table_remove(struct table *table, const struct layout *layout, const uint64
     layout_free_text(layout, row);
 
     /* No tombstones: move back each later row that may stand in the hole. */
-    size_t mask = table->capacity - 1;
     size_t size = bytes_of(layout, 1);
     size_t hole = (size_t)(row - table->slots) / layout->row_words;
-    for (size_t slot = (hole + 1) & mask; *row_at(table, layout, slot); slot = (slot + 1) & mask) {
+    for (size_t slot = after(table, hole); *row_at(table, layout, slot);
+         slot = after(table, slot)) {
+        /* The differences wrap around as the probe does. */
         const uint64_t *later = row_at(table, layout, slot);
-        if (((slot - home(table, layout, later)) & mask) >= ((slot - hole) & mask)) {
+        if (slot - home(table, layout, later) >= slot - hole) {
             memcpy(row_at(table, layout, hole), later, size);
             hole = slot;
         }
@@ -247,7 +212,7 @@ void table_remove(struct table *table, const struct layout *layout, const uint64
     if (--table->count < table->capacity / 16) {
         /* Rows often leave in slot order. Under the same seed the rest would pile up. */
         table->seed = 0;
-        resize_for(table, layout, 2 * table->count);
+        resize(table, layout, capacity_for(2 * table->count));
     }
 }
 
@@ -323,7 +288,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
         return false;
     if (count == 0)
         return true;
-    resize_for(table, layout, count);
+    table_reserve(table, layout, count);
 
     size_t words = payload.load ? layout->key_words : layout->row_words;
     uint64_t *saved = memory_alloc(bytes_of(layout, 1));

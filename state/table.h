@@ -11,12 +11,12 @@
 
 struct table {
     uint64_t *slots;
-    size_t capacity; /* a power of two, or 0 */
+    size_t capacity;
     size_t count;
     uint64_t seed;
 };
 
-/* Up to BATCH_ROWS keys or rows, `stride` words apart. */
+/* Up to BATCH_ROWS keys or rows of a layout, `stride` words apart: its key_words or row_words. */
 struct key_run {
     uint64_t *words;
     size_t stride;
@@ -29,7 +29,10 @@ static inline uint64_t *key_run_at(struct key_run run, size_t index)
 }
 
 /* Whether `count` more rows fit without moving those that are there. */
-bool table_has_room(const struct table *table, const struct layout *layout, size_t count);
+bool table_has_room(const struct table *table, size_t count);
+
+/* Makes it so. */
+void table_reserve(struct table *table, const struct layout *layout, size_t count);
 
 /* Points rows[i] at the row of key i. A new row has weight 0 and a zeroed payload. Its long text is
  * copied to the arena; or, if that is NULL, to the heap, where the table owns it. */

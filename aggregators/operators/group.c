@@ -113,9 +113,27 @@ static void release(struct op *op)
         table_free(&group->shards[shard], group->layout, group->payload);
 }
 
+/* Counts each row as often as its last column says. */
+static struct batch weigh(struct lane *lane, struct batch batch)
+{
+    if (!lane->own)
+        lane->own = arena_array(&lane->arena, BATCH_ROWS, sizeof *batch.weights);
+    int64_t *restrict weights = lane->own;
+    const int64_t *counts = batch.columns[batch.column_count - 1].integers;
+    for (size_t row = 0; row < batch.row_count; row++)
+        weights[row] = counts[row] * batch.weights[row];
+    batch.weights = weights;
+    return batch;
+}
+
 static void consume(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
 {
     const struct group *group = (struct group *)op;
+    struct batch weighed;
+    if (op->node->group.is_weighted) {
+        weighed = weigh(op_lane(op, worker), *batch);
+        batch = &weighed;
+    }
     uint64_t *const *rows = exchange_add(op->exchanges[input], worker->index, batch);
     for (size_t i = 0; i < group->member_count; i++) {
         const struct member *member = &group->members[i];
@@ -199,7 +217,7 @@ static void merge(struct group *group, struct worker *worker, struct table *tabl
 {
     uint64_t *rows[BATCH_ROWS];
     bool shows_empty = group->layout->field_count == 0 && table->count > 0;
-    bool moves = !table_has_room(table, group->layout, partials.count);
+    bool moves = !table_has_room(table, partials.count);
     table_upsert(table, group->layout, partials, rows, NULL);
     reserve(touched, partials.count + 1);
     if (moves)

@@ -158,14 +158,9 @@ static void apply(struct pairing *pairing, struct table *table, enum side side, 
     uint64_t *entries[BATCH_ROWS];
     table_upsert(table, &join->entries, keys, entries, NULL);
 
-    /* Retractions first: then a row that replaces another finds its inline place free. */
-    for (int sign = -1; sign <= 1; sign += 2) {
-        for (size_t i = 0; i < run.count; i++) {
-            if (changes->weights[i] * sign <= 0)
-                continue;
-            row_add_weight(key_run_at(rows, i), changes->weights[i]);
-            apply_row(pairing, entries[i], side, key_run_at(rows, i));
-        }
+    for (size_t i = 0; i < run.count; i++) {
+        row_add_weight(key_run_at(rows, i), changes->weights[i]);
+        apply_row(pairing, entries[i], side, key_run_at(rows, i));
     }
     flush(pairing);
 
@@ -178,16 +173,43 @@ static void apply(struct pairing *pairing, struct table *table, enum side side, 
     table_remove_spent(table, &join->entries, keys, entries);
 }
 
+static void apply_all(struct pairing *pairing, struct table *table, enum side side,
+                      struct buffer *rows)
+{
+    size_t stride = exchange_layout(pairing->join->op.exchanges[side])->row_words;
+    size_t count = rows->length / (stride * sizeof(uint64_t));
+    for (size_t at = 0; at < count; at += BATCH_ROWS) {
+        struct key_run run = {(uint64_t *)(void *)rows->bytes + at * stride, stride, count - at};
+        run.count = run.count < BATCH_ROWS ? run.count : BATCH_ROWS;
+        apply(pairing, table, side, run);
+    }
+    buffer_free(rows);
+}
+
+/* Retractions go first, so that a row that replaces another finds its inline place free. */
+static void tick_side(struct join *join, struct worker *worker, size_t shard, enum side side)
+{
+    struct buffer retracted = {0}, added = {0};
+    struct collector collector = {.shard = shard};
+    for (struct key_run run; exchange_collect(join->op.exchanges[side], &collector, &run);) {
+        for (size_t i = 0; i < run.count; i++) {
+            const uint64_t *row = key_run_at(run, i);
+            if (row_weight(row) != 0)
+                buffer_append(row_weight(row) < 0 ? &retracted : &added, row,
+                              run.stride * sizeof *row);
+        }
+    }
+    if (retracted.length + added.length == 0)
+        return;
+    apply_all(pairing_of(join, worker), &join->shards[shard], side, &retracted);
+    apply_all(pairing_of(join, worker), &join->shards[shard], side, &added);
+}
+
 static void tick(struct op *op, struct worker *worker, size_t shard)
 {
-    struct join *join = (struct join *)op;
     /* The right side first: if both bring a new key, its left rows never show as unmatched. */
-    static const enum side ORDER[] = {RIGHT, LEFT};
-    for (size_t i = 0; i < SIDE_COUNT; i++) {
-        struct collector collector = {.shard = shard};
-        for (struct key_run run; exchange_collect(op->exchanges[ORDER[i]], &collector, &run);)
-            apply(pairing_of(join, worker), &join->shards[shard], ORDER[i], run);
-    }
+    tick_side((struct join *)op, worker, shard, RIGHT);
+    tick_side((struct join *)op, worker, shard, LEFT);
 }
 
 static void release_entry(const void *context, uint64_t *entry)
