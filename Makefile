@@ -44,7 +44,7 @@ SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup
 # A second make, because the flags above depend on what deploy/setup has just installed.
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
-.PHONY: all install clean generators demo demo-live test unit system bench fuzz format
+.PHONY: all install clean generators demo demo-live test unit system checkpoint-fixture bench fuzz format
 .PHONY: lint lint-format lint-python lint-shell lint-tidy
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -133,6 +133,10 @@ $(BUILD)/tests/differential: $(BUILD)/tests/system/differential/driver.o $(BUILD
 # System tests spend much of their time waiting, so more run at once than there are cores.
 system: all generators $(BUILD)/tests/differential
 	TALLY_BIN=$(BUILD)/tally $(PYTHON) -m pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
+
+# Until a format is released, its fixture may be written again.
+checkpoint-fixture:
+	TALLY_WRITE_FIXTURE=tests/checkpoints/format-1 $(MAKE) $(PARALLEL) system ARGS='-k released_format'
 
 bench:
 	@deploy/setup build services bench

@@ -26,11 +26,26 @@ void rebuild_describe(struct buffer *out, const struct restoration *restoration)
             buffer_printf(out, "view %s %s: it is built from the topics\n", name,
                           lineage->views[view].fate == VIEW_NEW ? "is new" : "has changed");
         else if (lineage->views[view].is_partial)
-            buffer_printf(out, "view %s is partial: records were gone when it was built\n", name);
+            buffer_printf(out, "view %s is partial: it was built without some records\n", name);
     }
     for (size_t i = 0; i < lineage->removed_count; i++)
         buffer_printf(out, "view %s is removed: its state and its keys in Redis go\n",
                       lineage->removed[i]);
+}
+
+/* The error says which records the new views lack. Returns whether to go on without them. */
+static bool settle_for_partial(struct lineage *lineage, bool accept_partial, struct error *error)
+{
+    struct error lack = *error;
+    if (!accept_partial)
+        return error_set(error,
+                         "the new and changed views cannot be built in full: %s\nUndo the edit, or "
+                         "pass --accept-partial to build them from what is left and mark them as "
+                         "partial",
+                         lack.message);
+    for (size_t view = 0; view < lineage->pipeline->schema.view_count; view++)
+        lineage->views[view].is_partial |= is_rebuilt(lineage, view);
+    return true;
 }
 
 struct consumer *rebuild_open(const struct restoration *restoration,
@@ -49,25 +64,33 @@ struct consumer *rebuild_open(const struct restoration *restoration,
     if (consumer)
         return consumer;
 
+    /* Whether missing records were the trouble shows when they are forgiven. */
     struct error strict = *error;
     options.accept_data_loss = true;
     consumer = consumer_open(schema, &options, error);
-    if (!consumer)
-        return NULL;
-    if (!accept_partial) {
-        consumer_close(consumer);
-        error_set(error,
-                  "the new and changed views cannot be built in full: %s\nUndo the edit, or pass "
-                  "--accept-partial to build them from what is left and mark them as partial",
-                  strict.message);
-        return NULL;
-    }
-    for (size_t view = 0; view < schema->view_count; view++)
-        lineage->views[view].is_partial |= is_rebuilt(lineage, view);
-    return consumer;
+    if (!consumer || !consumer_has_lost_data(consumer))
+        return consumer;
+    *error = strict;
+    if (settle_for_partial(lineage, accept_partial, error))
+        return consumer;
+    consumer_close(consumer);
+    return NULL;
 }
 
-bool rebuild_run(struct driver *driver, struct consumer *consumer, struct error *error)
+/* Dead letters are passed over, so a record that fails here was counted before the edit. */
+static bool all_records_fit(const struct consumer *consumer, const struct schema *schema,
+                            struct error *error)
+{
+    for (size_t table = 0; table < schema->table_count; table++) {
+        if (consumer_table(consumer, table).dead_letters > 0)
+            return error_set(error, "records that were counted no longer fit table %s",
+                             schema->tables[table].name);
+    }
+    return true;
+}
+
+bool rebuild_run(struct driver *driver, struct consumer *consumer, struct lineage *lineage,
+                 bool accept_partial, struct error *error)
 {
     driver_read_topics(driver, consumer, true);
     engine_set_rebuilding(driver->engine, true);
@@ -76,6 +99,8 @@ bool rebuild_run(struct driver *driver, struct consumer *consumer, struct error 
         enum read_result result = driver_pump(driver, MAINTENANCE_SECONDS, error);
         is_done = result == READ_END;
         ok = result != READ_FAILED && consumer_maintain(consumer, error);
+        if (ok && !all_records_fit(consumer, driver->plan->schema, error))
+            ok = settle_for_partial(lineage, accept_partial, error);
         if (ok && stop_requested())
             ok = error_set(error, "stopped while building views; the checkpoint is as it was");
         if (ok)

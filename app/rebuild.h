@@ -17,7 +17,9 @@ struct consumer *rebuild_open(const struct restoration *restoration,
                               struct consumer_options options, bool accept_partial,
                               struct error *error);
 
-/* Feeds all of that consumer's records to the new views. Fails if a stop is requested first. */
-bool rebuild_run(struct driver *driver, struct consumer *consumer, struct error *error);
+/* Feeds all of that consumer's records to the new views. Fails if a stop is requested first.
+ * Records that the edited tables refuse are treated as those that are gone. */
+bool rebuild_run(struct driver *driver, struct consumer *consumer, struct lineage *lineage,
+                 bool accept_partial, struct error *error);
 
 #endif

@@ -74,7 +74,8 @@ static bool begin_checkpoint(struct server *server, struct error *error)
     consumer_save(server->consumer, &positions);
     publisher_save(server->publisher, &publisher);
     store_begin(&server->store, server->driver,
-                (struct manifest){text_of(server->pipeline->schema.name), buffer_text(&lineage),
+                (struct manifest){text_of(server->pipeline->schema.name),
+                                  server->restoration.mask_witness, buffer_text(&lineage),
                                   buffer_text(&positions), buffer_text(&publisher)});
     buffer_free(&lineage);
     buffer_free(&positions);
@@ -105,7 +106,8 @@ static bool rebuild(struct server *server, struct error *error)
     bool accept_partial = flag_given(server->arguments, "accept-partial");
     struct consumer *history =
         rebuild_open(&server->restoration, server->source, accept_partial, error);
-    bool ok = history && rebuild_run(server->driver, history, error);
+    bool ok = history && rebuild_run(server->driver, history, server->restoration.lineage,
+                                     accept_partial, error);
     consumer_close(history);
     return ok;
 }

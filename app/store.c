@@ -1,6 +1,7 @@
 #include "app/store.h"
 
 #include "core/clock.h"
+#include "core/digest.h"
 #include "core/wire.h"
 
 enum { MANIFEST_SECTION = SHARD_COUNT, SECTION_COUNT };
@@ -19,8 +20,40 @@ static bool read_manifest(struct restoration *restoration, struct arena *arena)
     buffer_free(&bytes);
     struct manifest *manifest = &restoration->manifest;
     return intact && wire_get_text(&in, &manifest->pipeline_name) &&
-           wire_get_text(&in, &manifest->lineage) && wire_get_text(&in, &manifest->positions) &&
-           wire_get_text(&in, &manifest->publisher);
+           wire_get_text(&in, &manifest->mask_witness) && wire_get_text(&in, &manifest->lineage) &&
+           wire_get_text(&in, &manifest->positions) && wire_get_text(&in, &manifest->publisher);
+}
+
+static bool masks_a_column(const struct schema *schema)
+{
+    bool any = false;
+    for (size_t table = 0; table < schema->table_count; table++) {
+        for (size_t column = 0; column < schema->tables[table].column_count; column++)
+            any |= schema->tables[table].columns[column].masked;
+    }
+    return any;
+}
+
+/* Under another key, everyone in the state would come again as somebody new. */
+static bool check_mask_key(struct restoration *restoration, struct pipeline *pipeline,
+                           struct error *error)
+{
+    struct digest_key *key =
+        masks_a_column(&pipeline->schema) ? digest_key_from_environment(error) : NULL;
+    if (!key) /* whoever needs it will say so */
+        return true;
+    struct buffer digest = {0};
+    digest_keyed(&digest, key, text_of("checkpoint"));
+    restoration->mask_witness = arena_text(&pipeline->arena, buffer_text(&digest));
+    buffer_free(&digest);
+    digest_key_destroy(key);
+
+    struct text saved = restoration->manifest.mask_witness;
+    return saved.length == 0 || text_equal(saved, restoration->mask_witness) ||
+           error_set(error,
+                     "%s was built with another TALLY_MASK_KEY; set that one, or start afresh with "
+                     "an empty state directory",
+                     checkpoint_path(restoration->checkpoint));
 }
 
 bool restoration_plan(struct restoration *restoration, const char *directory,
@@ -39,6 +72,8 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
                          "%s holds the state of the pipeline \"%.*s\", not \"%s\"; use another "
                          "directory, or --pipeline to keep the old name",
                          directory, (int)name.length, name.bytes, pipeline->schema.name);
+    if (!check_mask_key(restoration, pipeline, error))
+        return false;
     restoration->lineage = lineage_plan(pipeline, restoration->manifest.lineage);
     return restoration->lineage || is_malformed(checkpoint, error);
 }
@@ -91,6 +126,7 @@ static void save_task(void *context, size_t shard, size_t worker)
 static void write_manifest(struct buffer *out, struct manifest manifest)
 {
     wire_put_text(out, manifest.pipeline_name);
+    wire_put_text(out, manifest.mask_witness);
     wire_put_text(out, manifest.lineage);
     wire_put_text(out, manifest.positions);
     wire_put_text(out, manifest.publisher);

@@ -11,6 +11,7 @@
 /* Each part is what its owner's save function wrote. */
 struct manifest {
     struct text pipeline_name;
+    struct text mask_witness; /* tells one TALLY_MASK_KEY from another; empty with no mask */
     struct text lineage;
     struct text positions;
     struct text publisher;
@@ -20,6 +21,7 @@ struct manifest {
 struct restoration {
     struct checkpoint *checkpoint; /* NULL if the directory has none; the manifest is then empty */
     struct manifest manifest;      /* lives in the pipeline's arena */
+    struct text mask_witness;      /* today's */
     struct lineage *lineage;
 };
 

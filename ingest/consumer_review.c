@@ -113,6 +113,8 @@ static bool accept_loss(struct consumer *consumer, struct table_feed *feed, stru
 {
     if (!consumer->options.accept_data_loss) {
         struct error loss = *error;
+        if (consumer->is_rebuilding) /* that has a flag of its own */
+            return false;
         return error_set(error,
                          "%s. Give --accept-data-loss to go on with what Kafka holds, or start "
                          "afresh with an empty state directory",

@@ -45,7 +45,7 @@ def files() -> Iterator[bytes]:
             yield bytes([table]) + text.getvalue().encode()
         yield bytes([table]) + (json.dumps(row) + "\n").encode() * 2
     yield b"\0" + "a,b,c,d\n1,2,x,3\n".encode("utf-16")
-    yield b'\4' + b'1,2,"x,\\N\n'
+    yield b"\4" + b'1,2,"x,\\N\n'
     yield b"\5a;b;c;d;e;f;g;h;i;j\n1;2;1.234,5;0,1;1e3;yes;31.03.2024;01:02;31.03.2024 02:30;1\n"
     yield b"\6" + "a,b,c,d\n1,男,女,2024年3月1日\n".encode("gb18030")
     yield b"\7" + b"1,-22,333,4444444444\n" * 8

@@ -12,6 +12,7 @@ import pytest
 
 from harness.binary import Tally
 from harness.services import Kafka, Redis
+from harness.shop import Shop
 from harness.topics import Topics
 
 
@@ -81,6 +82,12 @@ def tally(request, tmp_path):
             runner.env[variable] = request.getfixturevalue(fixture).address
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def shop(tally, redis, name):
+    """A pipeline over the topic `name`, to edit and serve."""
+    return Shop(tally, redis, name)
 
 
 @pytest.fixture(scope="session")

@@ -5,53 +5,11 @@ import hmac
 import json
 
 import msgpack
-import pytest
 
 from harness.binary import MASK_KEY
 from harness.published import read_rows
-from harness.rows import parse_rows
+from harness.shop import events
 from harness.topics import Topics
-
-
-class Shop:
-    """A pipeline that sums the `n` of one topic."""
-
-    def __init__(self, tally, redis, name):
-        self.tally, self.client, self.name = tally, redis.client(), name
-        self.declare()
-
-    def declare(self, columns="n INT", options="", view="SELECT count(*) c, sum(n) s FROM events"):
-        self.path = self.tally.write(
-            f"{self.name}.sql",
-            f"""CREATE TABLE events ({columns}) WITH (topic = '{self.name}'{options});
-            CREATE VIEW v AS {view};""",
-        )
-
-    def serve(self, *flags, state="state", status=0):
-        command = ["serve", self.path, "--state", state, "--exit-at-end", *flags]
-        return self.tally(*command, status=status).stderr
-
-    def start(self):
-        return self.tally.start("serve", self.path, "--state", "state", "--interval", "20ms")
-
-    def rows(self):
-        return read_rows(self.client, self.name, "v")
-
-    def totals(self):
-        return [(row["c"], row["s"]) for row in self.rows()]
-
-    def letters(self):
-        listing = self.tally("dead-letters", self.path, "--format", "json").stdout
-        return parse_rows(listing.splitlines())
-
-
-@pytest.fixture
-def shop(tally, redis, name):
-    return Shop(tally, redis, name)
-
-
-def events(*numbers):
-    return [msgpack.packb({"n": number}) for number in numbers]
 
 
 def test_json_from_kcat_counts_and_offsets_are_committed(shop, kafka, topics, name):

@@ -1,0 +1,252 @@
+"""No crash or damaged file changes a number. TALLY_TEST_KILLS sets how often `serve` is killed."""
+
+import json
+import os
+import random
+import shutil
+import stat
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import ROOT
+from harness.everything import EVERYTHING, Everything
+from harness.shop import events
+from harness.topics import Topics
+from harness.tripwire import Tripwire
+
+KILLS = int(os.environ.get("TALLY_TEST_KILLS", 4))
+MOMENTS = ["checkpoint", "publish", "any time", "start"]
+
+
+def send(producer, prefix, records, **fields):
+    for table, key, value in records:
+        producer.produce(f"{prefix}_{table}", value, key, **fields)
+    assert producer.flush(120) == 0
+
+
+def watch_counts(shop, done):
+    """Fails if the total is ever missing or lower. Returns how many totals it saw."""
+    seen = [0]
+    while not done.wait(0.002):
+        row = shop.client.lindex(f"tally:{{{shop.name}}}:totals:rows", 0)
+        total = json.loads(row)["n"]
+        assert total >= seen[-1]
+        seen += [total] * (total > seen[-1])
+    return len(seen)
+
+
+def trickle(producer, prefix, records, done):
+    """Sends the records a few at a time, and what is left at once when `done` is set."""
+    while records and not done.wait(0.005):
+        send(producer, prefix, records[:2])
+        del records[:2]
+    send(producer, prefix, records)
+
+
+def kill_at(moment, shop, tripwire, rng):
+    """Returns whether the kill left a checkpoint half written."""
+    unfinished = shop.state / "checkpoint.unfinished"
+    unfinished.unlink(missing_ok=True)
+    tripwire.arm(rng.randrange(300, 30_000) if moment == "publish" else None)
+    interval = "1ms" if moment == "checkpoint" else rng.choice(["1ms", "50ms", "1h"])
+    flags = ["--checkpoint-interval", interval, "--workers", rng.randint(1, 4)]
+    delay = rng.random()
+    serve = shop.start("--redis", tripwire.url, *flags)
+    if moment == "publish":
+        serve.wait_until(tripwire.tripped.is_set)
+    elif moment == "start":
+        time.sleep(delay / 10)
+    else:
+        serve.wait_until(lambda: "loaded the checkpoint" in serve.log)
+        time.sleep(delay / (2 if moment == "any time" else 10))
+        deadline = time.monotonic() + 2  # once the input has dried up, none is written
+        while moment == "checkpoint" and not unfinished.exists() and time.monotonic() < deadline:
+            pass
+    assert serve.process.poll() is None, serve.log
+    serve.kill()
+    return unfinished.exists()
+
+
+def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(shop, kafka, redis, topics):
+    tally, name = shop.tally, shop.name
+    shop.path.write_text(EVERYTHING.read_text().replace("everything_", f"{name}_"))
+    topics.create(f"{name}_sales", 3)
+    topics.create(f"{name}_users", 2)
+    source, producer = Everything(shop.path, tally.directory), topics.producer()
+    send(producer, name, source.step(300))
+    shop.serve()
+
+    rng, kills, finished = random.Random(1), Counter(), threading.Event()
+    with Tripwire(redis.address) as tripwire, ThreadPoolExecutor() as threads:
+        watching = threads.submit(watch_counts, shop, finished)
+        try:
+            for round_ in range(KILLS):
+                killed = threading.Event()
+                sending = threads.submit(trickle, producer, name, source.step(300), killed)
+                # Sometimes twice running, so that a recovery is itself cut short.
+                for moment in [MOMENTS[round_ % 4], *rng.sample(MOMENTS, rng.randrange(2))]:
+                    kills[moment] += 1
+                    kills["left a checkpoint half written"] += kill_at(moment, shop, tripwire, rng)
+                killed.set()
+                sending.result()
+                shop.serve("--workers", rng.randint(1, 4), "--interval", "1ms")
+                source.check(tally, shop.client, name)
+        finally:
+            finished.set()
+            tripwire.shutdown()
+        assert watching.result() > KILLS
+    print(kills)
+
+
+def test_redis_keeps_its_snapshot_until_a_restart_has_caught_up(shop, kafka, topics, name):
+    shop.declare(view="SELECT count(*) n FROM events")
+    shop.path.write_text(shop.path.read_text().replace("VIEW v", "VIEW totals"))
+    topics.create(name)
+    topics.send(name, events(1))
+    shop.serve()
+    early = (shop.state / "checkpoint").read_bytes()
+    producer = topics.producer()
+    for _ in range(100):
+        producer.produce(name, *events(1))
+        producer.flush()
+    shop.serve()
+
+    (shop.state / "checkpoint").write_bytes(early)
+    finished = threading.Event()
+    with ThreadPoolExecutor() as threads:
+        watching = threads.submit(watch_counts, shop, finished)
+        try:
+            shop.serve("--interval", "1ms", "-X", "max.partition.fetch.bytes=1")
+        finally:
+            finished.set()
+        watching.result()
+    assert shop.rows("totals") == [{"n": 101}]
+
+
+@pytest.fixture
+def served_twice(shop, kafka, topics, name):
+    """Its previous checkpoint holds one record and its newest two. A third is waiting."""
+    topics.create(name)
+    for number in [1, 20]:
+        topics.send(name, events(number))
+        shop.serve()
+    topics.send(name, events(300))
+    return shop
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 4
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("damage", [cut_short, flip_a_bit])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(served_twice, damage):
+    shop = served_twice
+    previous = (shop.state / "checkpoint.previous").read_bytes()
+    damage(shop.state / "checkpoint")
+    assert "going back to the checkpoint before it" in shop.serve()
+    assert shop.totals() == [(3, 321)]
+    assert (shop.state / "checkpoint.previous").read_bytes() == previous
+
+    damage(shop.state / "checkpoint")
+    damage(shop.state / "checkpoint.previous")
+    assert "no checkpoint can be read" in shop.serve(status=1)
+    assert shop.totals() == [(3, 321)]
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(served_twice, topics, name):
+    shop = served_twice
+    newest = (shop.state / "checkpoint").read_bytes()
+    # A failed write removes the link, which is as if space had been freed.
+    (shop.state / "checkpoint.unfinished").symlink_to("/dev/full")
+    assert "No space left on device" in shop.serve(status=1)
+    assert (shop.state / "checkpoint").read_bytes() == newest
+
+    (shop.state / "checkpoint.unfinished").symlink_to("/dev/full")
+    serve = shop.start("--checkpoint-interval", "20ms")
+    serve.wait_until(lambda: "No space left on device" in serve.log)
+    topics.send(name, events(4000))
+    serve.wait_until(lambda: shop.totals() == [(4, 4321)])
+    serve.stop()
+    topics.delete_before(name, 4)
+    shop.serve()
+    assert shop.totals() == [(4, 4321)]
+
+
+def test_a_crash_after_a_dead_letter_leaves_one_letter(served_twice, topics, name):
+    shop = served_twice
+    topics.send(name, events("x", 4000))
+    serve = shop.start("--checkpoint-interval", "1h")
+    serve.wait_until(lambda: topics.partitions(f"tally-{name}-dead-letters") and shop.letters())
+    serve.kill()
+    shop.serve()
+    assert shop.totals() == [(4, 4321)]
+    assert [letter["offset"] for letter in shop.letters()] == [3]
+    assert shop.status()["tables"]["events"]["rejects"] == 1
+
+
+def test_the_directory_is_private_locked_and_one_pipelines(shop, kafka, topics, name):
+    topics.create(name)
+    topics.send(name, events(1))
+    shop.state.mkdir(0o755)
+    serve = shop.start()
+    serve.wait_until(lambda: topics.committed(f"tally-{name}", name) == 1)
+    assert "another tally is using the state directory" in shop.serve(status=1)
+    serve.stop()
+    paths = [shop.state, *shop.state.glob("checkpoint*")]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o600, 0o600]
+    assert f'the pipeline "{name}"' in shop.serve("--pipeline", f"{name}_2", status=1)
+
+    shop.state.chmod(0o1777)
+    assert "is shared by all users" in shop.serve(status=1)
+
+
+def test_another_mask_key_is_refused(shop, kafka, topics, name):
+    shop.declare("n TEXT", ", mask = 'n'", "SELECT count(DISTINCT n) c FROM events")
+    topics.create(name)
+    shop.serve()
+    shop.tally.env["TALLY_MASK_KEY"] = "another"
+    assert "built with another TALLY_MASK_KEY" in shop.serve(status=1)
+
+
+def test_each_released_format_opens_and_carries_on(tally, private_kafka, private_redis):
+    """`make checkpoint-fixture` writes the current format's."""
+    topics = Topics(private_kafka.address)
+    topics.create("everything_sales")
+    topics.create("everything_users")
+    serve = ["serve", "--exit-at-end", "--state"]
+
+    def step(source, count):
+        records = source.step(count)
+        send(topics.producer(), "everything", records, timestamp=1_700_000_000_000)
+        return records
+
+    source = Everything(EVERYTHING, tally.directory)
+    history = [record for _ in range(12) for record in step(source, 200)]
+    if folder := os.environ.get("TALLY_WRITE_FIXTURE"):
+        tally(*serve, "fresh", EVERYTHING)
+        os.makedirs(ROOT / folder, exist_ok=True)
+        for path in [EVERYTHING, tally.directory / "fresh/checkpoint"]:
+            shutil.copyfile(path, ROOT / folder / path.name)
+
+    # Only the last records stay, by which tally knows the topics. Nothing can be rebuilt.
+    for table, count in Counter(table for table, _, _ in history).items():
+        topics.delete_before(f"everything_{table}", count - 1)
+    for _ in range(3):
+        step(source, 200)
+    fixtures = sorted(ROOT.glob("tests/checkpoints/format-*"))
+    assert fixtures
+    for fixture in fixtures:
+        state = shutil.copytree(fixture, tally.directory / fixture.name)
+        private_redis.client().flushall()
+        tally(*serve, state, state / "everything.sql")
+        source.check(tally, private_redis.client(), "everything")
