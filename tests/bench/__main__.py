@@ -8,12 +8,13 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from bench import live, profiles, tmall, window, workloads
+from bench import live, profiles, restart, tmall, window, workloads
 from bench.session import Session
 
 BENCHMARKS = {
     "tmall": tmall,
     "live": live,
+    "restart": restart,
     "workloads": workloads,
     "profiles": profiles,
     "window": window,

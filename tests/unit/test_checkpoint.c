@@ -177,12 +177,25 @@ static void the_crash_tests_pipeline_uses_every_operator_and_accumulator(void **
     assert_int_equal(kinds, (2U << NODE_VIEW) - 1);
 
     const struct accumulator *const all[] = {
-        &accumulator_count, &accumulator_total, &accumulator_integer_sum, &accumulator_wide_sum,
-        &accumulator_real_sum, &accumulator_exact_real_sum, &accumulator_deviation,
-        &accumulator_exact_deviation, &accumulator_decayed_sum, &accumulator_exact_decayed_sum,
-        &accumulator_narrow_extreme, &accumulator_wide_extreme, &accumulator_text_extreme,
-        &accumulator_counted_extreme, &accumulator_counted_distinct, &accumulator_counted_quantile,
-        &accumulator_histogram, &accumulator_hyperloglog, &accumulator_quantile_sketch,
+        &accumulator_count,
+        &accumulator_total,
+        &accumulator_integer_sum,
+        &accumulator_wide_sum,
+        &accumulator_real_sum,
+        &accumulator_exact_real_sum,
+        &accumulator_deviation,
+        &accumulator_exact_deviation,
+        &accumulator_decayed_sum,
+        &accumulator_exact_decayed_sum,
+        &accumulator_narrow_extreme,
+        &accumulator_wide_extreme,
+        &accumulator_text_extreme,
+        &accumulator_counted_extreme,
+        &accumulator_counted_distinct,
+        &accumulator_counted_quantile,
+        &accumulator_histogram,
+        &accumulator_hyperloglog,
+        &accumulator_quantile_sketch,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (!plan_uses(&pipeline->plan, all[i]))
