@@ -1,4 +1,4 @@
-"""Random pipelines against DuckDB, after every tick, with 1, 2 and 5 workers.
+"""Random pipelines against DuckDB, after every tick, with 1, 2 and 5 workers and with restarts.
 
 TALLY_DIFFERENTIAL_SEEDS=FIRST:END picks the pipelines, each of which has 25 views.
 """

@@ -172,7 +172,7 @@ def live_rows(table: Table, events: Iterable[Event]) -> list[dict[str, Any]]:
     return rows
 
 
-def script(tables: list[Table], events: list[Event], only_last_tick: bool = False) -> str:
+def script(tables: list[Table], events: list[Event]) -> str:
     """The input of driver.c."""
     indexes = {table.name: index for index, table in enumerate(tables)}
     lines = []
@@ -187,8 +187,6 @@ def script(tables: list[Table], events: list[Event], only_last_tick: bool = Fals
             lines.append(f"{command} {indexes[event.table]} {place} {body}")
             if count in (0, 2, 7, 20, 60):
                 lines.append("push")
-        if only_last_tick and tick < TICKS - 1:
-            continue
         since_1970 = now_at(tick) - datetime.datetime(1970, 1, 1)
         lines.append(f"tick {since_1970 // datetime.timedelta(microseconds=1)}")
     return "\n".join(lines) + "\n"

@@ -6,6 +6,7 @@
  *     delete TABLE TIMESTAMP PARTITION OFFSET KEY    a tombstone
  *     push                                           hands the records so far to the next worker
  *     tick NOW                                       pushes, ticks, and prints a line per view
+ *     restart WORKERS                                after a tick, moves the state to a new engine
  *
  * A view's line is a JSON array: how many rows failed, then each row. Before printing it, the
  * driver checks that the changes taken so far add up to those rows. */
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 
 #include "aggregators/engine.h"
+#include "aggregators/exchange.h"
 #include "core/decay.h"
 #include "core/format.h"
 #include "core/log.h"
@@ -25,6 +27,7 @@
 
 struct driver {
     const struct schema *schema;
+    const struct plan *plan;
     struct pool *pool;
     struct engine *engine;
     struct record_decoder **decoders; /* one per table */
@@ -170,6 +173,34 @@ static void tick(struct driver *driver, char *line)
         print_view(driver, view);
 }
 
+static void start(struct driver *driver, char *workers)
+{
+    driver->pool = pool_create((size_t)take_number(&workers));
+    driver->engine = engine_create(driver->plan, driver->pool);
+}
+
+static void stop(struct driver *driver)
+{
+    for (size_t view = 0; view < driver->schema->view_count; view++)
+        bag_free(&driver->changes[view]);
+    engine_destroy(driver->engine);
+    pool_destroy(driver->pool);
+}
+
+static void restart(struct driver *driver, char *workers)
+{
+    struct buffer shards[SHARD_COUNT] = {0};
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++)
+        engine_save_shard(driver->engine, shard, &shards[shard]);
+    stop(driver);
+    start(driver, workers);
+    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
+        if (!engine_load_shard(driver->engine, 0, shard, buffer_text(&shards[shard])))
+            log_fatal("shard %zu does not load", shard);
+        buffer_free(&shards[shard]);
+    }
+}
+
 static void run_script(struct driver *driver)
 {
     char *line = NULL;
@@ -183,6 +214,8 @@ static void run_script(struct driver *driver)
             push(driver);
         else if (strcmp(command, "tick") == 0)
             tick(driver, rest);
+        else if (strcmp(command, "restart") == 0)
+            restart(driver, rest);
         else
             log_fatal("unknown command %s", command);
     }
@@ -208,11 +241,10 @@ int main(int argc, char **argv)
     struct arena *arena = &pipeline->arena;
     struct driver driver = {
         .schema = schema,
-        .pool = pool_create((size_t)take_number(&argv[2])),
+        .plan = &pipeline->plan,
         .decoders = arena_array(arena, schema->table_count, sizeof(struct record_decoder *)),
         .changes = arena_array(arena, schema->view_count, sizeof(struct bag)),
     };
-    driver.engine = engine_create(&pipeline->plan, driver.pool);
     for (size_t i = 0; i < schema->table_count; i++) {
         driver.decoders[i] = record_decoder_create(&schema->tables[i], RECORD_JSON, &error);
         if (!driver.decoders[i])
@@ -220,12 +252,9 @@ int main(int argc, char **argv)
         arena_defer(arena, destroy_decoder, driver.decoders[i]);
     }
 
+    start(&driver, argv[2]);
     run_script(&driver);
-
-    for (size_t view = 0; view < schema->view_count; view++)
-        bag_free(&driver.changes[view]);
-    engine_destroy(driver.engine);
-    pool_destroy(driver.pool);
+    stop(&driver);
     pipeline_destroy(pipeline);
     return 0;
 }

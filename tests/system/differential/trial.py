@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ from harness.oracle import connect, json_value
 DRIVER = BINARY.parent / "tests/differential"
 VIEWS = 25
 WORKERS = [1, 2, 5]
+TICK = re.compile(r"^tick .*\n", re.MULTILINE)
 
 # With these, DuckDB 2.0.1 gives some answers that it does not give without them.
 UNSOUND_OPTIMIZERS = ["common_subplan"]
@@ -57,8 +59,13 @@ class Trial:
 
     def check(self) -> Counter[str]:
         """Raises Mismatch, or counts what was compared."""
-        runs = {f"{workers} workers": self._run_tally(workers) for workers in WORKERS}
-        at_once = self._run_tally(1, only_last_tick=True)
+        plain = script(self.tables, self.events)
+        runs = {f"{workers} workers": self._run_tally(workers, plain) for workers in WORKERS}
+        sizes = cycle(WORKERS)
+        restarting = TICK.sub(lambda tick: f"{tick[0]}restart {next(sizes)}\n", plain)
+        runs["restarting after each tick"] = self._run_tally(5, restarting)
+        at_once = self._run_tally(1, TICK.sub("", plain, count=TICKS - 1))
+
         counts = Counter({"queries": len(self.views)})
         for tick, view, expected in self._run_duckdb():
             answers = {run: output[tick][view] for run, output in runs.items()}
@@ -72,7 +79,7 @@ class Trial:
     ) -> Counter[str]:
         if expected is None:
             return Counter(["answers that overflow in DuckDB"])
-        run_of = {line: run for run, line in answers.items()}
+        run_of = {line: run for run, line in reversed(answers.items())}
         parsed = {run: json.loads(line, parse_float=Decimal) for line, run in run_of.items()}
 
         failures = [answer[0] for answer in parsed.values()]
@@ -87,14 +94,14 @@ class Trial:
                 raise Mismatch(f"{view} at tick {tick}, {run}: {problem}", view)
         return Counter({"answers": 1, "empty answers": not expected, "rows": len(expected)})
 
-    def _run_tally(self, workers: int, only_last_tick: bool = False) -> list[dict[str, bytes]]:
+    def _run_tally(self, workers: int, commands: str) -> list[dict[str, bytes]]:
         """Each view's line after each tick."""
         with tempfile.TemporaryDirectory() as directory:
             path = Path(directory, "trial.sql")
             path.write_text(self.sql(for_tally=True), encoding="utf-8")
             result = subprocess.run(
                 [DRIVER, path, str(workers)],
-                input=script(self.tables, self.events, only_last_tick).encode(),
+                input=commands.encode(),
                 capture_output=True,
                 env=environment(),
                 timeout=PATIENCE_SECONDS,
