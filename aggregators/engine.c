@@ -277,7 +277,8 @@ void engine_tick(struct engine *engine, int64_t now)
     engine->has_started = true;
 
     engine->clock.columns[0].integers[0] = now;
-    feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
+    if (now != NO_TIME)
+        feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
     take_turns(engine, NULL);
     ledger_refresh(&engine->failures, worker);
     ledger_refresh(&engine->stream_times, worker);
@@ -369,4 +370,10 @@ bool engine_load_shard(struct engine *engine, size_t index, size_t shard, struct
     }
     op_charge(worker, NULL);
     return intact;
+}
+
+struct op *const *engine_ops(const struct engine *engine, size_t *count)
+{
+    *count = engine->op_count;
+    return engine->ops;
 }

@@ -31,7 +31,7 @@ bool engine_is_full(const struct engine *engine);
  * whole one. */
 void engine_relieve(struct engine *engine);
 
-/* `now` is the TIMESTAMP that now() stands at. */
+/* `now` is the TIMESTAMP that now() stands at, or NO_TIME to leave it. */
 void engine_tick(struct engine *engine, int64_t now);
 
 /* The table's newest event time at the last tick, as a TIMESTAMP, or NO_TIME. */
@@ -63,5 +63,8 @@ void engine_save_shard(const struct engine *engine, size_t shard, struct buffer 
  * nodes that the plan no longer has. Different shards may be loaded concurrently, by different
  * workers. Returns false if the bytes are malformed; then the engine can only be destroyed. */
 bool engine_load_shard(struct engine *engine, size_t worker, size_t shard, struct text bytes);
+
+/* Every operator, the engine's own too, for aggregators/relay.h. */
+struct op *const *engine_ops(const struct engine *engine, size_t *count);
 
 #endif

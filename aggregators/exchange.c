@@ -34,6 +34,8 @@ struct exchange {
     struct layout layout;
     const struct type *types;
     struct column_list routing;
+    exchange_inlet *inlet; /* or NULL */
+    void *inlet_context;
     struct sender **senders; /* made on first use */
     atomic_size_t waiting_bytes;
 };
@@ -58,7 +60,7 @@ void exchange_destroy(struct exchange *exchange, struct payload_class payload)
         exchange_flush(exchange, worker);
     for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
         struct collector collector = {.shard = shard};
-        for (struct key_run run; exchange_collect(exchange, &collector, &run);) {
+        for (struct key_run run; exchange_take(exchange, &collector, &run);) {
             for (size_t i = 0; payload.release && i < run.count; i++)
                 payload.release(payload.context, key_run_at(run, i));
         }
@@ -204,7 +206,7 @@ void exchange_flush(struct exchange *exchange, size_t worker)
     table_clear(&sender->table, layout);
 }
 
-bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out)
+bool exchange_take(struct exchange *exchange, struct collector *collector, struct key_run *out)
 {
     memory_free(collector->parcel);
     collector->parcel = NULL;
@@ -226,7 +228,7 @@ size_t exchange_waiting_bytes(const struct exchange *exchange)
     return exchange->waiting_bytes;
 }
 
-void exchange_finish(struct exchange *exchange)
+void exchange_reset(struct exchange *exchange)
 {
     exchange->hub->waiting_bytes -= atomic_exchange(&exchange->waiting_bytes, 0);
     for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
@@ -236,4 +238,22 @@ void exchange_finish(struct exchange *exchange)
             sender->text_counted = sender->text.size;
         }
     }
+}
+
+bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out)
+{
+    return exchange->inlet ? exchange->inlet(exchange->inlet_context, collector, out)
+                           : exchange_take(exchange, collector, out);
+}
+
+void exchange_finish(struct exchange *exchange)
+{
+    if (!exchange->inlet)
+        exchange_reset(exchange);
+}
+
+void exchange_divert(struct exchange *exchange, exchange_inlet *inlet, void *context)
+{
+    exchange->inlet = inlet;
+    exchange->inlet_context = context;
 }

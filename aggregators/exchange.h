@@ -47,6 +47,10 @@ struct collector {
     size_t shard;
     size_t worker;
     struct parcel *parcel;
+
+    /* In a cluster: the rows last given end what one process sent in one tick. A replay has other
+     * ticks, so state may depend on these points, but never on where its own ticks end. */
+    bool ends_message;
 };
 
 /* Gives the next rows, with their payloads, which the caller now owns. They last until the next
@@ -58,5 +62,12 @@ size_t exchange_waiting_bytes(const struct exchange *exchange);
 
 /* Ends a tick, once every shard has collected all its rows. */
 void exchange_finish(struct exchange *exchange);
+
+/* Makes exchange_collect() ask `inlet`, and exchange_finish() do nothing. The outboxes are then
+ * for the caller to empty with the next two, which do what those did. */
+typedef bool exchange_inlet(void *context, struct collector *collector, struct key_run *out);
+void exchange_divert(struct exchange *exchange, exchange_inlet *inlet, void *context);
+bool exchange_take(struct exchange *exchange, struct collector *collector, struct key_run *out);
+void exchange_reset(struct exchange *exchange);
 
 #endif

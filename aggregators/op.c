@@ -36,11 +36,11 @@ struct op *op_create(const struct node *node, struct op *const *sources, struct 
 
 void op_destroy(struct op *op)
 {
-    if (op->class->release)
-        op->class->release(op);
+    for (size_t shard = 0; op->class->clear && shard < SHARD_COUNT; shard++)
+        op->class->clear(op, shard);
     for (size_t i = 0; i < EXCHANGES_MAX; i++) {
         if (op->exchanges[i])
-            exchange_destroy(op->exchanges[i], NO_PAYLOAD);
+            exchange_destroy(op->exchanges[i], op->payload);
     }
     for (size_t worker = 0; worker < op->hub->worker_count; worker++) {
         struct lane *lane = op->lanes[worker];

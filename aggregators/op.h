@@ -19,7 +19,7 @@ struct op;
 struct op_class {
     size_t size; /* of the struct that begins with struct op */
     void (*init)(struct op *op);
-    void (*release)(struct op *op);
+    void (*clear)(struct op *op, size_t shard); /* frees its state, and leaves it as new */
     void (*consume)(struct op *op, struct worker *worker, size_t input, const struct batch *batch);
 
     /* Once in each process, before its first tick. */
@@ -57,6 +57,7 @@ struct op {
     struct edge **outputs;
     size_t output_count;
     struct exchange *exchanges[EXCHANGES_MAX];
+    struct payload_class payload; /* of the rows in its exchanges */
     struct lane **lanes;
 
     size_t level;         /* its turn: after all its inputs */

@@ -38,6 +38,7 @@ struct driver {
 
     /* The caller may set these. */
     bool stops_at_failed_row;
+    bool is_relayed;              /* in a cluster, where only a whole tick can empty the engine */
     void (*watch)(void *context); /* called between batches, by one worker at a time */
     void *context;
 

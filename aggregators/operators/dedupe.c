@@ -29,13 +29,12 @@ static void init(struct op *op)
         dedupe->shards[shard].newest = dedupe->shards[shard].recent_since = NO_TIME;
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct dedupe *dedupe = (struct dedupe *)op;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
-        table_free(&dedupe->shards[shard].recent, &dedupe->ids, NO_PAYLOAD);
-        table_free(&dedupe->shards[shard].older, &dedupe->ids, NO_PAYLOAD);
-    }
+    table_free(&dedupe->shards[shard].recent, &dedupe->ids, NO_PAYLOAD);
+    table_free(&dedupe->shards[shard].older, &dedupe->ids, NO_PAYLOAD);
+    dedupe->shards[shard].newest = dedupe->shards[shard].recent_since = NO_TIME;
 }
 
 static void forget_old_ids(struct dedupe *dedupe, struct dedupe_shard *shard)
@@ -89,8 +88,11 @@ static void tick(struct op *op, struct worker *worker, size_t index)
     struct dedupe *dedupe = (struct dedupe *)op;
     struct dedupe_shard *shard = &dedupe->shards[index];
     struct collector collector = {.shard = index};
-    for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);)
+    for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);) {
         admit(dedupe, worker, shard, run);
+        if (collector.ends_message)
+            forget_old_ids(dedupe, shard);
+    }
     forget_old_ids(dedupe, shard);
 }
 
@@ -117,7 +119,7 @@ static bool load(struct op *op, size_t index, struct text *in)
 const struct op_class DEDUPE_OP = {
     .size = sizeof(struct dedupe),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = op_consume_rows,
     .tick = tick,
     .save = save,

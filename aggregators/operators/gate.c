@@ -39,13 +39,11 @@ static void init(struct op *op)
     op_exchange_rows(op, 1, EVERY_SHARD);
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct gate *gate = (struct gate *)op;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
-        bag_free(&gate->shards[shard].ahead);
-        buffer_free(&gate->shards[shard].bound);
-    }
+    bag_free(&gate->shards[shard].ahead);
+    buffer_free(&gate->shards[shard].bound);
 }
 
 static void emit(struct op *op, struct worker *worker, struct text row, int64_t weight)
@@ -168,7 +166,7 @@ static bool load(struct op *op, size_t index, struct text *in)
 const struct op_class GATE_OP = {
     .size = sizeof(struct gate),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = op_consume_rows,
     .tick = tick,
     .save = save,

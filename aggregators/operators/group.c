@@ -16,7 +16,6 @@ struct group {
     struct member *members;
     size_t member_count;
     const struct layout *layout;
-    struct payload_class payload;
     struct table shards[SHARD_COUNT];
 };
 
@@ -84,8 +83,7 @@ static void init(struct op *op)
         member->offset = words;
         words += member->accumulator->words;
         if (member->accumulator->release)
-            group->payload =
-                (struct payload_class){release_states, save_states, load_states, group};
+            op->payload = (struct payload_class){release_states, save_states, load_states, group};
     }
     op->exchanges[0] =
         exchange_create(&op->arena, op->hub, node->types, node->key_count, node->shard_keys, words);
@@ -104,13 +102,10 @@ static void start(struct op *op, struct worker *worker)
     op->has_work = true;
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct group *group = (struct group *)op;
-    exchange_destroy(op->exchanges[0], group->payload);
-    op->exchanges[0] = NULL;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++)
-        table_free(&group->shards[shard], group->layout, group->payload);
+    table_free(&group->shards[shard], group->layout, op->payload);
 }
 
 /* Counts each row as often as its last column says. */
@@ -319,19 +314,19 @@ static void rescan(struct op *op, struct worker *worker, size_t shard)
 static void save(const struct op *op, size_t shard, struct buffer *out)
 {
     const struct group *group = (const struct group *)op;
-    table_save(&group->shards[shard], group->layout, group->payload, out);
+    table_save(&group->shards[shard], group->layout, op->payload, out);
 }
 
 static bool load(struct op *op, size_t shard, struct text *in)
 {
     struct group *group = (struct group *)op;
-    return table_load(&group->shards[shard], group->layout, group->payload, in);
+    return table_load(&group->shards[shard], group->layout, op->payload, in);
 }
 
 const struct op_class GROUP_OP = {
     .size = sizeof(struct group),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = consume,
     .start = start,
     .tick = tick,

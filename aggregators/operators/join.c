@@ -238,11 +238,10 @@ static struct payload_class payload_of(const struct join *join)
     return (struct payload_class){release_entry, save_entry, load_entry, join};
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct join *join = (struct join *)op;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++)
-        table_free(&join->shards[shard], &join->entries, payload_of(join));
+    table_free(&join->shards[shard], &join->entries, payload_of(join));
 }
 
 static void save(const struct op *op, size_t shard, struct buffer *out)
@@ -260,7 +259,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 const struct op_class JOIN_OP = {
     .size = sizeof(struct join),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = op_consume_rows,
     .tick = tick,
     .save = save,

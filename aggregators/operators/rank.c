@@ -337,13 +337,11 @@ static struct payload_class payload_of(const struct rank *rank)
     return (struct payload_class){release_partition, save_partition, load_partition, rank};
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct rank *rank = (struct rank *)op;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
-        table_free(&rank->shards[shard].partitions, &rank->layout, payload_of(rank));
-        buffer_free(&rank->shards[shard].touched);
-    }
+    table_free(&rank->shards[shard].partitions, &rank->layout, payload_of(rank));
+    buffer_free(&rank->shards[shard].touched);
 }
 
 static void save(const struct op *op, size_t shard, struct buffer *out)
@@ -363,7 +361,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 const struct op_class RANK_OP = {
     .size = sizeof(struct rank),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = consume,
     .tick = tick,
     .save = save,

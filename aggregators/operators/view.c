@@ -14,13 +14,11 @@ static void init(struct op *op)
     ((struct view *)op)->layout = exchange_layout(op->exchanges[0]);
 }
 
-static void release(struct op *op)
+static void clear(struct op *op, size_t shard)
 {
     struct view *view = (struct view *)op;
-    for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
-        table_free(&view->rows[shard], view->layout, NO_PAYLOAD);
-        table_free(&view->changes[shard], view->layout, NO_PAYLOAD);
-    }
+    table_free(&view->rows[shard], view->layout, NO_PAYLOAD);
+    table_free(&view->changes[shard], view->layout, NO_PAYLOAD);
 }
 
 static void tick(struct op *op, struct worker *worker, size_t shard)
@@ -83,7 +81,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 const struct op_class VIEW_OP = {
     .size = sizeof(struct view),
     .init = init,
-    .release = release,
+    .clear = clear,
     .consume = op_consume_rows,
     .tick = tick,
     .save = save,

@@ -1,0 +1,318 @@
+/* A message, like a saved shard, is a series of sections:
+ *
+ *     | operator's state key | exchange | operator's shard | length | rows, or state |
+ */
+#include "aggregators/relay.h"
+
+#include "aggregators/op.h"
+#include "core/log.h"
+#include "core/wire.h"
+
+struct section {
+    size_t op; /* among the engine's */
+    uint64_t exchange, shard;
+    struct text body;
+};
+
+/* One shard's rows for the next tick. They stay as bytes until they are collected. */
+struct inbox {
+    struct text *bodies;
+    size_t count, capacity, next;
+    uint64_t *rows;
+};
+
+/* Stands in for one exchange's outboxes. */
+struct inlet {
+    const struct layout *layout;
+    struct payload_class payload;
+    struct inbox inboxes[SHARD_COUNT];
+};
+
+struct relay {
+    struct pool *pool;
+    struct op *const *ops;
+    size_t op_count;
+    struct inlet *inlets; /* EXCHANGES_MAX for each operator */
+
+    struct buffer *delivered;
+    size_t delivered_count, delivered_capacity;
+
+    /* Of the drain under way. */
+    struct buffer *messages;
+    struct buffer view_rows[SHARD_COUNT];
+};
+
+static size_t home_of(const struct op *op, size_t shard)
+{
+    return op->node->kind == NODE_VIEW ? VIEW_SHARD : shard;
+}
+
+static struct inlet *inlet_of(const struct relay *relay, size_t op, size_t exchange)
+{
+    return &relay->inlets[op * EXCHANGES_MAX + exchange];
+}
+
+static size_t begin_section(struct buffer *out, const struct op *op, size_t exchange, size_t shard)
+{
+    wire_put_word(out, op->node->state_key);
+    wire_put_word(out, exchange);
+    wire_put_word(out, shard);
+    return wire_begin_text(out);
+}
+
+/* Sections mostly come in the operators' order, so the search starts at the last one found. */
+static bool take_section(const struct relay *relay, struct text *in, size_t home,
+                         struct section *section)
+{
+    uint64_t key;
+    if (!wire_get_word(in, &key) || !wire_get_word(in, &section->exchange) ||
+        !wire_get_word(in, &section->shard) || !wire_get_text(in, &section->body) ||
+        section->exchange >= EXCHANGES_MAX || section->shard >= SHARD_COUNT)
+        return false;
+    for (size_t tried = 0; tried < relay->op_count; tried++) {
+        const struct op *op = relay->ops[section->op];
+        if (op->class->save && op->node->state_key == key)
+            return home_of(op, section->shard) == home;
+        section->op = (section->op + 1) % relay->op_count;
+    }
+    return false;
+}
+
+/* Whether a row is nothing but its words. */
+static bool is_flat(const struct inlet *inlet)
+{
+    return inlet->layout->key_words == inlet->layout->plain_words && !inlet->payload.save;
+}
+
+static void write_rows(const struct inlet *inlet, struct key_run run, struct buffer *out)
+{
+    const struct layout *layout = inlet->layout;
+    struct payload_class payload = inlet->payload;
+    if (is_flat(inlet)) {
+        buffer_append(out, run.words, run.count * run.stride * sizeof *run.words);
+        return;
+    }
+    for (size_t i = 0; i < run.count; i++) {
+        const uint64_t *row = key_run_at(run, i);
+        layout_save(layout, row, payload.save ? layout->key_words : layout->row_words, out);
+        if (payload.save)
+            payload.save(payload.context, row, out);
+    }
+}
+
+static bool read_flat_rows(struct text *in, struct key_run *run)
+{
+    size_t row_size = run->stride * sizeof *run->words;
+    run->count = in->length / row_size < BATCH_ROWS ? in->length / row_size : BATCH_ROWS;
+    bool intact = run->count > 0 && text_take_copy(in, run->words, run->count * row_size);
+    for (size_t i = 0; i < run->count; i++)
+        intact &= (*key_run_at(*run, i) & (HEAD_OCCUPIED | HEAD_TOUCHED)) == HEAD_OCCUPIED;
+    return intact;
+}
+
+static bool read_rows(const struct inlet *inlet, struct text *in, struct key_run *run)
+{
+    if (is_flat(inlet))
+        return read_flat_rows(in, run);
+    const struct layout *layout = inlet->layout;
+    struct payload_class payload = inlet->payload;
+    for (; in->length > 0 && run->count < BATCH_ROWS; run->count++) {
+        uint64_t *row = memset(key_run_at(*run, run->count), 0, run->stride * sizeof *row);
+        if (!layout_load(layout, row, payload.load ? layout->key_words : layout->row_words, in) ||
+            (payload.load && !payload.load(payload.context, row, in)))
+            return false;
+    }
+    return true;
+}
+
+static bool collect(void *context, struct collector *collector, struct key_run *out)
+{
+    struct inlet *inlet = context;
+    struct inbox *inbox = &inlet->inboxes[collector->shard];
+    if (inbox->next == inbox->count) {
+        memory_free(inbox->rows);
+        inbox->rows = NULL;
+        inbox->next = inbox->count = 0;
+        return false;
+    }
+    size_t stride = inlet->layout->row_words;
+    if (!inbox->rows)
+        inbox->rows = memory_alloc(BATCH_ROWS * stride * sizeof *inbox->rows);
+    struct text *body = &inbox->bodies[inbox->next];
+    *out = (struct key_run){inbox->rows, stride, 0};
+    if (!read_rows(inlet, body, out))
+        log_fatal("a message for shard %zu holds a malformed row", collector->shard);
+    collector->ends_message = body->length == 0;
+    inbox->next += body->length == 0;
+    return true;
+}
+
+struct relay *relay_create(struct engine *engine, struct pool *pool)
+{
+    struct relay *relay = memory_zeroed(1, sizeof *relay);
+    relay->pool = pool;
+    relay->ops = engine_ops(engine, &relay->op_count);
+    relay->inlets = memory_zeroed(relay->op_count * EXCHANGES_MAX, sizeof *relay->inlets);
+    for (size_t id = 0; id < relay->op_count; id++) {
+        const struct op *op = relay->ops[id];
+        for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++) {
+            struct inlet *inlet = inlet_of(relay, id, i);
+            inlet->layout = exchange_layout(op->exchanges[i]);
+            inlet->payload = op->payload;
+            exchange_divert(op->exchanges[i], collect, inlet);
+        }
+    }
+    return relay;
+}
+
+static void release_delivered(struct relay *relay)
+{
+    for (size_t i = 0; i < relay->delivered_count; i++)
+        buffer_free(&relay->delivered[i]);
+    relay->delivered_count = 0;
+}
+
+void relay_destroy(struct relay *relay)
+{
+    if (!relay)
+        return;
+    for (size_t i = 0; i < relay->op_count * EXCHANGES_MAX; i++) {
+        for (size_t shard = 0; shard < SHARD_COUNT; shard++)
+            memory_free(relay->inlets[i].inboxes[shard].bodies);
+    }
+    release_delivered(relay);
+    memory_free(relay->delivered);
+    memory_free(relay->inlets);
+    memory_free(relay);
+}
+
+bool relay_deliver(struct relay *relay, size_t shard, struct buffer *message)
+{
+    struct text in = buffer_text(message);
+    relay->delivered = memory_grow(relay->delivered, &relay->delivered_capacity,
+                                   relay->delivered_count + 1, sizeof *message);
+    relay->delivered[relay->delivered_count++] = *message;
+    *message = (struct buffer){0};
+
+    for (struct section section = {0}; in.length > 0;) {
+        if (!take_section(relay, &in, shard, &section))
+            return false;
+        struct inlet *inlet = inlet_of(relay, section.op, section.exchange);
+        if (!inlet->layout)
+            return false;
+        struct inbox *inbox = &inlet->inboxes[section.shard];
+        inbox->bodies =
+            memory_grow(inbox->bodies, &inbox->capacity, inbox->count + 1, sizeof section.body);
+        inbox->bodies[inbox->count++] = section.body;
+        relay->ops[section.op]->has_work = true;
+    }
+    return true;
+}
+
+/* Freeing rows counts as the operator's doing, and growing `out`, which may be NULL, does not. */
+static void drain_outbox(const struct relay *relay, size_t id, size_t exchange, size_t shard,
+                         struct buffer *out)
+{
+    struct op *op = relay->ops[id];
+    const struct inlet *inlet = inlet_of(relay, id, exchange);
+    struct worker meter = {0};
+    struct collector collector = {.shard = shard};
+    size_t start = 0;
+    op_charge(&meter, op);
+    for (struct key_run run; exchange_take(op->exchanges[exchange], &collector, &run);) {
+        if (out && run.count > 0) {
+            op_charge(&meter, NULL);
+            start = start ? start : begin_section(out, op, exchange, shard);
+            write_rows(inlet, run, out);
+            op_charge(&meter, op);
+        }
+        for (size_t i = 0; inlet->payload.release && i < run.count; i++)
+            inlet->payload.release(inlet->payload.context, key_run_at(run, i));
+    }
+    op_charge(&meter, NULL);
+    if (start)
+        wire_end_text(out, start);
+}
+
+static void drain_task(void *context, size_t shard, size_t worker)
+{
+    (void)worker;
+    struct relay *relay = context;
+    for (size_t id = 0; id < relay->op_count; id++) {
+        const struct op *op = relay->ops[id];
+        struct buffer *outs = home_of(op, shard) == shard ? relay->messages : relay->view_rows;
+        for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
+            drain_outbox(relay, id, i, shard, relay->messages ? &outs[shard] : NULL);
+    }
+}
+
+void relay_drain(struct relay *relay, struct buffer *messages)
+{
+    relay->messages = messages;
+    pool_run(relay->pool, SHARD_COUNT, drain_task, relay);
+    for (size_t shard = 0; messages && shard < SHARD_COUNT; shard++) {
+        buffer_append_text(&messages[VIEW_SHARD], buffer_text(&relay->view_rows[shard]));
+        buffer_free(&relay->view_rows[shard]);
+    }
+
+    struct worker meter = {0};
+    for (size_t id = 0; id < relay->op_count; id++) {
+        struct op *op = relay->ops[id];
+        op_charge(&meter, op);
+        for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
+            exchange_reset(op->exchanges[i]);
+    }
+    op_charge(&meter, NULL);
+    release_delivered(relay);
+}
+
+void relay_save(const struct relay *relay, size_t shard, struct buffer *out)
+{
+    for (size_t id = 0; id < relay->op_count; id++) {
+        const struct op *op = relay->ops[id];
+        for (size_t own = 0; op->class->save && own < SHARD_COUNT; own++) {
+            if (home_of(op, own) != shard)
+                continue;
+            size_t start = begin_section(out, op, 0, own);
+            op->class->save(op, own, out);
+            wire_end_text(out, start);
+        }
+    }
+}
+
+bool relay_load(struct relay *relay, size_t shard, struct text bytes)
+{
+    struct worker meter = {0};
+    bool intact = true;
+    for (struct section section = {0}; intact && bytes.length > 0;) {
+        intact = take_section(relay, &bytes, shard, &section);
+        struct op *op = relay->ops[section.op];
+        op_charge(&meter, op);
+        intact =
+            intact && op->class->load(op, section.shard, &section.body) && section.body.length == 0;
+    }
+    op_charge(&meter, NULL);
+    return intact;
+}
+
+void relay_clear(struct relay *relay, size_t shard)
+{
+    struct worker meter = {0};
+    for (size_t id = 0; id < relay->op_count; id++) {
+        struct op *op = relay->ops[id];
+        op_charge(&meter, op);
+        for (size_t own = 0; op->class->clear && own < SHARD_COUNT; own++) {
+            if (home_of(op, own) == shard)
+                op->class->clear(op, own);
+        }
+    }
+    op_charge(&meter, NULL);
+}
+
+int64_t relay_state_bytes(const struct relay *relay)
+{
+    int64_t bytes = 0;
+    for (size_t id = 0; id < relay->op_count; id++)
+        bytes += relay->ops[id]->bytes;
+    return bytes;
+}
