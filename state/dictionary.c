@@ -49,7 +49,7 @@ static void grow(struct dictionary *dictionary)
     struct dictionary old = *dictionary;
     dictionary->capacity = old.capacity ? 2 * old.capacity : CAPACITY_MIN;
     dictionary->slots = memory_zeroed(dictionary->capacity, sizeof *dictionary->slots);
-    if (!old.slots) /* keys come from outside, so their slots must not be predictable */
+    if (old.capacity == 0) /* keys come from outside, so their slots must not be predictable */
         dictionary->seed = hash_combine((uintptr_t)dictionary->slots, (uint64_t)clock_utc_micros());
 
     for (size_t i = 0; i < old.capacity; i++) {

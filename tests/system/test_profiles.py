@@ -280,6 +280,39 @@ def test_a_forgotten_user_stays_gone(tally, private_redis, name):
     assert profile_ids(feed) == [4]
 
 
+def test_forgetting_wins_against_writes_in_flight(tally, private_redis, name):
+    feed = Feed(tally, private_redis.client(), name, TAGS)
+    feed.send(*((id_, "a", 1) for id_ in range(3000)))
+    forget = tally.start("forget", "-")
+    for user in range(2980, 3000):
+        feed.write((id_, "a", user) for id_ in range(3000))
+        forget.process.stdin.write(f"{user}\n".encode())
+        forget.process.stdin.flush()
+        forget.wait_until(lambda user=user: feed.client.sismember(feed.key("::forgotten"), user))
+        assert not feed.client.exists(f"tally:{name}:profile:{user}")
+    forget.wait()
+    feed.settle()
+    assert profile_ids(feed) == list(range(2980))
+
+
+def test_a_checkpoint_remembers_who_was_forgotten(tally, kafka, private_redis, topics, name):
+    path = tally.write(
+        f"{name}.sql",
+        f"""CREATE TABLE t (id INT) WITH (topic = '{name}', format = 'json');
+        CREATE VIEW tags WITH (profile = 'id') AS
+        SELECT id, 'a' AS tag_id, 'a' AS tag_name, 'a' AS tag_type FROM t GROUP BY id;""",
+    )
+    topics.create(name)
+    topics.send(name, [b'{"id":1}', b'{"id":2}'])
+    serve = ["serve", path, "--state", "state", "--exit-at-end"]
+    tally(*serve)
+    tally("forget", 1)
+    tally(*serve)
+    private_redis.client().flushall()
+    tally(*serve)
+    assert tally("audience", "a", "--ids").stdout == "2\n"
+
+
 def test_an_idle_profile_expires_and_comes_back_whole_only_with_an_event(
     tally, private_redis, name
 ):

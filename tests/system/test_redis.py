@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -279,7 +280,7 @@ def test_a_key_that_does_not_identify_rows_is_reported(tally, redis, name):
 def test_a_stalled_redis_does_not_stall_the_input(tally, private_redis, name):
     feed = Feed(tally, private_redis.client(), name, VIEWS)
     feed.send(*ROWS)
-    feed.client.client_pause(600_000, all=False)
+    feed.client.client_pause(120_000, all=False)
     feed.write((1, "a", points) for points in range(500_001))  # far more than a pipe holds
     assert holds(feed.client, name, ROWS)
     feed.client.client_unpause()
@@ -309,6 +310,27 @@ def test_a_paused_process_that_lost_its_keys_writes_nothing(tally, private_redis
     feed.run.wait(status=1)
     assert "was taken over by process" in feed.run.log
     assert holds(feed.client, name, ROWS[:1])
+
+
+def test_the_same_state_takes_over_from_an_owner_that_still_seems_alive(
+    tally, kafka, redis, topics, name
+):
+    path = tally.write(
+        f"{name}.sql",
+        f"CREATE TABLE t (n INT) WITH (topic = '{name}'); CREATE VIEW v AS SELECT count(*) FROM t;",
+    )
+    topics.create(name)
+    old = tally.start("serve", path, "--state", "state", "--interval", "20ms")
+    old.wait_until(lambda: read_rows(redis.client(), name, "v"))
+    old.process.send_signal(signal.SIGSTOP)
+    shutil.copytree(tally.directory / "state", tally.directory / "moved")
+
+    other = tally("serve", path, "--state", "other", "--exit-at-end", status=1)
+    assert "already published by" in other.stderr
+    tally("serve", path, "--state", "moved", "--exit-at-end")
+    old.process.send_signal(signal.SIGCONT)
+    old.wait(status=1)
+    assert "was taken over by" in old.log
 
 
 def test_where_liveness_cannot_be_asked_the_older_process_is_fenced(tally, private_redis, name):
