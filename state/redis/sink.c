@@ -103,6 +103,7 @@ bool sink_connect(struct sink *sink, struct error *error)
     commands_string(&sink->commands, "snapshot");
     commands_string(&sink->commands, "identity");
     commands_string(&sink->commands, "offsets");
+    commands_on(&sink->commands, "SMEMBERS", sink->keys.forgotten);
     redisReply **replies = redis_run(sink->owner.redis, &sink->commands, error);
     if (!replies)
         return false;
@@ -111,6 +112,10 @@ bool sink_connect(struct sink *sink, struct error *error)
         sink->status.snapshot = reply_integer(fields[0]);
     if (is_first && text_equal(reply_text(fields[1]), text_of(sink->owner.identity)))
         sink->found_offsets = arena_text(&sink->arena, reply_text(fields[2]));
+
+    /* Now, since a checkpoint may come before the first snapshot. */
+    for (size_t i = 0; i < replies[1]->elements; i++)
+        retention_forget(sink->retention, reply_text(replies[1]->element[i]));
     return true;
 }
 

@@ -323,7 +323,7 @@ def test_the_same_state_takes_over_from_an_owner_that_still_seems_alive(
     old = tally.start("serve", path, "--state", "state", "--interval", "20ms")
     old.wait_until(lambda: read_rows(redis.client(), name, "v"))
     old.process.send_signal(signal.SIGSTOP)
-    shutil.copytree(tally.directory / "state", tally.directory / "moved")
+    shutil.copytree(tally.directory / "state", tally.directory / "moved", symlinks=True)
 
     other = tally("serve", path, "--state", "other", "--exit-at-end", status=1)
     assert "already published by" in other.stderr
