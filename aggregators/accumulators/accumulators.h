@@ -9,10 +9,13 @@
 extern const struct accumulator accumulator_count, accumulator_total;
 extern const struct accumulator accumulator_integer_sum, accumulator_wide_sum;
 
-/* real_sums.c and decayed_sums.c: only the exact ones can retract. */
-extern const struct accumulator accumulator_real_sum, accumulator_exact_real_sum;
-extern const struct accumulator accumulator_deviation, accumulator_exact_deviation;
-extern const struct accumulator accumulator_decayed_sum, accumulator_exact_decayed_sum;
+/* real_sums.c and decayed_sum.c: of an append-only stream. */
+extern const struct accumulator accumulator_real_sum, accumulator_deviation;
+extern const struct accumulator accumulator_decayed_sum;
+
+/* retracting_sums.c: the same three, right on any stream. */
+extern const struct accumulator accumulator_exact_real_sum, accumulator_exact_deviation;
+extern const struct accumulator accumulator_exact_decayed_sum;
 
 /* extremes.c: min or max of an append-only stream. */
 extern const struct accumulator accumulator_narrow_extreme, accumulator_wide_extreme;

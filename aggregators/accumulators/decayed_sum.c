@@ -1,7 +1,6 @@
-/* Sums of DECAYED values: see core/decay.h. Neither kind depends on the order of its terms, not
- * even in the last bit, so groups with equal histories tie in a ranking. */
+/* The sum of DECAYED values on an append-only stream: see core/decay.h. It does not depend on the
+ * order of its terms, not even in the last bit, so groups with equal histories tie in a ranking. */
 #include "aggregators/accumulators/accumulators.h"
-#include "aggregators/accumulators/exact_sum.h"
 #include "core/decay.h"
 
 /* The exponents are cut into fixed bins of 64, and each term into its pieces in those bins. Only
@@ -69,64 +68,4 @@ const struct accumulator accumulator_decayed_sum = {
     .update = binned_update,
     .merge = binned_merge,
     .finish = binned_finish,
-};
-
-/* When the newest term leaves, the older ones must still be there, however small beside it. */
-struct exact_decayed_sum {
-    struct exact_sum terms;
-    int64_t count;
-};
-
-static inline void exact_add(void *state, const struct vector *values, size_t row, int64_t weight)
-{
-    struct exact_decayed_sum *sum = state;
-    struct binary_number term = decay_unpack(values->wides[row]);
-    exact_sum_add(&sum->terms, term.mantissa, term.exponent, weight);
-    sum->count += weight;
-}
-
-static void exact_combine(struct exact_decayed_sum *sum, struct exact_decayed_sum *from)
-{
-    exact_sum_merge(&sum->terms, &from->terms);
-    sum->count += from->count;
-}
-
-static uint8_t exact_read(const struct exact_decayed_sum *sum, struct result result)
-{
-    int64_t exponent;
-    double factor = exact_sum_round(&sum->terms, &exponent);
-    result.out->wides[result.row] = decay_pack(factor, exponent);
-    return sum->count ? 0 : MISSING_NULL;
-}
-
-static void exact_release(uint64_t *state)
-{
-    bag_free(&((struct exact_decayed_sum *)state)->terms.digits);
-}
-
-static void exact_save(const uint64_t *state, struct buffer *out)
-{
-    const struct exact_decayed_sum *sum = (const void *)state;
-    bag_save(&sum->terms.digits, out);
-    buffer_append(out, &sum->count, sizeof sum->count);
-}
-
-static bool exact_load(uint64_t *state, struct text *in)
-{
-    struct exact_decayed_sum *sum = (void *)state;
-    return exact_sum_load(&sum->terms, in) && text_take_copy(in, &sum->count, sizeof sum->count);
-}
-
-DEFINE_UPDATE(exact_update, exact_add)
-DEFINE_MERGE(exact_merge, exact_combine)
-DEFINE_FINISH(exact_finish, exact_read)
-
-const struct accumulator accumulator_exact_decayed_sum = {
-    .words = WORDS_OF(struct exact_decayed_sum),
-    .update = exact_update,
-    .merge = exact_merge,
-    .finish = exact_finish,
-    .release = exact_release,
-    .save = exact_save,
-    .load = exact_load,
 };
