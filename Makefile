@@ -103,7 +103,9 @@ demo:
 	@deploy/setup build
 	@echo "Building $(BUILD)/tally and the sample data"
 	@$(MAKE) $(PARALLEL) --silent all examples/$(EXAMPLE)/data
-	$(BUILD)/tally run examples/$(EXAMPLE)/$(EXAMPLE).sql
+	$(BUILD)/tally run examples/$(EXAMPLE)/$(EXAMPLE).sql > $(BUILD)/demo.txt
+	@awk 'NF == 0 { line = -1 } ++line <= 13; line == 14 { print "..." }' $(BUILD)/demo.txt
+	@echo; echo "These are the first ten rows of each view. $(BUILD)/demo.txt has them all."
 
 demo-live:
 	@deploy/setup build services
