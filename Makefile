@@ -1,4 +1,5 @@
 # make              builds build/tally, and nothing else
+# make install      copies it, its manual and its systemd unit to PREFIX; also uninstall and deb
 # make demo         runs an example over sample files; EXAMPLE=tmall, phones, retail, members or tv
 # make demo-live    the same through Kafka and Redis
 # make test         every test; SANITIZE=address,undefined or thread builds in a folder of its own
@@ -6,7 +7,7 @@
 # make bench        the benchmarks; ARGS='--help' lists them
 # make fuzz         runs each fuzzer for FUZZ_SECONDS; FUZZERS='csv sql' picks some
 #
-# All but the first begin with deploy/setup, which installs what they need and says so.
+# All but the first two begin with deploy/setup, which installs what they need and says so.
 
 ifdef SANITIZE
 comma := ,
@@ -39,12 +40,13 @@ OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(filter-out app/main.c,$(SOURCE
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 GENERATORS := $(patsubst examples/%/,$(BUILD)/generate/%,$(dir $(wildcard examples/*/*.sql)))
 C_FILES := $(shell find $(FOLDERS) examples tests -name '*.[ch]' -o -name '*.cpp')
-SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup
+SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup $(wildcard deploy/package/*)
 
 # A second make, because the flags above depend on what deploy/setup has just installed.
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
-.PHONY: all install clean generators demo demo-live test unit system checkpoint-fixture bench fuzz format
+.PHONY: all install uninstall deb clean generators demo demo-live test unit system
+.PHONY: checkpoint-fixture bench fuzz format
 .PHONY: lint lint-format lint-python lint-shell lint-tidy
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -72,13 +74,38 @@ $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
-install: $(BUILD)/tally
-	install -D $< $(DESTDIR)$(PREFIX)/bin/tally
-
 clean:
 	$(RM) -r $(BUILD) examples/*/data
 
 -include $(patsubst %,$(BUILD)/%.d,$(basename $(filter-out %.h,$(C_FILES))))
+
+# Installing
+
+INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+
+$(BUILD)/tally.1: $(BUILD)/tally deploy/package/manual
+	deploy/package/manual $< >$@
+
+install: $(BUILD)/tally $(BUILD)/tally.1
+	install -D $(BUILD)/tally "$(INSTALL_ROOT)/bin/tally"
+	install -D -m 644 $(BUILD)/tally.1 "$(INSTALL_ROOT)/share/man/man1/tally.1"
+	install -D -m 644 deploy/package/completion.bash \
+	    "$(INSTALL_ROOT)/share/bash-completion/completions/tally"
+	install -D -m 644 -t "$(INSTALL_ROOT)/share/doc/tally" README.md CHANGELOG.md LICENSE
+	install -D -m 644 -t "$(INSTALL_ROOT)/share/doc/tally/docs" docs/*.*
+	sed 's|/usr/bin/|$(PREFIX)/bin/|' deploy/tally@.service | \
+	    install -D -m 644 /dev/stdin "$(INSTALL_ROOT)/lib/systemd/system/tally@.service"
+
+uninstall:
+	$(RM) "$(INSTALL_ROOT)/bin/tally" "$(INSTALL_ROOT)/share/man/man1/tally.1" \
+	    "$(INSTALL_ROOT)/share/bash-completion/completions/tally" \
+	    "$(INSTALL_ROOT)/lib/systemd/system/tally@.service"
+	$(RM) -r "$(INSTALL_ROOT)/share/doc/tally"
+
+deb: $(BUILD)/tally $(BUILD)/tally.1
+	$(RM) -r $(BUILD)/deb
+	@$(MAKE) --silent install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/tally
+	deploy/package/deb $(BUILD)/deb $(BUILD)
 
 # Examples
 
@@ -140,9 +167,12 @@ system: all generators $(BUILD)/tests/differential
 checkpoint-fixture:
 	TALLY_WRITE_FIXTURE=tests/checkpoints/format-1 $(MAKE) $(PARALLEL) system ARGS='-k released_format'
 
+$(BUILD)/tests/discard: $(BUILD)/tests/bench/discard.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
 bench:
 	@deploy/setup build services bench
-	@$(MAKE) $(PARALLEL) --silent all generators
+	@$(MAKE) $(PARALLEL) --silent all generators $(BUILD)/tests/discard
 	@TALLY_BIN=$(BUILD)/tally PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
 # Fuzzers. Corpora and findings stay in build/fuzz; run a fuzzer on a finding to see it again.

@@ -310,7 +310,7 @@ const struct command init_command = {
             {"decimal", "MARK", ". or ,", NULL, NULL},
             {0},
         },
-    .examples = "tally init orders.csv > shop.sql\n"
-                "tally run shop.sql",
+    .examples = "  tally init orders.csv > shop.sql\n"
+                "  tally run shop.sql\n",
     .run = run,
 };

@@ -82,8 +82,9 @@ class Background:
 class Tally:
     """Runs tally in `directory`, with the variables in `env`."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, binary: Path = BINARY) -> None:
         self.directory = directory
+        self.binary = binary
         self.env = environment()
         self._started: list[Background] = []
 
@@ -92,7 +93,7 @@ class Tally:
     ) -> subprocess.CompletedProcess[str]:
         """Runs a command to its end and checks its exit status."""
         result = subprocess.run(
-            [BINARY, *map(str, arguments)],
+            [self.binary, *map(str, arguments)],
             env=self.env,
             cwd=self.directory,
             input=stdin,
@@ -104,7 +105,7 @@ class Tally:
         return result
 
     def start(self, *arguments: object) -> Background:
-        started = Background([str(BINARY), *map(str, arguments)], self.env, self.directory)
+        started = Background([str(self.binary), *map(str, arguments)], self.env, self.directory)
         self._started.append(started)
         return started
 
