@@ -8,7 +8,21 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from bench import live, profiles, restart, tmall, window, workloads
+from bench import (
+    flink,
+    freshness,
+    growth,
+    live,
+    nexmark,
+    profiles,
+    records,
+    restart,
+    startup,
+    text,
+    tmall,
+    window,
+    workloads,
+)
 from bench.session import Session
 
 BENCHMARKS = {
@@ -18,6 +32,13 @@ BENCHMARKS = {
     "workloads": workloads,
     "profiles": profiles,
     "window": window,
+    "text": text,
+    "records": records,
+    "flink": flink,
+    "nexmark": nexmark,
+    "freshness": freshness,
+    "growth": growth,
+    "startup": startup,
 }
 
 VARIABLES = """

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import ROOT
-from harness.examples import example_sql, generate
+from harness.examples import example_sql, generate, with_own_topics
+from harness.oracle import connect
 from harness.pipeline import Pipeline, operands
 
 TMALL_SQL = ROOT / "tests/bench/tmall.sql"
@@ -56,3 +57,23 @@ def tmall_files(rows: int, order: str) -> dict[str, Path]:
     if rows == TMALL_ROWS and (folder := os.environ.get("TALLY_BENCH_TMALL")):
         return Pipeline(TMALL_SQL).files(Path(folder).resolve() / order)
     return example_files("tmall", rows, order)
+
+
+def altered_tmall_files(name: str, rows: int, **changes: dict[str, str]) -> dict[str, Path]:
+    """The files in time order, with some columns of each table replaced by DuckDB expressions."""
+    pipeline = Pipeline(TMALL_SQL)
+
+    def write(folder: Path) -> None:
+        for table, path in tmall_files(rows, "time").items():
+            changed = changes.get(table, {})
+            columns = ", ".join(f"{changed.get(c, c)} AS {c}" for c in pipeline.tables[table].order)
+            connect().execute(f"COPY (SELECT {columns} FROM '{path}') TO '{folder / path.name}'")
+
+    return pipeline.files(cached(f"tmall-{rows}-{name}", write))
+
+
+def tmall_sql(topics: str, format_: str, batch_rows: int = 1) -> str:
+    """The twelve reports, over topics whose names begin with `topics`."""
+    sql = with_own_topics(TMALL_SQL.read_text(), topics)
+    sql = sql.replace("WITH (topic", f"WITH (format = '{format_}', topic")
+    return sql.replace("batch_rows = 1000", f"batch_rows = {batch_rows}")

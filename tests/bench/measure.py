@@ -15,6 +15,10 @@ class Cost:
 
 
 def measure(command: Sequence[object], variables: Mapping[str, str]) -> Cost:
+    return measure_output(command, variables)[0]
+
+
+def measure_output(command: Sequence[object], variables: Mapping[str, str]) -> tuple[Cost, str]:
     """GNU time forks the command. A child of ours would count our own peak memory as its own."""
     with tempfile.NamedTemporaryFile("r") as usage:
         timed = ["time", "--output", usage.name, "--format", "%U %S %M", *map(str, command)]
@@ -23,7 +27,7 @@ def measure(command: Sequence[object], variables: Mapping[str, str]) -> Cost:
         wall = time.perf_counter() - started
         assert result.returncode == 0, f"{command} exited {result.returncode}:\n{result.stderr}"
         user, system, kibibytes = usage.read().split()
-    return Cost(wall, float(user) + float(system), int(kibibytes) * 1024)
+    return Cost(wall, float(user) + float(system), int(kibibytes) * 1024), result.stdout
 
 
 def print_heading(text: str) -> None:

@@ -16,6 +16,7 @@ from bench.peer import Answers, Outcome
 from harness.binary import BINARY, environment, read_views
 from harness.oracle import check_view
 from harness.pipeline import Pipeline
+from harness.published import read_view
 from harness.services import Kafka, Redis
 
 
@@ -47,6 +48,26 @@ class Session(ExitStack):
     def tally(self, *arguments: object) -> Cost:
         return measure([BINARY, *arguments], environment())
 
+    def replay(self, job: Job) -> Cost:
+        return self.tally("replay", *job.arguments, "--brokers", self.kafka.address)
+
+    def serve_arguments(self, sql: Path) -> list[object]:
+        servers = ["--brokers", self.kafka.address, "--redis", self.redis.address]
+        return ["serve", sql, *servers, "--state", self.scratch / f"{sql.stem}-state"]
+
+    def serve(self, sql: Path, exact: Answers) -> Cost:
+        """Times `serve` to the end of its topics, and checks what it has published."""
+        cost = self.tally(*self.serve_arguments(sql), "--exit-at-end")
+        client = self.redis.client()
+        for view in Pipeline(sql).boards:
+            check_view(view, read_view(client, sql.stem, view.name), exact[view.name])
+        return cost
+
+    def write_job(self, name: str, sql: str, files: dict[str, Path]) -> Job:
+        path = self.scratch / f"{name}.sql"
+        path.write_text(sql)
+        return Job(path, files)
+
     def run_tally(self, job: Job, publish: bool = False) -> Outcome:
         """Times the whole process, from its start to the last view written."""
 
@@ -59,6 +80,12 @@ class Session(ExitStack):
             return Outcome(self.tally("run", *job.arguments, *flags), read_views(out))
 
         return self._median(once)
+
+    def run_checked(self, job: Job, publish: bool = False) -> Cost:
+        job.warm()
+        outcome = self.run_tally(job, publish)
+        check_answers(job, outcome.answers, self.run_peer("duckdb", job).answers)
+        return outcome.cost
 
     def run_peer(self, peer: str, job: Job) -> Outcome:
         def once() -> Outcome:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.data import Job, cached
 from bench.measure import print_at_most, print_costs, print_heading
-from bench.session import Session, check_answers
+from bench.session import Session
 from harness.oracle import connect
 
 SQL = Path(__file__).with_suffix(".sql")
@@ -31,10 +31,7 @@ def run(session: Session) -> None:
     for hours in (10, 30, 100):
         folder = cached(f"clicks-{hours}x{per_hour}", partial(write_clicks, hours, per_hour))
         job = Job(SQL, {"clicks": folder / "clicks.csv"})
-        job.warm()
-        outcome = session.run_tally(job, publish=True)
-        check_answers(job, outcome.answers, session.run_peer("duckdb", job).answers)
-        costs[f"{hours} hours"] = outcome.cost
+        costs[f"{hours} hours"] = session.run_checked(job, publish=True)
     print_costs(costs)
     growth = costs["100 hours"].peak_bytes / costs["10 hours"].peak_bytes
     print_at_most("memory after ten times the events", growth, 1.25)

@@ -26,18 +26,18 @@ def common_ground(session: Session, example: str, rows: int) -> Job:
         if "words(" in view.query or "profile" in view.options:
             print(f"- left out for every engine: {view.name}")
             sql = re.sub(rf"CREATE VIEW {view.name}\b[^;]*;", "", sql)
-    path = session.scratch / f"{example}.sql"
-    path.write_text(sql)
-    return Job(path, example_files(example, rows))
+    return session.write_job(example, sql, example_files(example, rows))
+
+
+def race_and_print(session: Session, job: Job) -> None:
+    costs, _ = session.race(job)
+    print_costs(costs)
+    tally, *peers = costs.values()
+    print_at_least("speed over the faster peer", min(peers).wall_seconds / tally.wall_seconds, 2)
 
 
 def run(session: Session) -> None:
     for example, full_size in SIZES:
         rows = session.scaled(full_size)
         print_heading(f"{example}, {rows:,} rows")
-        costs, _ = session.race(common_ground(session, example, rows))
-        print_costs(costs)
-        tally, *peers = costs.values()
-        print_at_least(
-            "speed over the faster peer", min(peers).wall_seconds / tally.wall_seconds, 2
-        )
+        race_and_print(session, common_ground(session, example, rows))
