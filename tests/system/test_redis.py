@@ -101,6 +101,8 @@ def test_every_key_follows_random_changes_down_to_nothing(tally, redis, name):
 def test_a_small_change_to_large_views_is_a_small_write(tally, private_redis, name):
     feed = Feed(tally, private_redis.client(), name, VIEWS)
     feed.send(*((id_, f"t{id_ % 999}", 1 + id_) for id_ in range(20_000)))
+    # Workers read so many rows in no fixed order, so the last may show before the rest.
+    feed.run.wait_until(lambda: feed.client.hlen(feed.key(":by_id:hash")) == 20_000)
     with feed.client.monitor() as monitor:
         feed.send((7000, "t7", 15_000))
         feed.client.echo("end")
