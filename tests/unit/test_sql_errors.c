@@ -233,6 +233,19 @@ static void plans_that_double_at_each_level_are_refused(void **state)
     }
 }
 
+static void conditions_that_only_together_pass_the_limit_are_refused(void **state)
+{
+    (void)state;
+    struct buffer sql = {0};
+    buffer_append_string(&sql, "WITH v0 AS (SELECT id FROM t)");
+    for (int i = 1; i <= 14; i++)
+        buffer_printf(&sql, ", v%d AS (SELECT id + id AS id FROM v%d)", i, i - 1);
+    buffer_append_string(&sql,
+                         " SELECT id FROM v14 WHERE id > 1 AND id < 7 AND id <> 3 AND id <> 4");
+    assert_too_large(buffer_string(&sql), "", "", "", 0, "100000 terms");
+    buffer_free(&sql);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +258,7 @@ int main(void)
         cmocka_unit_test(tall_trees_are_refused_before_they_are_parsed),
         cmocka_unit_test(wide_files_are_refused),
         cmocka_unit_test(plans_that_double_at_each_level_are_refused),
+        cmocka_unit_test(conditions_that_only_together_pass_the_limit_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
