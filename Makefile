@@ -194,7 +194,7 @@ $(BUILD)/checkpoint.fuzz: FUZZ_BYTES := 65536
 $(BUILD)/%.fuzz: $(BUILD)/fuzz_% FORCE
 	PYTHONPATH=tests $(PYTHON) -m fuzz.seeds $* $(BUILD)/corpus/$*
 	TALLY_MASK_KEY=fuzz $< -max_total_time=$(FUZZ_SECONDS) -max_len=$(or $(FUZZ_BYTES),4096) \
-	    -timeout=20 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$*
+	    -timeout=20 -mutate_depth=2 -verbosity=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$*
 
 # Linters
 

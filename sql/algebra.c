@@ -204,7 +204,7 @@ struct node *group_create(struct arena *arena, struct relation input,
         .kind = NODE_GROUP,
         .key_count = grouping->key_count,
         .shard_keys = column_list_first(arena, grouping->key_count),
-        .group = {grouping->aggregates, grouping->aggregate_count},
+        .group = {.aggregates = grouping->aggregates, .aggregate_count = grouping->aggregate_count},
     };
     return node_create(arena, shape, &input, 1);
 }

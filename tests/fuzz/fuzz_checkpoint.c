@@ -15,9 +15,6 @@
 #include "state/profiles/retention.h"
 #include "tests/fuzz/rig.h"
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed);
-
 enum part { CONTAINER, LINEAGE, POSITIONS, RETENTION, SHARD, OPERATOR, PART_COUNT };
 
 enum {

@@ -9,6 +9,10 @@
 /* libFuzzer calls this with each input. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* A fuzzer may define the first, and fall back on the second. Both return the new size. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
+
 /* Unless the condition holds, aborts: that is how a fuzzer reports a finding. */
 void require(bool condition, const char *what);
 

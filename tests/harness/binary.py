@@ -36,6 +36,7 @@ def environment() -> dict[str, str]:
         # By default a sanitizer exits with 1, which would pass for an expected failure.
         "ASAN_OPTIONS": "exitcode=99",
         "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+        "TSAN_OPTIONS": "exitcode=99:halt_on_error=1",
     }
 
 
