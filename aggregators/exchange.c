@@ -5,6 +5,7 @@
 
 enum {
     SMALL_TABLE_BYTES = 256 << 10,
+    BYTES_EARNED_PER_ROW = 8, /* a large table only pays for itself over many rows */
     TABLE_BYTES_MAX = 24 << 20,
     PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
 };
@@ -21,6 +22,7 @@ struct sender {
     struct table table;
     struct arena text;
     size_t text_counted;
+    uint64_t rows_seen;
     struct parcel *outboxes[SHARD_COUNT];
 
     struct arena scratch;
@@ -100,9 +102,12 @@ static void make_room(struct exchange *exchange, size_t worker, size_t count)
     struct table *table = &sender->table;
     size_t bytes = table->capacity * exchange->layout.row_words * sizeof(uint64_t);
     size_t sparseness = bytes <= SMALL_TABLE_BYTES ? 4 : 2;
+    sender->rows_seen += count;
+    bool may_grow =
+        2 * bytes <= SMALL_TABLE_BYTES ||
+        (2 * bytes <= TABLE_BYTES_MAX && 2 * bytes <= BYTES_EARNED_PER_ROW * sender->rows_seen);
     bool is_crowded = table->count + count > table->capacity / sparseness;
-    if ((is_crowded && 2 * bytes > TABLE_BYTES_MAX) ||
-        sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
+    if ((is_crowded && !may_grow) || sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
         exchange_flush(exchange, worker);
     else if (is_crowded)
         table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
@@ -176,7 +181,7 @@ static void route(const struct exchange *exchange, struct sender *sender, size_t
     size_t words = exchange->layout.row_words;
     bool keeps_empty = words > exchange->layout.key_words || exchange->layout.field_count == 0;
     for (size_t i = 0; i < count; i++) {
-        struct parcel **outbox = &sender->outboxes[hashes[i] >> (64 - SHARD_BITS)];
+        struct parcel **outbox = &sender->outboxes[shard_of(hashes[i])];
         if (words == 2)
             post_row(outbox, sender->rows[i], 2, keeps_empty);
         else

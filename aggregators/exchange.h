@@ -13,6 +13,12 @@
 
 enum { SHARD_BITS = 6, SHARD_COUNT = 1 << SHARD_BITS };
 
+/* `hash` comes from hash_vector() over the routing columns. */
+static inline size_t shard_of(uint64_t hash)
+{
+    return hash >> (64 - SHARD_BITS);
+}
+
 struct exchange;
 
 /* What all the exchanges of an engine have in common. */

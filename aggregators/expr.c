@@ -181,7 +181,7 @@ static const char *operator_spelling(const struct expr *expr)
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (expr_is_call(expr, keywords[i].name))
             return keywords[i].spelling;
-    return isalpha((unsigned char)expr->name[0]) ? NULL : expr->name;
+    return isalpha((unsigned char)expr->name[0]) || expr->name[0] == '$' ? NULL : expr->name;
 }
 
 static void write_operand(struct buffer *out, const struct expr *expr, const char *const *names)
@@ -243,6 +243,8 @@ void expr_write(struct buffer *out, const struct expr *expr, const char *const *
         format_literal(out, expr->type, expr->constant);
     } else if (operator_spelling(expr)) {
         write_operator(out, expr, names);
+    } else if (expr_is_call(expr, "unpack")) {
+        expr_write(out, expr->args[0], names);
     } else if (expr_is_call(expr, "case")) {
         write_case(out, expr, names);
     } else if (expr_is_call(expr, "cast") || expr_is_call(expr, "try_cast")) {

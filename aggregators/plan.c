@@ -27,7 +27,8 @@ static bool is_retracting(const struct node *node)
     case NODE_GROUP:
         return retracting || node->group.aggregate_count > 0 || node->key_count == 0;
     case NODE_JOIN:
-        return retracting || node->join.keep_unmatched;
+        return node->join.is_lookup ? node->inputs[0].source->retracting
+                                    : retracting || node->join.keep_unmatched;
     case NODE_RANK:
         return retracting || !node->rank.in_place;
     case NODE_GATE:
@@ -61,6 +62,20 @@ static void name_scan(const struct schema *schema, struct node *node)
             i < table->column_count ? table->columns[i].name : KEYED_NAMES[i - table->column_count];
 }
 
+static const char *aggregate_label(struct arena *arena, enum aggregate_kind kind,
+                                   struct relation input, size_t column)
+{
+    /* A keyed table's column is the last field of the greatest of its packed versions. */
+    const struct expr *argument = input.columns[column];
+    if (input.source->declared && input.source->declared->primary_key.count > 0 &&
+        expr_is_call(argument, "pack")) {
+        input.columns = argument->args;
+        return arena_printf(arena, "latest(%s)",
+                            input_name(arena, &input, argument->arg_count - 1));
+    }
+    return arena_printf(arena, "%s(%s)", aggregate_name(kind), input_name(arena, &input, column));
+}
+
 static void name_aggregates(struct arena *arena, struct node *node)
 {
     size_t argument = node->key_count;
@@ -68,8 +83,7 @@ static void name_aggregates(struct arena *arena, struct node *node)
         enum aggregate_kind kind = node->group.aggregates[i].kind;
         node->names[node->key_count + i] =
             kind == AGGREGATE_ROWS ? "count(*)"
-                                   : arena_printf(arena, "%s(%s)", aggregate_name(kind),
-                                                  input_name(arena, node->inputs, argument++));
+                                   : aggregate_label(arena, kind, node->inputs[0], argument++);
     }
 }
 

@@ -58,7 +58,8 @@ struct node {
     size_t key_count;
     struct column_list shard_keys; /* NODE_GROUP and NODE_VIEW: the columns that choose a shard */
     size_t table;                  /* NODE_SCAN */
-    size_t view;                   /* NODE_VIEW */
+    const struct table_schema *declared; /* NODE_SCAN, but for WALL_CLOCK */
+    size_t view;                         /* NODE_VIEW */
 
     /* Set by plan_finish(). */
     size_t id;          /* its place among the plan's nodes */
@@ -78,6 +79,7 @@ struct node {
 
     struct {
         bool keep_unmatched; /* a LEFT JOIN */
+        bool is_lookup;      /* the right is complete, and ticked, before the left gives a row */
     } join;
 
     struct {

@@ -1,6 +1,8 @@
 #include "app/inputs.h"
 
 #include <glob.h>
+#include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/buffer.h"
@@ -110,6 +112,51 @@ static bool has_file(struct file_list files, size_t table)
     return false;
 }
 
+/* Stable, by each file's table. */
+static void sort_files(struct file_list files, const uint64_t *table_ranks)
+{
+    struct file_source *unsorted = memory_copy(files.sources, files.count * sizeof *unsorted);
+    for (size_t placed = 0, rank = 0; placed < files.count; rank++) {
+        for (size_t i = 0; i < files.count; i++) {
+            if (table_ranks[unsorted[i].table] == rank)
+                files.sources[placed++] = unsorted[i];
+        }
+    }
+    memory_free(unsorted);
+}
+
+static bool is_events(const struct schema *schema, size_t table)
+{
+    return schema->tables[table].primary_key.count == 0;
+}
+
+void inputs_take_turns(struct schema *schema, struct file_list files)
+{
+    /* A pipe may never end, so it counts as larger than any file. */
+    double *sizes = memory_zeroed(schema->table_count, sizeof *sizes);
+    for (size_t i = 0; i < files.count; i++) {
+        struct stat status;
+        const char *path = files.sources[i].path;
+        bool is_regular =
+            strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+        sizes[files.sources[i].table] += is_regular ? (double)status.st_size : INFINITY;
+    }
+    uint64_t *turns = memory_zeroed(schema->table_count, sizeof *turns);
+    for (size_t table = 0; table < schema->table_count; table++) {
+        for (size_t other = 0; other < schema->table_count; other++) {
+            if (is_events(schema, other) != is_events(schema, table))
+                turns[table] += is_events(schema, table);
+            else
+                turns[table] +=
+                    sizes[other] == sizes[table] ? other <= table : sizes[other] < sizes[table];
+        }
+        schema->tables[table].turn = turns[table];
+    }
+    sort_files(files, turns);
+    memory_free(turns);
+    memory_free(sizes);
+}
+
 enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
                                 size_t operand_count, struct arena *arena, struct file_list *out,
                                 struct error *error)
@@ -129,6 +176,10 @@ enum exit_status inputs_resolve(const struct schema *schema, const char *const *
                   schema->table_count ? schema->tables[0].name : "TABLE");
         return EXIT_USAGE;
     }
+    uint64_t *ranks = arena_array(arena, schema->table_count, sizeof *ranks);
+    for (size_t table = 0; table < schema->table_count; table++)
+        ranks[table] = is_events(schema, table);
+    sort_files(resolver.files, ranks);
     *out = resolver.files;
     return status;
 }

@@ -20,7 +20,7 @@ struct run {
     bool prints_profiles; /* in place of views */
 
     struct pipeline *pipeline;
-    bool *printed; /* per view */
+    bool *printed, *wanted; /* per view */
     struct file_list files;
     struct file_input *input;
     struct driver *driver;
@@ -73,7 +73,7 @@ static bool choose_views(struct run *run, struct error *error)
             return false;
     }
     bool prints_any = false;
-    bool *wanted = arena_array(&run->pipeline->arena, schema->view_count, sizeof(bool));
+    run->wanted = arena_array(&run->pipeline->arena, schema->view_count, sizeof(bool));
     for (size_t view = 0; view < schema->view_count; view++) {
         bool publish = schema->views[view].publish;
         if (run->prints_profiles)
@@ -81,12 +81,11 @@ static bool choose_views(struct run *run, struct error *error)
         else
             run->printed[view] |= publish && !flag_given(run->arguments, "view");
         prints_any |= run->printed[view];
-        wanted[view] = run->printed[view] || (publish && flag_given(run->arguments, "redis"));
+        run->wanted[view] = run->printed[view] || (publish && flag_given(run->arguments, "redis"));
     }
     if (run->prints_profiles && !prints_any)
         return error_set(error, "there are no profiles: they come from views created WITH "
                                 "(profile = 'user_id')");
-    pipeline_optimise(run->pipeline, wanted);
     return true;
 }
 
@@ -128,8 +127,6 @@ static bool start(struct run *run, struct error *error)
     run->driver->stops_at_failed_row = true;
     run->driver->watch = run->progress.enabled ? show_progress : NULL;
     run->driver->context = run;
-    for (size_t worker = 0; worker < run->options.worker_count; worker++)
-        driver_set_reader(run->driver, worker, file_input_reader(run->input, worker));
     return true;
 }
 
@@ -146,21 +143,36 @@ static void fill_snapshot(void *context, struct snapshot *snapshot)
     driver_fill_snapshot(run->driver, &report, snapshot);
 }
 
-static bool consume(struct run *run, struct error *error)
+/* Reads the files before `end`, and ticks. */
+static bool read_files(struct run *run, size_t end, struct error *error)
 {
+    file_input_end_before(run->input, end);
+    for (size_t worker = 0; worker < run->options.worker_count; worker++)
+        driver_set_reader(run->driver, worker, file_input_reader(run->input, worker));
     for (;;) {
         enum read_result result =
             driver_pump(run->driver, run->publisher ? run->options.interval : INFINITY, error);
         if (result == READ_FAILED)
             return false;
         driver_tick(run->driver);
-        if (result == READ_END)
-            break;
-        if (!run->publisher)
-            continue;
-        if (!publisher_check(run->publisher, error))
+        if (result == READ_END && end == run->files.count)
+            return true;
+        if (run->publisher && !publisher_check(run->publisher, error))
             return false;
-        driver_publish(run->publisher, fill_snapshot, run);
+        if (run->publisher)
+            driver_publish(run->publisher, fill_snapshot, run);
+        if (result == READ_END)
+            return true;
+    }
+}
+
+static bool consume(struct run *run, struct error *error)
+{
+    const struct file_source *files = run->files.sources;
+    for (size_t end = 1; end <= run->files.count; end++) {
+        bool ends_table = end == run->files.count || files[end].table != files[end - 1].table;
+        if (ends_table && !read_files(run, end, error))
+            return false;
     }
     run->is_finished = true;
     /* Only now: a row that failed on the way may have been retracted since. */
@@ -254,6 +266,9 @@ static enum exit_status execute(struct run *run, struct error *error)
                        arguments->operand_count - 1, &run->pipeline->arena, &run->files, error);
     if (status != EXIT_DONE)
         return status;
+
+    inputs_take_turns(&run->pipeline->schema, run->files);
+    pipeline_optimise(run->pipeline, run->wanted);
 
     bool ok = start(run, error) && consume(run, error);
     progress_finish(&run->progress);

@@ -57,6 +57,10 @@ struct table_schema {
     size_t dedupe_column;         /* or NO_COLUMN; the id by which each event counts once */
     int64_t dedupe_horizon_micros;
 
+    /* If tables are read whole, one after another with a tick between: its place, from 1. Else 0.
+     */
+    size_t turn;
+
     const char *topic;
     enum record_format format;
     size_t batch_rows;

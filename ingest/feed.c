@@ -34,7 +34,7 @@ struct feed {
 
     /* Guards what is read next. The stream and part change only when no block is unfinished. */
     pthread_mutex_t claim_lock;
-    size_t visited; /* the list is walked twice: for keyed tables, then for the others */
+    size_t visited, allowed; /* sources */
     size_t source;
     struct stream *stream;
     struct part *part;
@@ -62,6 +62,7 @@ struct feed *feed_create(const struct schema *schema, struct file_list files, si
     struct feed *feed = memory_zeroed(1, sizeof *feed);
     feed->schema = schema;
     feed->files = files;
+    feed->allowed = files.count;
     feed->kernel = split_best_kernel();
     feed->slots = arena_array(&feed->arena, reader_count, sizeof *feed->slots);
     feed->slot_count = reader_count;
@@ -88,6 +89,11 @@ void feed_destroy(struct feed *feed)
     pthread_mutex_destroy(&feed->turn_lock);
     pthread_cond_destroy(&feed->turn_passed);
     memory_free(feed);
+}
+
+void feed_end_before(struct feed *feed, size_t source)
+{
+    feed->allowed = source;
 }
 
 uint64_t feed_bytes(const struct feed *feed, size_t table)
@@ -233,15 +239,10 @@ static void read_side_by_side(struct feed *feed, struct buffer *block, struct ch
 
 static bool choose_source(struct feed *feed)
 {
-    const size_t count = feed->files.count;
-    while (feed->visited < 2 * count) {
-        const bool wants_keyed = feed->visited < count;
-        feed->source = feed->visited++ % count;
-        const size_t table = feed->files.sources[feed->source].table;
-        if ((feed->schema->tables[table].primary_key.count > 0) == wants_keyed)
-            return true;
-    }
-    return false;
+    if (feed->visited == feed->allowed)
+        return false;
+    feed->source = feed->visited++;
+    return true;
 }
 
 /* Takes one step towards having a part: the next member of the stream, or the next stream. */

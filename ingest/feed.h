@@ -32,7 +32,7 @@ struct chunk {
 
 struct feed;
 
-/* Borrows the schema and the list. Reads keyed tables first. */
+/* Borrows the schema and the list. */
 struct feed *feed_create(const struct schema *schema, struct file_list files, size_t reader_count);
 
 /* Accepts NULL. */
@@ -42,6 +42,9 @@ void feed_destroy(struct feed *feed);
  * READ_IDLE while other readers hold earlier chunks, and then the earliest failure. */
 enum read_result feed_next(struct feed *feed, size_t reader, struct chunk *out,
                            struct error *error);
+
+/* See file_input_end_before(). */
+void feed_end_before(struct feed *feed, size_t source);
 
 /* Records a failure at an offset of a chunk that the caller still holds. */
 void feed_fail(struct feed *feed, const struct chunk *chunk, size_t offset,

@@ -290,6 +290,11 @@ struct reader *file_input_reader(struct file_input *input, size_t index)
     return &input->readers[index].reader;
 }
 
+void file_input_end_before(struct file_input *input, size_t source)
+{
+    feed_end_before(input->feed, source);
+}
+
 size_t file_input_source(const struct file_input *input, size_t reader_index)
 {
     return input->readers[reader_index].decoded_part->source;

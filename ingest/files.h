@@ -1,6 +1,6 @@
 /* Rows from files: delimited text or JSON Lines, plain or compressed, on disk or through a pipe.
  *
- * Files are read in the order given, except that keyed tables come first. When several readers
+ * Files are read in the order given. When several readers
  * meet bad rows, each reports the same one: the first in that order. */
 #ifndef INGEST_FILES_H
 #define INGEST_FILES_H
@@ -54,6 +54,10 @@ void file_input_destroy(struct file_input *input);
 
 /* One of the `reader_count` readers, owned by the input. */
 struct reader *file_input_reader(struct file_input *input, size_t index);
+
+/* Makes readers give READ_END before this file of the list, until a later one is named. No reader
+ * may be in use. */
+void file_input_end_before(struct file_input *input, size_t source);
 
 /* The index in the list of the file that this reader's last batch came from. */
 size_t file_input_source(const struct file_input *input, size_t reader_index);

@@ -132,6 +132,7 @@ struct relation relation_compose(const struct expr_context *context, struct rela
 struct relation scan_of(struct arena *arena, const struct schema *schema, size_t table)
 {
     struct node shape = {.kind = NODE_SCAN, .table = table};
+    shape.declared = table == WALL_CLOCK ? NULL : &schema->tables[table];
     shape.column_count = table == WALL_CLOCK ? 1 : table_batch_width(&schema->tables[table]);
     shape.types = arena_array(arena, shape.column_count, sizeof *shape.types);
     for (size_t i = 0; i < shape.column_count; i++)

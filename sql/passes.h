@@ -8,6 +8,9 @@
 /* The same rows from a tree of new nodes, which the caller may change. */
 struct relation prune(const struct expr_context *context, struct relation relation);
 
+/* Takes a reader of a pruned join, and makes that a lookup if one side is read before the other. */
+struct relation prefer_lookup(const struct expr_context *context, struct relation reader);
+
 /* The rows of a pruned group, computed in stages where that needs less state. */
 struct relation split_group(const struct expr_context *context, struct node *group);
 

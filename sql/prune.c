@@ -124,7 +124,7 @@ static struct relation prune_join(const struct expr_context *context, struct rel
     reader = rewire(&pruning, reader);
     struct relation inputs[] = {pruned_input(&pruning, 0), pruned_input(&pruning, 1)};
     reader.source = node_create(context->arena, *join, inputs, 2);
-    return reader;
+    return prefer_lookup(context, reader);
 }
 
 static struct relation prune_gate(const struct expr_context *context, struct relation reader)

@@ -119,8 +119,8 @@ static const struct expr **widen(struct arena *arena, struct node *common, const
 }
 
 /* Joins that look up different columns of one row become one join that looks up all of them. */
-static const struct expr **merge_lookup(struct arena *arena, struct node *common,
-                                        const struct node *node)
+static const struct expr **merge_join(struct arena *arena, struct node *common,
+                                      const struct node *node)
 {
     const struct relation *have = &common->inputs[1];
     const struct relation *want = &node->inputs[1];
@@ -138,7 +138,7 @@ static const struct expr **merge(struct arena *arena, struct node *common, const
     case NODE_GROUP:
         return merge_group(arena, common, node);
     case NODE_JOIN:
-        return merge_lookup(arena, common, node);
+        return merge_join(arena, common, node);
     case NODE_DEDUPE:
         return same_rows(common->inputs, node->inputs) ? widen(arena, common, node, 2) : NULL;
     default:

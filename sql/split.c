@@ -92,6 +92,11 @@ static bool plan_first_stage(struct staging *staging, const struct expr *filter)
         if (read[column])
             expr_list_append(arena, &keys, side_column(staging, column));
     }
+    /* Rows pass through a lookup for less than it costs to group them, unless that leaves just one
+     * for each match. */
+    if (staging->join->join.is_lookup &&
+        (staging->side == 1 || keys.count > staging->join->key_count))
+        return false;
     if (keys.count == 0 || is_unique_on(arena, input, keys))
         return false;
 

@@ -26,7 +26,23 @@ static inline bool multiset_is_empty(const struct multiset *set)
 void multiset_add(struct multiset *set, const struct layout *layout, uint64_t *row);
 
 /* Gives the next row, or NULL at the end. `*position` starts at 0. */
-uint64_t *multiset_next(struct multiset *set, const struct layout *layout, size_t *position);
+static inline uint64_t *multiset_next(struct multiset *set, const struct layout *layout,
+                                      size_t *position)
+{
+    /* Position 0 is the first row, and position n is slot n - 1 of the rest. */
+    if (*position == 0) {
+        ++*position;
+        if (set->first[0])
+            return set->first;
+    }
+    while (set->more && *position <= set->more->capacity) {
+        uint64_t *row = set->more->slots + (*position - 1) * layout->row_words;
+        ++*position;
+        if (row[0])
+            return row;
+    }
+    return NULL;
+}
 
 void multiset_free(struct multiset *set, const struct layout *layout);
 

@@ -188,6 +188,22 @@ uint64_t *table_find(const struct table *table, const struct layout *layout, con
     return row[0] ? row : NULL;
 }
 
+void table_find_each(const struct table *const *tables, const struct layout *layout,
+                     struct key_run keys, uint64_t **rows)
+{
+    size_t homes[BATCH_ROWS];
+    for (size_t i = 0; i < keys.count; i++) {
+        homes[i] = home(tables[i], layout, key_run_at(keys, i));
+        if (tables[i]->count > 0)
+            __builtin_prefetch(row_at(tables[i], layout, homes[i]));
+    }
+    for (size_t i = 0; i < keys.count; i++) {
+        uint64_t *row =
+            tables[i]->count ? probe(tables[i], layout, key_run_at(keys, i), homes[i]) : NULL;
+        rows[i] = row && row[0] ? row : NULL;
+    }
+}
+
 void table_remove(struct table *table, const struct layout *layout, const uint64_t *key)
 {
     uint64_t *row = table_find(table, layout, key);

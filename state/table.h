@@ -45,6 +45,10 @@ void table_add_weights(struct table *table, const struct layout *layout, struct 
 /* NULL if the key is absent. */
 uint64_t *table_find(const struct table *table, const struct layout *layout, const uint64_t *key);
 
+/* The same for each key, in a table of its own. */
+void table_find_each(const struct table *const *tables, const struct layout *layout,
+                     struct key_run keys, uint64_t **rows);
+
 /* Removes the row of the key, if any, and its text. `key` may share that text, but not be a row. */
 void table_remove(struct table *table, const struct layout *layout, const uint64_t *key);
 

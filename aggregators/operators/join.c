@@ -1,22 +1,9 @@
 /* An equi-join that keeps both sides, so that a late or changed row on either corrects the output.
  *
- * Each key has one entry holding the two sides' rows. A change on one side is paired with what the
+ * A change on one side is paired with what the
  * other side holds, and then stored. In a left join, the left rows of a key are paired with NULLs
  * for as long as its right side is empty. */
-#include "aggregators/op.h"
-#include "state/multiset.h"
-
-enum side { LEFT, RIGHT, SIDE_COUNT };
-
-struct join {
-    struct op op;
-    struct layout entries;
-    struct layout sides[SIDE_COUNT]; /* a side's columns after the keys */
-    const struct type *types[SIDE_COUNT];
-    size_t offsets[SIDE_COUNT]; /* of its multiset in an entry */
-    uint64_t *nulls;            /* a right row of NULLs, with weight 1 */
-    struct table shards[SHARD_COUNT];
-};
+#include "aggregators/operators/join.h"
 
 /* One worker's scratch. */
 struct pairing {
@@ -30,11 +17,6 @@ struct pairing {
     uint64_t *entries[BATCH_ROWS];
     uint64_t *rows[SIDE_COUNT][BATCH_ROWS];
 };
-
-static struct multiset *side_of(const struct join *join, const uint64_t *entry, enum side side)
-{
-    return (struct multiset *)(entry + join->offsets[side]);
-}
 
 static uint64_t *pack_nulls(struct arena *arena, const struct layout *layout,
                             const struct type *types)
@@ -66,6 +48,14 @@ static void init(struct op *op)
     join->offsets[LEFT] = join->entries.key_words;
     join->offsets[RIGHT] = join->offsets[LEFT] + multiset_words(&join->sides[LEFT]);
     join->nulls = pack_nulls(&op->arena, &join->sides[RIGHT], join->types[RIGHT] + key_count);
+}
+
+static void consume(struct op *op, struct worker *worker, size_t input, const struct batch *batch)
+{
+    if (input == LEFT && op->node->join.is_lookup)
+        join_look_up((struct join *)op, worker, batch);
+    else
+        op_consume_rows(op, worker, input, batch);
 }
 
 static struct pairing *pairing_of(struct join *join, struct worker *worker)
@@ -105,15 +95,11 @@ static void flush(struct pairing *pairing)
 static inline void pair(struct pairing *pairing, uint64_t *entry, enum side side, uint64_t *row,
                         uint64_t *other, int sign)
 {
-    int128 weight = (int128)row_weight(row) * row_weight(other);
-    if (weight > WEIGHT_MAX || weight < -WEIGHT_MAX)
-        weight_overflowed();
-
     struct batch *out = &pairing->lane->out;
     pairing->entries[out->row_count] = entry;
     pairing->rows[side][out->row_count] = row;
     pairing->rows[!side][out->row_count] = other;
-    out->weights[out->row_count] = sign * (int64_t)weight;
+    out->weights[out->row_count] = sign * join_weight(row_weight(row), row_weight(other));
     if (++out->row_count == BATCH_ROWS)
         flush(pairing);
 }
@@ -260,7 +246,7 @@ const struct op_class JOIN_OP = {
     .size = sizeof(struct join),
     .init = init,
     .clear = clear,
-    .consume = op_consume_rows,
+    .consume = consume,
     .tick = tick,
     .save = save,
     .load = load,
