@@ -26,7 +26,7 @@ PREFIX ?= /usr/local
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
 REDIS_TLS := $(shell pkg-config --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl)
 PACKAGES := rdkafka hiredis $(REDIS_TLS) $(MSGPACK) libprotobuf-c simdjson libcrypto \
-            icu-uc icu-i18n libpcre2-8 libarchive libzstd zlib
+            icu-uc icu-i18n libpcre2-8 libarchive libzstd zlib libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
 INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE $(if $(REDIS_TLS),-DHAVE_HIREDIS_SSL) \
@@ -69,6 +69,9 @@ $(BUILD)/libtally.a: $(OBJECTS)
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) -std=c17 $(C_WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The assembler includes these, so the compiler cannot list them.
+$(BUILD)/app/http/assets.o: $(wildcard app/dashboard/*) app/http/openapi.json
 
 $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)

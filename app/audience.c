@@ -11,19 +11,6 @@ static void print_count(struct output *output, const struct audience *audience)
     output_end(output);
 }
 
-static void print_users(struct output *output, const struct audience *audience, bool is_ranked)
-{
-    const struct column columns[] = {
-        {.name = "user_id", .type = user_id_type(audience->has_numeric_users)},
-        {.name = "weight", .type = type_of(TYPE_DOUBLE)},
-    };
-    output_begin(output, columns, is_ranked ? 2 : 1);
-    for (size_t i = 0; i < audience->count; i++)
-        output_row(output, (const struct value[]){{.text = audience->users[i]},
-                                                  {.real = is_ranked ? audience->weights[i] : 0}});
-    output_end(output);
-}
-
 static bool print(const struct arguments *arguments, enum output_format format,
                   const struct audience *audience, struct error *error)
 {
@@ -35,7 +22,7 @@ static bool print(const struct arguments *arguments, enum output_format format,
     } else if (flag_given(arguments, "count")) {
         print_count(output, audience);
     } else {
-        print_users(output, audience, flag_given(arguments, "by"));
+        audience_output(output, audience, flag_given(arguments, "by"));
     }
     return output_close(output, error);
 }

@@ -17,10 +17,13 @@ extern const struct command profile_command;
 extern const struct command audience_command;
 extern const struct command forget_command;
 extern const struct command dead_letters_command;
+extern const struct command status_command;
+extern const struct command web_command;
 
 static const struct command *const COMMANDS[] = {
-    &init_command, &check_command,   &run_command,      &replay_command, &serve_command,
-    &top_command,  &profile_command, &audience_command, &forget_command, &dead_letters_command,
+    &init_command,   &check_command,        &run_command,     &replay_command,
+    &serve_command,  &top_command,          &profile_command, &audience_command,
+    &forget_command, &dead_letters_command, &status_command,  &web_command,
 };
 
 static void print_help(FILE *out)

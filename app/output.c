@@ -12,6 +12,7 @@ enum { FLUSH_BYTES = 1 << 16 };
 
 struct output {
     FILE *file;
+    struct buffer *target; /* in place of a file */
     const char *name;
     enum output_format format;
     int failure; /* errno of the first write that failed */
@@ -50,11 +51,21 @@ struct output *output_open(const char *path, enum output_format format, struct e
     return output;
 }
 
+struct output *output_open_buffer(struct buffer *target, enum output_format format)
+{
+    struct output *output = memory_alloc(sizeof *output);
+    *output = (struct output){.target = target, .format = format, .is_blank = true};
+    return output;
+}
+
 static void write_pending(struct output *output)
 {
     struct buffer *pending = &output->pending;
-    if (pending->length > 0 && !output->failure &&
-        (fwrite(pending->bytes, pending->length, 1, output->file) != 1 || fflush(output->file)))
+    if (output->target)
+        buffer_append_text(output->target, buffer_text(pending));
+    else if (pending->length > 0 && !output->failure &&
+             (fwrite(pending->bytes, pending->length, 1, output->file) != 1 ||
+              fflush(output->file)))
         output->failure = errno;
     pending->length = 0;
 }
@@ -80,7 +91,7 @@ enum output_format output_format_of(const struct output *output)
 bool output_close(struct output *output, struct error *error)
 {
     write_pending(output);
-    if (output->file != stdout && fclose(output->file) != 0 && !output->failure)
+    if (output->file && output->file != stdout && fclose(output->file) != 0 && !output->failure)
         output->failure = errno;
     bool written = output_flush(output, error);
     buffer_free(&output->pending);
@@ -227,6 +238,25 @@ void output_end(struct output *output)
         output->grid = NULL;
     }
     write_pending(output);
+}
+
+bool output_published(struct output *output, struct published *published,
+                      const struct published_view *view, const struct page *page,
+                      struct error *error)
+{
+    struct value *values = arena_array(&output->arena, view->column_count, sizeof *values);
+    struct arena scratch = {0};
+    bool valid = true;
+    output_begin(output, view->columns, view->column_count);
+    for (size_t i = 0; valid && i < page->count; i++) {
+        valid = published_row_values(published, view, page->items[i], &scratch, values, error);
+        if (valid)
+            output_row(output, values);
+        arena_reset(&scratch);
+    }
+    output_end(output);
+    arena_free(&scratch);
+    return valid;
 }
 
 /* One item per row, in the view's order, with the row's weight as its payload. */

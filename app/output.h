@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/rowset.h"
 #include "core/schema.h"
+#include "state/redis/published.h"
 
 enum output_format { OUTPUT_TABLE, OUTPUT_CSV, OUTPUT_JSON };
 
@@ -18,6 +19,9 @@ struct output;
 
 /* Creates or empties the file. A NULL path is standard output. */
 struct output *output_open(const char *path, enum output_format format, struct error *error);
+
+/* Appends to the buffer, which is complete once the output is closed. */
+struct output *output_open_buffer(struct buffer *target, enum output_format format);
 
 /* Frees the output, and fails if any write to it did. */
 bool output_close(struct output *output, struct error *error);
@@ -36,6 +40,11 @@ void output_view(struct output *output, const struct view_schema *view, const st
 void output_begin(struct output *output, const struct column *columns, size_t column_count);
 void output_row(struct output *output, const struct value *values);
 void output_end(struct output *output);
+
+/* Prints rows that were read from Redis. Fails at one that does not have the view's columns. */
+bool output_published(struct output *output, struct published *published,
+                      const struct published_view *view, const struct page *page,
+                      struct error *error);
 
 /* A line of its own, outside any columns. In a table, control characters are escaped. */
 void output_line(struct output *output, struct text line);

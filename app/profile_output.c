@@ -179,3 +179,16 @@ void profile_output_end(struct profile_output *printer)
     arena_free(&printer->arena);
     memory_free(printer);
 }
+
+void audience_output(struct output *output, const struct audience *audience, bool is_ranked)
+{
+    const struct column columns[] = {
+        {.name = "user_id", .type = user_id_type(audience->has_numeric_users)},
+        {.name = "weight", .type = type_of(TYPE_DOUBLE)},
+    };
+    output_begin(output, columns, is_ranked ? 2 : 1);
+    for (size_t i = 0; i < audience->count; i++)
+        output_row(output, (const struct value[]){{.text = audience->users[i]},
+                                                  {.real = is_ranked ? audience->weights[i] : 0}});
+    output_end(output);
+}

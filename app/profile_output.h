@@ -3,7 +3,7 @@
 #define APP_PROFILE_OUTPUT_H
 
 #include "app/output.h"
-#include "state/profiles/profile.h"
+#include "state/profiles/audience.h"
 
 /* Appends {"user_id": ..., "tags": [...]}. An unknown user's tags are null. */
 void profile_write_json(struct buffer *out, const struct profile *profile);
@@ -25,5 +25,8 @@ void profile_output_add(struct profile_output *printer, const struct profile *pr
 
 /* Frees the printer. */
 void profile_output_end(struct profile_output *printer);
+
+/* A row per user, with the weight if the audience was ranked. */
+void audience_output(struct output *output, const struct audience *audience, bool is_ranked);
 
 #endif

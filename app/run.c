@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "app/driver.h"
+#include "app/http/server.h"
 #include "app/inputs.h"
 #include "app/output.h"
 #include "app/progress.h"
@@ -25,6 +26,7 @@ struct run {
     struct file_input *input;
     struct driver *driver;
     struct publisher *publisher; /* NULL without --redis */
+    struct http_server *http;    /* NULL without --http */
     struct progress progress;
     bool is_finished;
 };
@@ -119,7 +121,7 @@ static bool start(struct run *run, struct error *error)
     if (flag_given(run->arguments, "redis")) {
         struct publisher_options redis = {.url = flag_text(run->arguments, "redis")};
         run->publisher = publisher_start(schema, &redis, error);
-        if (!run->publisher)
+        if (!run->publisher || !http_start(run->http, schema->name, HTTP_BESIDE_ENGINE, error))
             return false;
     }
     run->progress = progress_start();
@@ -264,6 +266,8 @@ static enum exit_status execute(struct run *run, struct error *error)
     enum exit_status status =
         inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
                        arguments->operand_count - 1, &run->pipeline->arena, &run->files, error);
+    if (status == EXIT_DONE)
+        status = http_open(arguments, &run->http, error);
     if (status != EXIT_DONE)
         return status;
 
@@ -285,6 +289,12 @@ static enum exit_status run_pipeline(const struct arguments *arguments, struct e
     publisher_stop(run.publisher);
     driver_destroy(run.driver);
     file_input_destroy(run.input);
+    if (run.http && status == EXIT_DONE) {
+        stop_on_signal();
+        log_info("the input has ended; the dashboard stays up until Ctrl-C");
+        http_wait_for_stop();
+    }
+    http_close(run.http);
     pipeline_destroy(run.pipeline);
     return status;
 }
@@ -298,6 +308,8 @@ static const struct flag FLAGS[] = {
     {"rejects", "FILE", "set bad rows aside there, and go on", NULL, NULL},
     {"redis", "URL", "also publish the views there while reading", NULL, NULL},
     {"interval", "TIME", "between snapshots, with --redis", NULL, "1s"},
+    FLAG_HTTP,
+    FLAG_HTTP_TOKEN,
     FLAG_WORKERS,
     FLAG_MEMORY_LIMIT,
     FLAG_PIPELINE,

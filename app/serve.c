@@ -1,4 +1,5 @@
 /* tally serve */
+#include "app/http/server.h"
 #include "app/kafka_flags.h"
 #include "app/rebuild.h"
 #include "core/clock.h"
@@ -20,6 +21,7 @@ struct server {
     struct driver *driver;
     struct consumer *consumer;
     struct publisher *publisher;
+    struct http_server *http; /* NULL without --http */
 
     double checkpoint_due, commit_due;
     bool has_caught_up; /* with what an earlier run left in Redis */
@@ -147,7 +149,7 @@ static bool start(struct server *server, struct error *error)
     struct publisher_options redis = {flag_text(server->arguments, "redis"),
                                       server->store.directory.identity, manifest->publisher};
     server->publisher = publisher_start(schema, &redis, error);
-    if (!server->publisher)
+    if (!server->publisher || !http_start(server->http, schema->name, HTTP_BESIDE_ENGINE, error))
         return false;
 
     server->driver = driver_create(&server->pipeline->plan, server->options);
@@ -263,12 +265,14 @@ static enum exit_status serve(const struct arguments *arguments, struct error *e
     if (!server.pipeline)
         return EXIT_FAILED;
 
-    enum exit_status status = EXIT_USAGE;
-    if (read_flags(&server, error)) {
+    enum exit_status status =
+        read_flags(&server, error) ? http_open(arguments, &server.http, error) : EXIT_USAGE;
+    if (status == EXIT_DONE) {
         stop_on_signal();
         bool ok = start(&server, error) && consume(&server, error) && finish(&server, error);
         status = ok ? EXIT_DONE : EXIT_FAILED;
     }
+    http_close(server.http);
     publisher_stop(server.publisher);
     driver_destroy(server.driver);
     consumer_close(server.consumer);
@@ -289,6 +293,8 @@ static const struct flag FLAGS[] = {
     {"accept-data-loss", NULL, "go on although records not yet read are gone", NULL, NULL},
     {"accept-partial", NULL, "build edited views although their history is gone", NULL, NULL},
     {"accept-bad-records", NULL, "go on although nearly every record is bad", NULL, NULL},
+    FLAG_HTTP,
+    FLAG_HTTP_TOKEN,
     FLAG_WORKERS,
     FLAG_MEMORY_LIMIT,
     FLAG_KAFKA_PROPERTY,

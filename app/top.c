@@ -46,12 +46,8 @@ static size_t select_by(struct top *top, const char *flag)
 {
     top->selection.length = 0;
     size_t count = 0;
-    for (const char *given; (given = flag_nth(top->arguments, flag, count)); count++) {
-        if (count > 0)
-            buffer_append_byte(&top->selection, ':');
-        key_append_value(&top->selection, type_of(TYPE_TEXT),
-                         (struct value){.text = text_of(given), .is_null = !strcmp(given, "\\N")});
-    }
+    for (const char *given; (given = flag_nth(top->arguments, flag, count)); count++)
+        key_append_given(&top->selection, count, text_of(given));
     return count;
 }
 
@@ -88,16 +84,7 @@ static bool show_view(struct top *top, struct output *output, struct error *erro
     if (!read_rows(top, &page, error))
         return false;
 
-    struct value *values = arena_array(&top->arena, view->column_count, sizeof *values);
-    bool valid = true;
-    output_begin(output, view->columns, view->column_count);
-    for (size_t i = 0; valid && i < page.count; i++) {
-        valid =
-            published_row_values(top->published, view, page.items[i], &top->arena, values, error);
-        if (valid)
-            output_row(output, values);
-    }
-    output_end(output);
+    bool valid = output_published(output, top->published, view, &page, error);
     if (view->failed_rows > 0)
         log_warning("view '%s' leaves out %" PRId64 " rows, such as: %s", view->name,
                     view->failed_rows, view->failure.bytes);

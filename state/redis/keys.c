@@ -48,6 +48,14 @@ void key_append_value(struct buffer *out, struct type type, struct value value)
     escape_from(out, start);
 }
 
+void key_append_given(struct buffer *out, size_t index, struct text given)
+{
+    if (index > 0)
+        buffer_append_byte(out, ':');
+    key_append_value(out, type_of(TYPE_TEXT),
+                     (struct value){.text = given, .is_null = text_equal(given, text_of("\\N"))});
+}
+
 void key_append_columns(struct buffer *out, const struct column *columns, struct column_list list,
                         const struct value *values)
 {

@@ -15,6 +15,9 @@
 void key_append_text(struct buffer *out, struct text text);
 void key_append_value(struct buffer *out, struct type type, struct value value);
 
+/* Joins on the part at `index` of a key that a user gives, who writes NULL as \N. */
+void key_append_given(struct buffer *out, size_t index, struct text given);
+
 /* The listed columns of a row, joined. */
 void key_append_columns(struct buffer *out, const struct column *columns, struct column_list list,
                         const struct value *values);

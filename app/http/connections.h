@@ -1,0 +1,28 @@
+/* A few connections to Redis that requests take turns with. Their number bounds the load that HTTP
+ * clients can put on Redis, which the publisher needs too. Any thread may call these functions. */
+#ifndef APP_HTTP_CONNECTIONS_H
+#define APP_HTTP_CONNECTIONS_H
+
+#include "state/redis/published.h"
+
+struct connections;
+
+/* Borrows the URL, and connects only when asked. */
+struct connections *connections_create(const char *url);
+
+/* Accepts NULL. */
+void connections_destroy(struct connections *connections);
+
+enum use_result {
+    USE_DONE,
+    USE_REFUSED,     /* `read` failed, and the connection is sound */
+    USE_UNAVAILABLE, /* Redis is away, or no connection came free in time */
+};
+
+/* Calls `read` with a connection. If one that lay idle turns out to be closed, calls it again with
+ * a new one. The pipeline is the same in every call. */
+enum use_result connections_use(struct connections *connections, const char *pipeline,
+                                bool (*read)(struct published *, void *, struct error *),
+                                void *context, struct error *error);
+
+#endif
