@@ -17,6 +17,7 @@ def run(session: Session) -> None:
     print_heading(f"The twelve reports over {rows:,} JSON records, beside Flink {flink_version()}")
     job = session.write_job("json", tmall_sql("json", "json"), tmall_files(rows, "time"))
     exact = session.run_peer("duckdb", job).answers
+    session.warm_broker()
     session.replay(job)
 
     serve = session.serve(job.sql, exact)

@@ -29,6 +29,14 @@ SLICE_EVENTS = 200
 LATENCY_EVENTS = 6_000_000  # a minute, so that a checkpoint falls within it
 DISTINCT_EVENTS = 1_000_000
 
+# Nothing waits for acknowledgements: the count that `serve` publishes shows that all arrived.
+PRODUCER = {
+    "linger.ms": 2,
+    "socket.nagle.disable": True,
+    "queue.buffering.max.messages": LATENCY_EVENTS,
+    "delivery.report.only.error": True,
+}
+
 
 def new_events(log: Path) -> list[bytes]:
     """The log's first events, each given to the next one's user, so that the state grows."""
@@ -45,7 +53,7 @@ class Stream:
         self._name, self._topic, self._server = name, f"{name}.user_log", server
         self._events = cycle(new_events(log))
         self._redis = session.redis.client()
-        self._producer = Producer({"bootstrap.servers": session.kafka.address, "linger.ms": 2})
+        self._producer = Producer({"bootstrap.servers": session.kafka.address, **PRODUCER})
         self._producer.list_topics(self._topic, timeout=PATIENCE_SECONDS)
         self._ends: list[int] = []
         self._slices = 0
@@ -55,6 +63,9 @@ class Stream:
         self._server.wait_until(lambda: self._status("lag") == "0" and self.counted() == rows)
         self.await_snapshot()
         self._ends, self.rows = self.published_offsets(), rows
+
+    def finish(self) -> None:
+        assert self._producer.flush(PATIENCE_SECONDS) == 0 and self.counted() == self.rows
 
     def counted(self) -> int:
         return sum(row["events"] for row in read_rows(self._redis, self._name, "event_count"))
@@ -68,7 +79,6 @@ class Stream:
         partition = self._slices % len(self._ends)
         for event in islice(self._events, SLICE_EVENTS):
             self._producer.produce(self._topic, event, partition=partition)
-        self._producer.poll(0)
         self._slices += 1
         self._ends[partition] += SLICE_EVENTS
         self.rows += SLICE_EVENTS
@@ -103,7 +113,7 @@ def serving(session: Session, name: str, rows: int) -> Iterator[Stream]:
         stream = Stream(session, name, server, job.files["user_log"])
         stream.await_rows(rows)
         yield stream
-        assert stream.counted() == stream.rows
+        stream.finish()
 
 
 def tick_cost(stream: Stream, events: int) -> float:

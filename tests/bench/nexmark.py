@@ -63,6 +63,7 @@ def run(session: Session) -> None:
     events = session.scaled(EVENTS)
     print_heading(f"Nexmark, {events:,} JSON records, beside Flink {flink_version()}")
     files = Pipeline(SQL).files(cached(f"nexmark-{events}", partial(write_events, events)))
+    session.warm_broker()
     session.replay(Job(SQL, files))
     oracle = Oracle(SQL, files)
     jobs = {name: alone(session, oracle, name) for name in oracle.pipeline.views}
@@ -79,9 +80,14 @@ def run(session: Session) -> None:
     for name, tally, flink in zip(jobs, served, outcomes, strict=True):
         check_flink(flink.answers, exact[name])
         ratios.append(flink.cost.wall_seconds / tally.wall_seconds)
-        figures = tally.wall_seconds, flink.cost.wall_seconds, ratios[-1]
-        lines.append([name, *(f"{x:.2f}" for x in figures), f"{tally.peak_bytes / 1e6:,.0f}"])
-    print_table(["", "serve s", "Flink s", "speed over Flink", "serve's peak MB"], lines)
+        figures = [s for cost in (tally, flink.cost) for s in (cost.wall_seconds, cost.cpu_seconds)]
+        lines.append(
+            [name, f"{tally.peak_bytes / 1e6:,.0f}", *(f"{x:.2f}" for x in [*figures, ratios[-1]])]
+        )
+    print_table(
+        ["", "serve: peak MB", "wall s", "CPU s", "Flink: wall s", "CPU s", "speed over Flink"],
+        lines,
+    )
     print("- the row counts and column sums of both equal DuckDB's")
     print(f"- geometric mean of the speeds: {math.prod(ratios) ** (1 / len(ratios)):.2f}x")
     print(

@@ -1,7 +1,8 @@
 """Flink SQL on a local mini-cluster, reading a pipeline's JSON topics to their end.
 
-FlinkPeer.java has its tuning. It also gets every fair advantage: it writes no checkpoints, keeps no
-primary keys, leaves its answers in memory, and is timed without its start-up.
+FlinkPeer.java has its tuning. It also gets every fair advantage: it decodes only the columns that
+views read, writes no checkpoints, keeps no primary keys, leaves its answers in memory, and is timed
+without its start-up.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from bench.data import cached
 from bench.measure import Cost, measure_output
-from bench.peer import Answers, Outcome
+from bench.peer import Answers, Outcome, narrowed
 from harness.binary import environment
 from harness.oracle import values, without_sketches
 from harness.pipeline import Pipeline, Table, View
@@ -52,8 +53,9 @@ def flink_version() -> str:
 
 def _create_table(table: Table, brokers: str) -> str:
     types = {"TEXT": "STRING", "TIMESTAMP": "TIMESTAMP(3)"}
-    columns = [f"`{name}` {types.get(type_, type_)}" for name, type_ in table.columns.items()]
-    if time := table.options.get("time"):
+    read = {name: table.columns[name] for name in table.order}
+    columns = [f"`{name}` {types.get(type_, type_)}" for name, type_ in read.items()]
+    if (time := table.options.get("time")) in read:
         columns.append(f"WATERMARK FOR {time} AS {time} - INTERVAL '1' SECOND")
     return f"""CREATE TABLE {table.name} ({", ".join(columns)}) WITH (
         'connector' = 'kafka', 'topic' = '{table.options.get("topic", table.name)}',
@@ -73,7 +75,7 @@ def _create_view(view: View) -> str:
 def flink_script(pipeline: Pipeline, own_views: Mapping[str, View], brokers: str) -> str:
     """`own_views` stand in for the pipeline's where Flink has a better way, or only another."""
     statements = [
-        *(_create_table(table, brokers) for table in pipeline.tables.values()),
+        *(_create_table(narrowed(pipeline, table), brokers) for table in pipeline.tables.values()),
         *(_create_view(own_views.get(name, view)) for name, view in pipeline.views.items()),
         *(f"SELECT * FROM {view.name}" for view in pipeline.boards),
     ]

@@ -40,18 +40,16 @@ def send_with_kcat(session: Session, copy_of: str, records: int) -> Cost:
 def run(session: Session) -> None:
     rows = session.scaled(ROWS)
     files = tmall_files(rows, "time")
-    msgpack, json, batched, warm_up = (
+    msgpack, json, batched = (
         session.write_job(name, tmall_sql(name, format_, batch_rows), files)
         for name, format_, batch_rows in [
             ("msgpack", "msgpack", 1),
             ("json", "json", 1),
             ("batched", "msgpack", 1000),
-            ("warm-up", "msgpack", 1),
         ]
     )
     exact = session.run_peer("duckdb", json).answers
-    session.replay(warm_up)  # so that no one meets a broker that is still being compiled
-    discard(session, "warm-up.user_log", rows)
+    session.warm_broker()
 
     print_heading(f"Sending {rows:,} Tmall events")
     sends = {

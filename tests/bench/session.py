@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from bench.data import Job
+from bench.data import Job, tmall_files, tmall_sql
 from bench.measure import Cost, measure
 from bench.peer import Answers, Outcome
 from harness.binary import BINARY, environment, read_views
@@ -62,6 +62,13 @@ class Session(ExitStack):
         for view in Pipeline(sql).boards:
             check_view(view, read_view(client, sql.stem, view.name), exact[view.name])
         return cost
+
+    def warm_broker(self) -> None:
+        """A new broker has yet to create its internal topics and to compile its own code."""
+        files = tmall_files(self.scaled(1_000_000), "time")
+        job = self.write_job("warm-up", tmall_sql("warm-up", "msgpack"), files)
+        self.replay(job)
+        self.tally(*self.serve_arguments(job.sql), "--exit-at-end")
 
     def write_job(self, name: str, sql: str, files: dict[str, Path]) -> Job:
         path = self.scratch / f"{name}.sql"
