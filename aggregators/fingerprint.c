@@ -44,9 +44,13 @@ static uint64_t add_expr(uint64_t hash, const struct origin *origin, const struc
         return hash_combine(hash, column_fingerprint(origin->plan, origin->table, expr->column));
 
     hash = hash_text(expr->binding->detail, add_string(hash, expr->name));
-    for (size_t i = 0; i < expr->arg_count; i++)
+
+    /* The last argument of $decay is a table's position, which an edit may change. Only showing
+     * the value depends on it. */
+    size_t count = expr->arg_count - expr_is_call(expr, "$decay");
+    for (size_t i = 0; i < count; i++)
         hash = add_expr(hash, origin, expr->args[i]);
-    return hash_combine(hash, expr->arg_count);
+    return hash_combine(hash, count);
 }
 
 /* What decides which records count, and what is read from them. */

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import stat
 import threading
@@ -14,7 +15,7 @@ import pytest
 
 from harness import ROOT
 from harness.everything import EVERYTHING, Everything
-from harness.shop import events
+from harness.shop import Shop, events
 from harness.topics import Topics
 from harness.tripwire import Tripwire
 
@@ -102,9 +103,10 @@ def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(shop, kafk
     print(kills)
 
 
-def test_redis_keeps_its_snapshot_until_a_restart_has_caught_up(shop, kafka, topics, name):
-    shop.declare(view="SELECT count(*) n FROM events")
-    shop.path.write_text(shop.path.read_text().replace("VIEW v", "VIEW totals"))
+def test_redis_keeps_its_snapshot_until_a_restart_has_caught_up(
+    tally, kafka, private_redis, topics, name
+):
+    shop = Shop(tally, private_redis, name)
     topics.create(name)
     topics.send(name, events(1))
     shop.serve()
@@ -116,15 +118,11 @@ def test_redis_keeps_its_snapshot_until_a_restart_has_caught_up(shop, kafka, top
     shop.serve()
 
     (shop.state / "checkpoint").write_bytes(early)
-    finished = threading.Event()
-    with ThreadPoolExecutor() as threads:
-        watching = threads.submit(watch_counts, shop, finished)
-        try:
-            shop.serve("--interval", "1ms", "-X", "max.partition.fetch.bytes=1")
-        finally:
-            finished.set()
-        watching.result()
-    assert shop.rows("totals") == [{"n": 101}]
+    with shop.client.monitor() as monitor:
+        shop.serve("--interval", "1ms", "-X", "max.partition.fetch.bytes=1")
+        shop.client.echo("end")
+        commands = "\n".join(iter(lambda: monitor.next_command()["command"], "ECHO end"))
+    assert set(re.findall(r'{"c":(\d+)', commands)) == {"101"}
 
 
 @pytest.fixture

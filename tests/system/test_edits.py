@@ -164,14 +164,14 @@ def test_every_operator_is_rebuilt_beside_kept_ones(shop, kafka, topics, name):
     topics.create(f"{name}_users", 2)
     for statements in [
         [sales, users, *views[::2]],
-        [users, sales, *views[1:]],
+        [users.replace("(", "(extra TEXT, ", 1), sales.replace("(", "(extra INT, ", 1), *views[1:]],
         [sales, users, *views[::-1]],
     ]:
         for table, key, value in source.step(300):
             producer.produce(f"{name}_{table}", value, key)
         producer.flush()
         shop.path.write_text("\n".join(statements))
-        shop.serve()
+        assert "changed" not in fates(shop.serve()).values()
     source.check(shop.tally, shop.client, name)
 
 
