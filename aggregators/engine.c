@@ -192,6 +192,15 @@ static void flush_task(void *context, size_t task, size_t index)
     op_charge(worker, NULL);
 }
 
+/* Whether anything reads the operator's state once its turn is over. */
+static bool is_read_later(const struct op *op)
+{
+    bool is_read = op->node->kind == NODE_VIEW;
+    for (size_t i = 0; i < op->output_count; i++)
+        is_read |= op->outputs[i]->consumer->node->rank.in_place;
+    return is_read;
+}
+
 static void tick_task(void *context, size_t task, size_t index)
 {
     struct engine *engine = context;
@@ -200,6 +209,8 @@ static void tick_task(void *context, size_t task, size_t index)
     worker->shard = task % SHARD_COUNT;
     op_charge(worker, op);
     op->class->tick(op, worker, worker->shard);
+    if (engine->hub.is_last_tick && !is_read_later(op))
+        op->class->clear(op, worker->shard);
     op_charge(worker, NULL);
 }
 
@@ -265,6 +276,11 @@ void engine_relieve(struct engine *engine)
         take_turns(engine, fullest < engine->plan->node_count ? chosen : NULL);
         memory_free(chosen);
     }
+}
+
+void engine_end_input(struct engine *engine)
+{
+    engine->hub.is_last_tick = true;
 }
 
 void engine_tick(struct engine *engine, int64_t now)

@@ -31,6 +31,10 @@ bool engine_is_full(const struct engine *engine);
  * whole one. */
 void engine_relieve(struct engine *engine);
 
+/* Says that the next tick is the last. It then frees state as it goes, so that later shards reuse
+ * the memory of earlier ones, and leaves only the views. */
+void engine_end_input(struct engine *engine);
+
 /* `now` is the TIMESTAMP that now() stands at, or NO_TIME to leave it. */
 void engine_tick(struct engine *engine, int64_t now);
 

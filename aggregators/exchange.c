@@ -4,8 +4,9 @@
 #include "core/hash.h"
 
 enum {
-    SMALL_TABLE_BYTES = 256 << 10,
-    BYTES_EARNED_PER_ROW = 8, /* a large table only pays for itself over many rows */
+    SMALL_TABLE_BYTES = 512 << 10,
+    BYTES_EARNED_PER_ROW = 8,
+    ROWS_TO_EARN_AGAIN = 8, /* for each row seen so far */
     TABLE_BYTES_MAX = 24 << 20,
     PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
 };
@@ -17,12 +18,20 @@ struct parcel {
     uint64_t words[];
 };
 
+/* A table beyond the cache makes every row slower, and only pays if it merges more of them. So it
+ * must be earned by the number of rows, and is given up if it turns out to merge no more. */
+struct sizing {
+    int64_t credit; /* in bytes */
+    uint64_t rows_seen, rows_in_table;
+    double small_yield; /* entries per row, when the table was last small and crowded */
+};
+
 /* One worker's side. */
 struct sender {
     struct table table;
     struct arena text;
     size_t text_counted;
-    uint64_t rows_seen;
+    struct sizing sizing;
     struct parcel *outboxes[SHARD_COUNT];
 
     struct arena scratch;
@@ -94,23 +103,41 @@ static struct sender *sender_of(struct exchange *exchange, size_t worker)
     return exchange->senders[worker] = sender;
 }
 
-/* Keeps the table sparser than one that is stored, since every row of the input probes it. Empties
- * it instead once it, or its text, has reached its limit. */
+static void relieve_crowding(struct exchange *exchange, size_t worker, size_t bytes)
+{
+    struct table *table = &exchange->senders[worker]->table;
+    struct sizing *sizing = &exchange->senders[worker]->sizing;
+    double yield = (double)table->count / (double)(sizing->rows_in_table + 1);
+    if (bytes <= SMALL_TABLE_BYTES)
+        sizing->small_yield = yield;
+
+    bool is_largest = 2 * bytes > TABLE_BYTES_MAX;
+    if (!is_largest && (bytes <= SMALL_TABLE_BYTES / 2 || 2 * (int64_t)bytes <= sizing->credit)) {
+        table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
+        return;
+    }
+    exchange_flush(exchange, worker);
+    if (is_largest && yield > 0.9 * sizing->small_yield) {
+        table_free(table, &exchange->layout, NO_PAYLOAD);
+        sizing->credit = -(int64_t)sizing->rows_seen * ROWS_TO_EARN_AGAIN * BYTES_EARNED_PER_ROW;
+    }
+}
+
+/* Keeps the table sparser than one that is stored, since every row of the input probes it. */
 static void make_room(struct exchange *exchange, size_t worker, size_t count)
 {
     struct sender *sender = exchange->senders[worker];
-    struct table *table = &sender->table;
+    const struct table *table = &sender->table;
     size_t bytes = table->capacity * exchange->layout.row_words * sizeof(uint64_t);
-    size_t sparseness = bytes <= SMALL_TABLE_BYTES ? 4 : 2;
-    sender->rows_seen += count;
-    bool may_grow =
-        2 * bytes <= SMALL_TABLE_BYTES ||
-        (2 * bytes <= TABLE_BYTES_MAX && 2 * bytes <= BYTES_EARNED_PER_ROW * sender->rows_seen);
-    bool is_crowded = table->count + count > table->capacity / sparseness;
-    if ((is_crowded && !may_grow) || sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
+    size_t sparseness = bytes <= SMALL_TABLE_BYTES / 2 ? 4 : 2;
+    if (sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
         exchange_flush(exchange, worker);
-    else if (is_crowded)
-        table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
+    else if (table->count + count > table->capacity / sparseness)
+        relieve_crowding(exchange, worker, bytes);
+
+    sender->sizing.rows_seen += count;
+    sender->sizing.rows_in_table += count;
+    sender->sizing.credit += (int64_t)count * BYTES_EARNED_PER_ROW;
 }
 
 uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch)
@@ -208,6 +235,7 @@ void exchange_flush(struct exchange *exchange, size_t worker)
     atomic_fetch_add_explicit(&exchange->waiting_bytes, bytes, memory_order_relaxed);
     atomic_fetch_add_explicit(&exchange->hub->waiting_bytes, bytes, memory_order_relaxed);
     sender->text_counted = sender->text.size;
+    sender->sizing.rows_in_table = 0;
     table_clear(&sender->table, layout);
 }
 

@@ -156,8 +156,11 @@ static bool read_files(struct run *run, size_t end, struct error *error)
             driver_pump(run->driver, run->publisher ? run->options.interval : INFINITY, error);
         if (result == READ_FAILED)
             return false;
+        bool is_last = result == READ_END && end == run->files.count;
+        if (is_last)
+            engine_end_input(run->driver->engine);
         driver_tick(run->driver);
-        if (result == READ_END && end == run->files.count)
+        if (is_last)
             return true;
         if (run->publisher && !publisher_check(run->publisher, error))
             return false;

@@ -29,8 +29,13 @@ static void write_number(struct buffer *out, int128 number)
 
     char *bytes = buffer_reserve(out, 1 + sizeof number);
     bytes[0] = (char)(number < 0 ? NEGATIVE - length : POSITIVE + length);
-    for (int i = length; i > 0; i--, number >>= 8)
-        bytes[i] = (char)number;
+    if (length > 0 && length <= 8) {
+        uint64_t big_endian = __builtin_bswap64((uint64_t)number << (64 - 8 * length));
+        memcpy(bytes + 1, &big_endian, sizeof big_endian);
+    } else {
+        for (int i = length; i > 0; i--, number >>= 8)
+            bytes[i] = (char)number;
+    }
     out->length += 1 + (size_t)length;
 }
 

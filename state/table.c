@@ -46,8 +46,8 @@ static size_t home(const struct table *table, const struct layout *layout, const
 }
 
 /* The key's row, or the empty one where it belongs. */
-static inline uint64_t *probe(const struct table *table, const struct layout *layout,
-                              const uint64_t *key, size_t slot)
+static ALWAYS_INLINE uint64_t *probe(const struct table *table, const struct layout *layout,
+                                     const uint64_t *key, size_t slot)
 {
     for (;; slot = after(table, slot)) {
         uint64_t *row = row_at(table, layout, slot);
@@ -188,20 +188,32 @@ uint64_t *table_find(const struct table *table, const struct layout *layout, con
     return row[0] ? row : NULL;
 }
 
-void table_find_each(const struct table *const *tables, const struct layout *layout,
-                     struct key_run keys, uint64_t **rows)
+static ALWAYS_INLINE void find_each(const struct table *const *tables, struct layout shape,
+                                    size_t home_mask, struct key_run keys, uint64_t **rows)
 {
     size_t homes[BATCH_ROWS];
     for (size_t i = 0; i < keys.count; i++) {
-        homes[i] = home(tables[i], layout, key_run_at(keys, i));
+        homes[i] = probe_home(*tables[i], key_run_at(keys, i), shape.plain_words, shape.key_words) &
+                   home_mask;
         if (tables[i]->count > 0)
-            __builtin_prefetch(row_at(tables[i], layout, homes[i]));
+            __builtin_prefetch(row_at(tables[i], &shape, homes[i]));
     }
     for (size_t i = 0; i < keys.count; i++) {
         uint64_t *row =
-            tables[i]->count ? probe(tables[i], layout, key_run_at(keys, i), homes[i]) : NULL;
+            tables[i]->count ? probe(tables[i], &shape, key_run_at(keys, i), homes[i]) : NULL;
         rows[i] = row && row[0] ? row : NULL;
     }
+}
+
+void table_find_each(const struct table *const *tables, const struct layout *layout,
+                     struct key_run keys, uint64_t **rows)
+{
+    if (layout->key_words == 2)
+        find_each(tables,
+                  (struct layout){.plain_words = 2, .key_words = 2, .row_words = layout->row_words},
+                  probe_home_mask(layout), keys, rows);
+    else
+        find_each(tables, *layout, probe_home_mask(layout), keys, rows);
 }
 
 void table_remove(struct table *table, const struct layout *layout, const uint64_t *key)

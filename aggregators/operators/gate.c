@@ -83,6 +83,14 @@ static void advance(struct op *op, struct worker *worker, struct gate_shard *sha
     op_flush_rows(op, worker, lane);
 }
 
+static void encode(struct buffer *out, const struct batch *rows, size_t row, size_t start,
+                   size_t end)
+{
+    for (const struct vector *column = rows->columns + start; column < rows->columns + end;
+         column++)
+        ordered_write(out, column->storage, ASCENDING, vector_get(column, row));
+}
+
 static void admit(struct op *op, struct worker *worker, struct gate_shard *shard,
                   struct key_run run)
 {
@@ -96,13 +104,12 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
         if (rows->columns[0].missing[row])
             continue;
         lane->bytes.length = 0;
-        for (size_t i = 0; i < rows->column_count; i++) {
-            const struct vector *column = &rows->columns[i];
-            ordered_write(&lane->bytes, column->storage, ASCENDING, vector_get(column, row));
-        }
+        encode(&lane->bytes, rows, row, 0, 1);
         bool behind = is_behind(op, buffer_text(&lane->bytes), buffer_text(&shard->bound));
-        if (!behind)
+        if (!behind && !op->hub->is_last_tick) {
+            encode(&lane->bytes, rows, row, 1, rows->column_count);
             bag_add(&shard->ahead, buffer_text(&lane->bytes), rows->weights[row]);
+        }
         if (shard->bound.length > 0 && behind != is_lower_bound(op))
             passing[count++] = (uint16_t)row;
     }
