@@ -138,7 +138,7 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
         fmax(interval - 1.25 * driver->tick_seconds, fmin(interval, driver->tick_seconds));
     driver->deadline = driver->ticked_at + reading;
     pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
-    while (engine_is_full(driver->engine) && !should_return(driver)) {
+    while (!driver->is_relayed && engine_is_full(driver->engine) && !should_return(driver)) {
         engine_relieve(driver->engine);
         pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
     }

@@ -71,6 +71,7 @@ static void read_instances(struct health *health, const struct json_node *list, 
             .shards = as_json(member(instance, "shards"), arena),
             .partitions = as_json(member(instance, "partitions"), arena),
             .memory_bytes = figure(instance, "memory_bytes"),
+            .state_bytes = figure(instance, "state_bytes"),
         };
     }
 }
@@ -224,6 +225,7 @@ static void write_instances(struct buffer *out, const struct health *health)
         write_raw(out, ",\"shards\":", instance->shards);
         write_raw(out, ",\"partitions\":", instance->partitions);
         write_figure(out, ",\"memory_bytes\":", instance->memory_bytes);
+        write_figure(out, ",\"state_bytes\":", instance->state_bytes);
         buffer_append_byte(out, '}');
     }
     buffer_append_byte(out, ']');

@@ -21,7 +21,7 @@ struct view_health {
 struct instance_health {
     const char *id;
     struct text shards, partitions; /* JSON arrays */
-    double memory_bytes;
+    double memory_bytes, state_bytes;
 };
 
 struct checkpoint_health {

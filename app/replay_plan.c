@@ -47,7 +47,7 @@ static bool is_keyed_by_primary_key(const struct table_schema *table)
 static struct topic_design design_topic(const struct replay *replay,
                                         const struct table_schema *table)
 {
-    struct topic_design design = {table->topic, (int)replay->partition_count, false};
+    struct topic_design design = {table->topic, .partition_count = (int)replay->partition_count};
     if (table->primary_key.count > 0 && is_keyed_by_primary_key(table))
         design.is_compacted = table->version_column == NO_COLUMN;
     else if (table->primary_key.count > 0)

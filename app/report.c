@@ -68,5 +68,9 @@ void report_write(struct buffer *out, const struct report *report, const struct 
     write_checkpoint(out, report->checkpoint);
     write_tables(out, report, schema);
     write_views(out, report, schema, engine);
+    if (report->instances) {
+        write_name(out, "instances");
+        buffer_append_string(out, report->instances);
+    }
     buffer_append_byte(out, '}');
 }

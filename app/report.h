@@ -22,6 +22,7 @@ struct report {
     const struct view_history *views; /* or NULL */
     struct checkpoint_stats checkpoint;
     bool is_finished;
+    const char *instances; /* a cluster's, as a JSON array; or NULL */
 
     /* Filled by the driver. */
     double rows_per_second, interval;

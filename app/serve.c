@@ -1,4 +1,5 @@
 /* tally serve */
+#include "app/cluster/cluster.h"
 #include "app/http/server.h"
 #include "app/kafka_flags.h"
 #include "app/rebuild.h"
@@ -51,7 +52,7 @@ static bool read_start(struct server *server, struct error *error)
 static bool read_flags(struct server *server, struct error *error)
 {
     const struct arguments *arguments = server->arguments;
-    if (!flag_text(arguments, "state"))
+    if (!flag_text(arguments, "state") && !flag_given(arguments, "cluster"))
         return error_set(error, "serve needs --state DIR, a directory for its checkpoints");
     if (!driver_read_flags(arguments, &server->options, error) ||
         !flag_seconds(arguments, "checkpoint-interval", &server->checkpoint_interval, error))
@@ -147,7 +148,8 @@ static bool start(struct server *server, struct error *error)
     if (!server->consumer)
         return false;
     struct publisher_options redis = {flag_text(server->arguments, "redis"),
-                                      server->store.directory.identity, manifest->publisher};
+                                      server->store.directory.identity,
+                                      .saved = manifest->publisher};
     server->publisher = publisher_start(schema, &redis, error);
     if (!server->publisher || !http_start(server->http, schema->name, HTTP_BESIDE_ENGINE, error))
         return false;
@@ -257,6 +259,20 @@ static bool finish(struct server *server, struct error *error)
     return published;
 }
 
+static bool serve_in_cluster(struct server *server, struct error *error)
+{
+    struct cluster_options options = {
+        .driver = server->options,
+        .source = server->source,
+        .redis_url = flag_text(server->arguments, "redis"),
+        .state = flag_text(server->arguments, "state"),
+        .checkpoint_interval = server->checkpoint_interval,
+        .exits_at_end = flag_given(server->arguments, "exit-at-end"),
+    };
+    return http_start(server->http, server->pipeline->schema.name, HTTP_BESIDE_ENGINE, error) &&
+           cluster_serve(server->pipeline, &options, error);
+}
+
 static enum exit_status serve(const struct arguments *arguments, struct error *error)
 {
     struct server server = {.arguments = arguments};
@@ -269,7 +285,9 @@ static enum exit_status serve(const struct arguments *arguments, struct error *e
         read_flags(&server, error) ? http_open(arguments, &server.http, error) : EXIT_USAGE;
     if (status == EXIT_DONE) {
         stop_on_signal();
-        bool ok = start(&server, error) && consume(&server, error) && finish(&server, error);
+        bool ok = flag_given(arguments, "cluster")
+                      ? serve_in_cluster(&server, error)
+                      : start(&server, error) && consume(&server, error) && finish(&server, error);
         status = ok ? EXIT_DONE : EXIT_FAILED;
     }
     http_close(server.http);
@@ -285,7 +303,8 @@ static enum exit_status serve(const struct arguments *arguments, struct error *e
 static const struct flag FLAGS[] = {
     FLAG_BROKERS,
     FLAG_REDIS,
-    {"state", "DIR", "where checkpoints are kept; required", "TALLY_STATE", NULL},
+    {"state", "DIR", "where checkpoints are kept; required without --cluster", "TALLY_STATE", NULL},
+    {"cluster", NULL, "share the work with other instances, and keep state in Kafka", NULL, NULL},
     {"interval", "TIME", "between snapshots", NULL, "250ms"},
     {"checkpoint-interval", "TIME", "between checkpoints", NULL, "1m"},
     {"from", "WHERE", "earliest, latest or a time, for a new pipeline", NULL, "earliest"},
@@ -314,6 +333,7 @@ const struct command serve_command = {
         "exits. After an edit, only new and changed views are built again.",
     .flags = FLAGS,
     .examples = "  tally serve shop.sql --state /var/lib/tally/shop\n"
-                "  tally serve shop.sql --state state --brokers kafka:9092 --redis redis://cache\n",
+                "  tally serve shop.sql --state state --brokers kafka:9092 --redis redis://cache\n"
+                "  tally serve shop.sql --cluster --brokers kafka:9092 --redis redis://cache\n",
     .run = serve,
 };

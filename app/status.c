@@ -1,6 +1,7 @@
 /* tally status */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "app/command.h"
 #include "app/health.h"
@@ -131,17 +132,35 @@ static void print_views(const struct sheet *sheet)
     }
 }
 
+/* Spells the JSON array [0,1,2,7] as "0-2 7". */
+static struct value ranges_cell(const struct sheet *sheet, struct text numbers)
+{
+    const char *ranges = "";
+    char *rest = arena_string(sheet->arena, numbers);
+    while (*rest == '[' || *rest == ',') {
+        long first = strtol(rest + 1, &rest, 10);
+        long last = first;
+        while (*rest == ',' && strtol(rest + 1, NULL, 10) - 1 == last)
+            last = strtol(rest + 1, &rest, 10);
+        ranges = arena_printf(sheet->arena, "%s%s%ld", ranges, *ranges ? " " : "", first);
+        if (last > first)
+            ranges = arena_printf(sheet->arena, "%s-%ld", ranges, last);
+    }
+    return cell(ranges);
+}
+
 static void print_instances(const struct sheet *sheet)
 {
-    static const char *const NAMES[] = {"instance", "memory", "partitions", "shards"};
+    static const char *const NAMES[] = {"instance", "shards", "state", "memory", "partitions"};
     begin_section(sheet, NAMES, COUNT_OF(NAMES));
     for (size_t i = 0; i < sheet->health->instance_count; i++) {
         const struct instance_health *instance = &sheet->health->instances[i];
         output_row(sheet->output, (const struct value[]){
                                       cell(instance->id),
+                                      ranges_cell(sheet, instance->shards),
+                                      bytes_cell(sheet, instance->state_bytes),
                                       bytes_cell(sheet, instance->memory_bytes),
                                       {.text = instance->partitions},
-                                      {.text = instance->shards},
                                   });
     }
     output_end(sheet->output);

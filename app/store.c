@@ -12,16 +12,20 @@ static bool is_malformed(const struct checkpoint *checkpoint, struct error *erro
                      checkpoint_path(checkpoint));
 }
 
+bool manifest_read(struct text in, struct manifest *manifest)
+{
+    return wire_get_text(&in, &manifest->pipeline_name) &&
+           wire_get_text(&in, &manifest->mask_witness) && wire_get_text(&in, &manifest->lineage) &&
+           wire_get_text(&in, &manifest->positions) && wire_get_text(&in, &manifest->publisher);
+}
+
 static bool read_manifest(struct restoration *restoration, struct arena *arena)
 {
     struct buffer bytes = {0};
     bool intact = checkpoint_read(restoration->checkpoint, MANIFEST_SECTION, &bytes);
     struct text in = arena_text(arena, buffer_text(&bytes));
     buffer_free(&bytes);
-    struct manifest *manifest = &restoration->manifest;
-    return intact && wire_get_text(&in, &manifest->pipeline_name) &&
-           wire_get_text(&in, &manifest->mask_witness) && wire_get_text(&in, &manifest->lineage) &&
-           wire_get_text(&in, &manifest->positions) && wire_get_text(&in, &manifest->publisher);
+    return intact && manifest_read(in, &restoration->manifest);
 }
 
 static bool masks_a_column(const struct schema *schema)
@@ -34,22 +38,28 @@ static bool masks_a_column(const struct schema *schema)
     return any;
 }
 
+struct text mask_witness_of(struct pipeline *pipeline)
+{
+    struct error ignored; /* whoever needs the key will say that it is missing */
+    struct digest_key *key =
+        masks_a_column(&pipeline->schema) ? digest_key_from_environment(&ignored) : NULL;
+    if (!key)
+        return (struct text){0};
+    struct buffer digest = {0};
+    digest_keyed(&digest, key, text_of("checkpoint"));
+    struct text witness = arena_text(&pipeline->arena, buffer_text(&digest));
+    buffer_free(&digest);
+    digest_key_destroy(key);
+    return witness;
+}
+
 /* Under another key, everyone in the state would come again as somebody new. */
 static bool check_mask_key(struct restoration *restoration, struct pipeline *pipeline,
                            struct error *error)
 {
-    struct digest_key *key =
-        masks_a_column(&pipeline->schema) ? digest_key_from_environment(error) : NULL;
-    if (!key) /* whoever needs it will say so */
-        return true;
-    struct buffer digest = {0};
-    digest_keyed(&digest, key, text_of("checkpoint"));
-    restoration->mask_witness = arena_text(&pipeline->arena, buffer_text(&digest));
-    buffer_free(&digest);
-    digest_key_destroy(key);
-
+    struct text today = restoration->mask_witness = mask_witness_of(pipeline);
     struct text saved = restoration->manifest.mask_witness;
-    return saved.length == 0 || text_equal(saved, restoration->mask_witness) ||
+    return saved.length == 0 || today.length == 0 || text_equal(saved, today) ||
            error_set(error,
                      "%s was built with another TALLY_MASK_KEY; set that one, or start afresh with "
                      "an empty state directory",
@@ -60,7 +70,7 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
                       struct pipeline *pipeline, struct error *error)
 {
     *restoration = (struct restoration){0};
-    if (!checkpoint_open(directory, SECTION_COUNT, &restoration->checkpoint, error))
+    if (directory && !checkpoint_open(directory, SECTION_COUNT, &restoration->checkpoint, error))
         return false;
     const struct checkpoint *checkpoint = restoration->checkpoint;
     if (checkpoint && !read_manifest(restoration, &pipeline->arena))
@@ -123,7 +133,7 @@ static void save_task(void *context, size_t shard, size_t worker)
     checkpoint_add(saving->writer, shard, &bytes);
 }
 
-static void write_manifest(struct buffer *out, struct manifest manifest)
+void manifest_write(struct buffer *out, struct manifest manifest)
 {
     wire_put_text(out, manifest.pipeline_name);
     wire_put_text(out, manifest.mask_witness);
@@ -136,13 +146,13 @@ void store_adopt(struct store *store, struct manifest manifest)
 {
     store->stats.utc_micros = clock_utc_micros();
     if (!store->keep_previous)
-        write_manifest(&store->manifest, manifest);
+        manifest_write(&store->manifest, manifest);
 }
 
 void store_begin(struct store *store, struct driver *driver, struct manifest manifest)
 {
     struct buffer bytes = {0};
-    write_manifest(&bytes, manifest);
+    manifest_write(&bytes, manifest);
     if (text_equal(buffer_text(&bytes), buffer_text(&store->manifest))) {
         store->stats.utc_micros = clock_utc_micros();
         buffer_free(&bytes);

@@ -17,6 +17,14 @@ struct manifest {
     struct text publisher;
 };
 
+void manifest_write(struct buffer *out, struct manifest manifest);
+
+/* Borrows from `in`. Returns false if it is malformed. */
+bool manifest_read(struct text in, struct manifest *manifest);
+
+/* In the pipeline's arena. Empty if nothing is masked, or there is no key. */
+struct text mask_witness_of(struct pipeline *pipeline);
+
 /* A checkpoint on its way into a new engine. */
 struct restoration {
     struct checkpoint *checkpoint; /* NULL if the directory has none; the manifest is then empty */
@@ -26,7 +34,8 @@ struct restoration {
 };
 
 /* Reads the directory's newest intact checkpoint, and plans the pipeline as an edit of the one that
- * wrote it. Changes nothing. Whether or not it fails, release `checkpoint` with checkpoint_close().
+ * wrote it. A NULL directory has none. Changes nothing. Whether or not it fails, release
+ * `checkpoint` with checkpoint_close().
  */
 bool restoration_plan(struct restoration *restoration, const char *directory,
                       struct pipeline *pipeline, struct error *error);

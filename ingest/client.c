@@ -180,6 +180,8 @@ static bool create_handle(struct kafka_client *client, const struct kafka_settin
     rd_kafka_conf_set(conf, "bootstrap.servers", settings->brokers, NULL, 0);
     set_own_properties(conf, common_properties);
     set_own_properties(conf, properties);
+    if (settings->tunings)
+        set_own_properties(conf, settings->tunings);
     if (set_user_properties(conf, settings, error)) {
         char cause[512];
         client->handle = rd_kafka_new(type, conf, cause, sizeof cause);

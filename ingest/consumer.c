@@ -311,7 +311,8 @@ bool consumer_has_lost_data(const struct consumer *consumer)
 
 bool consumer_flush(struct consumer *consumer, struct error *error)
 {
-    return judge_feeds(consumer, true, error) && letter_box_flush(consumer->letter_box, error);
+    bool is_rare = !consumer->options.shards; /* a cluster flushes at every tick */
+    return judge_feeds(consumer, is_rare, error) && letter_box_flush(consumer->letter_box, error);
 }
 
 void consumer_save(const struct consumer *consumer, struct buffer *out)

@@ -24,6 +24,7 @@ struct consumer_options {
     struct kafka_settings kafka;
     size_t reader_count;
     const bool *tables; /* which of the schema's tables to read; NULL for all */
+    uint64_t shards;    /* in a cluster, it reads only these shards' partitions; otherwise 0 */
 
     /* What consumer_save() wrote, or empty. Tables are matched by name and topic. */
     struct text resume;

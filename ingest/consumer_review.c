@@ -4,6 +4,7 @@
 #include "core/hash.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "ingest/cluster/shards.h"
 #include "ingest/consumer_parts.h"
 #include "ingest/topics.h"
 
@@ -24,6 +25,12 @@ int64_t anchor_mark_of(const rd_kafka_message_t *message)
     head.length = head.length < MARKED_BYTES ? head.length : MARKED_BYTES;
     uint64_t timestamp = (uint64_t)rd_kafka_message_timestamp(message, NULL);
     return (int64_t)hash_text(head, hash_combine(timestamp, message->len));
+}
+
+static bool is_ours(const struct consumer *consumer, const struct table_feed *feed, size_t number)
+{
+    uint64_t shards = consumer->options.shards;
+    return !shards || shards_have(shards, shard_of_partition(text_of(feed->table->topic), number));
 }
 
 /* A later offset proves nothing: compaction may have removed the anchor. */
@@ -147,7 +154,8 @@ static bool check_retention(struct consumer *consumer, struct table_feed *feed,
     for (size_t i = 0; i < feed->partition_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
         int64_t next = partition->position.next;
-        if (next >= survey->lows[i] || (consumer->is_rebuilding && next >= partition->goal))
+        if (next >= survey->lows[i] || !is_ours(consumer, feed, i) ||
+            (consumer->is_rebuilding && next >= partition->goal))
             continue;
         error_set(error,
                   "topic %s, partition %zu: table %s needs offsets %" PRId64 " to %" PRId64
@@ -189,7 +197,7 @@ static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
             log_warning("topic %s does not exist yet, so table %s is empty until it does", topic,
                         feed->table->name);
         for (size_t i = 0; i < feed->partition_count; i++)
-            feed->partitions[i].goal = survey->ends[i];
+            feed->partitions[i].goal = is_ours(consumer, feed, i) ? survey->ends[i] : 0;
     }
     return check_retention(consumer, feed, survey, error);
 }
@@ -204,7 +212,7 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
             int64_t next = feed->partitions[number].position.next;
             bool is_behind = next < feed->partitions[number].goal;
             behind_count += is_behind;
-            if (consumer->is_rebuilding && !is_behind)
+            if ((consumer->is_rebuilding && !is_behind) || !is_ours(consumer, feed, (size_t)number))
                 continue;
             rd_kafka_topic_partition_t *shared =
                 rd_kafka_topic_partition_list_find(list, feed->table->topic, number);

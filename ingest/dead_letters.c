@@ -172,7 +172,7 @@ static bool resend(struct round *round, const struct dead_letter *letter,
     struct outgoing_record note = {
         .topic = round->topic,
         .headers = letter_own_headers(NULL),
-        .to_first_partition = true,
+        .has_partition = true,
     };
     letter_write_origin(note.headers, letter->origin, LETTER_RESENT);
     return producer_send(round->producer, &note, round->error);

@@ -69,7 +69,7 @@ static void add(struct letter_box *box, rd_kafka_headers_t *headers, struct text
         .key = copy_bytes(&box->copies, key),
         .value = copy_bytes(&box->copies, value),
         .headers = headers,
-        .to_first_partition = true,
+        .has_partition = true,
     };
     box->byte_count += key.length + value.length + LETTER_OVERHEAD_BYTES;
     pthread_mutex_unlock(&box->lock);

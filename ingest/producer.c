@@ -78,7 +78,7 @@ struct kafka_client *producer_client(const struct producer *producer)
     return producer->client;
 }
 
-static bool prepare(struct producer *producer, const char *topic, struct error *error)
+static bool begin(struct producer *producer, struct error *error)
 {
     if (producer->is_transactional && !producer->is_in_transaction) {
         if (!check(producer, rd_kafka_begin_transaction(producer->handle), "begin a transaction",
@@ -86,6 +86,13 @@ static bool prepare(struct producer *producer, const char *topic, struct error *
             return false;
         producer->is_in_transaction = true;
     }
+    return true;
+}
+
+static bool prepare(struct producer *producer, const char *topic, struct error *error)
+{
+    if (!begin(producer, error))
+        return false;
     if (producer->topic && strcmp(rd_kafka_topic_name(producer->topic), topic) == 0)
         return true;
     if (producer->topic)
@@ -99,7 +106,7 @@ static rd_kafka_resp_err_t enqueue(struct producer *producer, const struct outgo
 {
     return rd_kafka_producev(
         producer->handle, RD_KAFKA_V_RKT(producer->topic),
-        RD_KAFKA_V_PARTITION(record->to_first_partition ? 0 : RD_KAFKA_PARTITION_UA),
+        RD_KAFKA_V_PARTITION(record->has_partition ? record->partition : RD_KAFKA_PARTITION_UA),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_KEY(record->key.bytes, record->key.length),
         RD_KAFKA_V_VALUE((void *)record->value.bytes, record->value.length),
@@ -130,6 +137,16 @@ bool producer_send(struct producer *producer, const struct outgoing_record *reco
     if (record->headers)
         rd_kafka_headers_destroy(record->headers);
     return false;
+}
+
+bool producer_send_offsets(struct producer *producer,
+                           const rd_kafka_topic_partition_list_t *offsets,
+                           const rd_kafka_consumer_group_metadata_t *member, struct error *error)
+{
+    return begin(producer, error) && check(producer,
+                                           rd_kafka_send_offsets_to_transaction(
+                                               producer->handle, offsets, member, START_MILLIS),
+                                           "commit offsets", error);
 }
 
 /* The waits end by themselves: a record or a transaction that is late fails. */

@@ -9,7 +9,8 @@ struct outgoing_record {
     struct text key, value;      /* copied; NULL bytes mean none */
     rd_kafka_headers_t *headers; /* or NULL; the producer takes them, even when it fails */
     int64_t timestamp;           /* in milliseconds; 0 for now */
-    bool to_first_partition;     /* otherwise by its key, as Java producers choose */
+    bool has_partition;          /* otherwise it goes by its key, as Java producers choose */
+    int32_t partition;
 };
 
 struct producer;
@@ -27,6 +28,12 @@ struct kafka_client *producer_client(const struct producer *producer);
 /* Queues the record, and waits only while the queue is full. */
 bool producer_send(struct producer *producer, const struct outgoing_record *record,
                    struct error *error);
+
+/* Adds a group's offsets to the transaction. Kafka refuses them once the group has moved on from
+ * the generation that `member` names. */
+bool producer_send_offsets(struct producer *producer,
+                           const rd_kafka_topic_partition_list_t *offsets,
+                           const rd_kafka_consumer_group_metadata_t *member, struct error *error);
 
 /* Waits until Kafka has every record so far, and commits them if it uses transactions. */
 bool producer_commit(struct producer *producer, struct error *error);

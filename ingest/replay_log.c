@@ -149,7 +149,7 @@ static bool send_entry(struct producer *producer, const struct replay_entry *ent
     struct outgoing_record record = {
         .topic = log_topic,
         .key = {bytes.bytes, key_length},
-        .to_first_partition = true,
+        .has_partition = true,
     };
     if (has_value)
         record.value = (struct text){bytes.bytes + key_length, bytes.length - key_length};

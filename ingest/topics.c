@@ -86,6 +86,40 @@ bool topic_find_offsets(struct kafka_client *client, const char *topic, int64_t 
     return !code || kafka_fail(client, code, error, "find the offsets of topic %s", topic);
 }
 
+/* The caller destroys the options. */
+static rd_kafka_AdminOptions_t *admin_options(rd_kafka_t *handle, rd_kafka_admin_op_t operation,
+                                              double deadline)
+{
+    char cause[256];
+    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(handle, operation);
+    rd_kafka_AdminOptions_set_request_timeout(options, millis_until(deadline), cause, sizeof cause);
+    return options;
+}
+
+bool topics_trim(struct kafka_client *client, const rd_kafka_topic_partition_list_t *offsets,
+                 double patience, struct error *error)
+{
+    rd_kafka_t *handle = kafka_handle(client);
+    rd_kafka_DeleteRecords_t *request = rd_kafka_DeleteRecords_new(offsets);
+    rd_kafka_AdminOptions_t *options =
+        admin_options(handle, RD_KAFKA_ADMIN_OP_DELETERECORDS, clock_seconds() + patience);
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
+    rd_kafka_DeleteRecords(handle, &request, 1, options, queue);
+    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    if (!code) {
+        const rd_kafka_topic_partition_list_t *results =
+            rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event));
+        for (int i = 0; i < results->cnt && !code; i++)
+            code = results->elems[i].err;
+    }
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_DeleteRecords_destroy(request);
+    return !code || kafka_fail(client, code, error, "delete old records");
+}
+
 static rd_kafka_resp_err_t ask_to_create(rd_kafka_t *handle, struct topic_design design,
                                          double deadline)
 {
@@ -99,10 +133,11 @@ static rd_kafka_resp_err_t ask_to_create(rd_kafka_t *handle, struct topic_design
     rd_kafka_NewTopic_set_config(topic, "retention.ms", "-1");
     rd_kafka_NewTopic_set_config(topic, "retention.bytes", "-1");
     rd_kafka_NewTopic_set_config(topic, "max.message.bytes", KAFKA_RECORD_BYTES_MAX);
+    if (design.segment_bytes)
+        rd_kafka_NewTopic_set_config(topic, "segment.bytes", design.segment_bytes);
 
     rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_CREATETOPICS);
-    rd_kafka_AdminOptions_set_request_timeout(options, millis_until(deadline), cause, sizeof cause);
+        admin_options(handle, RD_KAFKA_ADMIN_OP_CREATETOPICS, deadline);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
     rd_kafka_CreateTopics(handle, &topic, 1, options, queue);
     rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);

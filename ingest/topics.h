@@ -23,12 +23,17 @@ bool topic_find_offsets(struct kafka_client *client, const char *topic, int64_t 
 struct topic_design {
     const char *name;
     int partition_count;
-    bool is_compacted; /* otherwise it keeps every record for ever */
+    bool is_compacted;         /* otherwise it keeps every record for ever */
+    const char *segment_bytes; /* Kafka frees disk a segment at a time; NULL for its default */
 };
 
 /* Creates the topic unless it exists, and gives its number of partitions. */
 bool topic_ensure(struct kafka_client *client, struct topic_design design, double patience,
                   size_t *partition_count, struct error *error);
+
+/* Deletes the records below each of the offsets. */
+bool topics_trim(struct kafka_client *client, const rd_kafka_topic_partition_list_t *offsets,
+                 double patience, struct error *error);
 
 struct topic_scan {
     const char *topic;

@@ -26,6 +26,10 @@ struct publisher_options {
      * any other identity, the pipeline's keys must not have a live owner. */
     const char *identity;
 
+    /* For a cluster, whose instances share an identity: a later term takes over from an earlier
+     * one at once, and never the reverse. Otherwise 0. */
+    int64_t term;
+
     struct text saved; /* what publisher_save() gave before a restart; or empty */
 };
 

@@ -56,6 +56,16 @@ export function bytes(amount) {
   return `${amount.toFixed(step ? 1 : 0)} ${units[step]}`;
 }
 
+// [0, 1, 2, 7] as "0-2 7".
+export function ranges(numbers) {
+  const runs = [];
+  for (const number of (numbers ?? []).map(Number)) {
+    if (runs.at(-1)?.at(-1) === number - 1) runs.at(-1)[1] = number;
+    else runs.push([number]);
+  }
+  return runs.map((run) => run.join("-")).join(" ");
+}
+
 export function ago(seconds) {
   if (seconds < 2) return "just now";
   if (seconds < 120) return `${Math.floor(seconds)} s ago`;

@@ -78,6 +78,13 @@ export async function showProfile(id) {
 
 const amounts = (...names) => names.map((name) => ({ name, isMeasure: true }));
 const MEMORY = { name: "memory", isMeasure: true, spell: format.bytes };
+const INSTANCE_COLUMNS = [
+  { name: "instance" },
+  { name: "shards", spell: format.ranges },
+  { name: "partitions" },
+  { ...MEMORY, name: "state" },
+  MEMORY,
+];
 
 function tableOf(rows, columns) {
   const figure = table({ columns });
@@ -103,14 +110,14 @@ export function showStatus(status) {
   );
   const tables = status.tables.map((t) => ({ ...t, table: t.name, newest_event: t.stream_time }));
   const views = status.views.map((view) => ({ ...view, view: view.name }));
-  const instances = status.instances.map((instance) => ({ ...instance, instance: instance.id }));
+  const instances = status.instances.map((i) => ({ ...i, instance: i.id, state: i.state_bytes }));
   const newest = { name: "newest_event", type: "TIMESTAMP" };
   open(
     "status",
     "Status",
     html("dl", {}, entries),
     tableOf(tables, [{ name: "table" }, newest, ...amounts("rows", "rejects", "lag")]),
-    tableOf(instances, [{ name: "instance" }, { name: "partitions" }, { name: "shards" }, MEMORY]),
+    tableOf(instances, INSTANCE_COLUMNS),
     tableOf(views, [{ name: "view" }, ...amounts("rows", "failed_rows"), MEMORY]),
   );
 }

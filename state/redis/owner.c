@@ -10,7 +10,7 @@
 /* What Redis says of the claim. */
 struct claim {
     bool exists, is_mine, has_my_identity;
-    int64_t epoch;
+    int64_t epoch, term;
     struct buffer needle; /* how its connection shows in CLIENT LIST */
     struct buffer process;
 };
@@ -46,6 +46,7 @@ static bool read_claim(struct owner *owner, struct claim *claim, struct error *e
     commands_string(&owner->check, "identity");
     commands_string(&owner->check, "epoch");
     commands_string(&owner->check, "process");
+    commands_string(&owner->check, "term");
     redisReply **replies = redis_run(owner->redis, &owner->check, error);
     if (!replies)
         return false;
@@ -55,6 +56,7 @@ static bool read_claim(struct owner *owner, struct claim *claim, struct error *e
     claim->is_mine = text_equal(reply_text(fields[0]), text_of(owner->token));
     claim->has_my_identity = text_equal(reply_text(fields[1]), text_of(owner->identity));
     claim->epoch = reply_integer(fields[2]);
+    claim->term = reply_integer(fields[4]);
     buffer_printf(&claim->needle, " name=%s ", reply_text(fields[0]).bytes);
     buffer_append_text(&claim->process, reply_text(fields[3]));
     return true;
@@ -84,6 +86,8 @@ static bool may_take(struct owner *owner, struct claim *claim)
 {
     if (!claim->exists || claim->is_mine)
         return true;
+    if (owner->term > 0 && claim->has_my_identity)
+        return claim->term <= owner->term;
     if (owner->epoch == 0)
         return claim->has_my_identity || !is_alive(owner, claim);
 
@@ -106,6 +110,8 @@ static enum transaction_result write_claim(struct owner *owner, const struct cla
     commands_string(out, owner->process);
     commands_string(out, "epoch");
     commands_integer(out, epoch);
+    commands_string(out, "term");
+    commands_integer(out, owner->term);
     enum transaction_result result = redis_commit(owner->redis, out, NULL, error);
     commands_clear(out);
     if (result == TRANSACTION_DONE)

@@ -17,6 +17,7 @@ struct owner {
     const char *token;   /* unique to this process; also names its connection */
     const char *process; /* host and process id, for messages */
     int64_t epoch;       /* 0 before the first claim */
+    int64_t term;        /* see struct publisher_options */
     bool fenced;         /* another process has the keys: stop for good */
     struct commands check;
 };

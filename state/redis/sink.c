@@ -35,6 +35,7 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
     sink->schema = schema;
     sink->keys = pipeline_keys_create(arena, schema->name);
     sink->owner = owner_create(arena, &sink->keys, options->url, options->identity);
+    sink->owner.term = options->term;
     sink->status = (struct status){
         .schema = schema,
         .keys = &sink->keys,

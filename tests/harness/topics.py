@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -63,7 +63,9 @@ class Topics:
         """Every committed message, in order within each partition."""
         open_count = self.partitions(topic)
         consumer = self._consumer("tests")
-        consumer.assign([TopicPartition(topic, number, 0) for number in range(open_count)])
+        consumer.assign(
+            [TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(open_count)]
+        )
         messages = []
         while open_count:
             for message in consumer.consume(10_000, 0.02):

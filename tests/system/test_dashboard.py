@@ -1,5 +1,6 @@
 """The dashboard, in headless Chromium."""
 
+import json
 import os
 import shutil
 
@@ -119,6 +120,8 @@ def test_boards_follow_a_replay_and_text_stays_text(page, tally, kafka, redis, n
     web.process.stop()
     page.wait_for("#state strong", ["Offline"])
     assert "last updated" in page.find("#warning").text
+    page.find("#state").click()
+    assert page.texts("#panel td")[:4] == ["east", "0-2 7", "t:3", "1.0 KiB"]
 
 
 def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, name):
@@ -139,7 +142,9 @@ def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, nam
     saved = tally.directory / "total.csv"
     wait_until(lambda: saved.exists() and saved.read_text("utf-8") == "\ufeffsales\n6\n")
 
-    redis.client().hset(f"tally:{{{name}}}", mapping={"time": 1000, "status": "{}"})
+    east = {"id": "east", "shards": [0, 1, 2, 7], "partitions": ["t:3"], "state_bytes": 1024}
+    report = json.dumps({"instances": [east]})
+    redis.client().hset(f"tally:{{{name}}}", mapping={"time": 1000, "status": report})
     page.wait_for("#state strong", ["Stale"])
     assert "stopped publishing" in page.find("#warning").text
 

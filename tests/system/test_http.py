@@ -295,7 +295,8 @@ def test_redis_may_come_late_and_go_away(tally, private_redis, name):
 
 
 def test_an_old_snapshot_is_called_stale_and_a_cluster_is_listed(web, tally, redis, name):
-    instances = [{"id": "east", "shards": [0, 1], "partitions": [3], "memory_bytes": 2 << 20}]
+    sizes = {"state_bytes": 1024, "memory_bytes": 2 << 20}
+    instances = [{"id": "east", "shards": [0, 1, 2, 7], "partitions": ["t:3"], **sizes}]
     report = json.dumps({"interval": 0.25, "instances": instances})
     redis.client().hset(f"tally:{{{name}}}", mapping={"time": 1000, "status": report})
     web.wait_for_status("/readyz", 503)
@@ -303,7 +304,7 @@ def test_an_old_snapshot_is_called_stale_and_a_cluster_is_listed(web, tally, red
     assert web.get("/api/status")["instances"] == instances
     result = tally("status", "--pipeline", name, status=1)
     assert "stale" in result.stdout and "is `tally serve` running?" in result.stderr
-    assert result.stdout.split()[-5:] == ["east", "2.0", "MiB", "[3]", "[0,1]"]
+    assert " ".join(result.stdout.split()).endswith('east 0-2 7 1.0 KiB 2.0 MiB ["t:3"]')
 
 
 def test_status_and_metrics_of_serve(tally, kafka, redis, topics, name):

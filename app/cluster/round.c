@@ -1,0 +1,260 @@
+/* One round: read input and mail, tick, and send what that gave. The mail, any checkpoints and the
+ * positions that they reflect are committed together. */
+#include "app/cluster/instance.h"
+#include "app/watchdog.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "ingest/topics.h"
+
+/* A change takes a round per operator. While they keep up, instances run this many rounds in an
+ * interval; when behind, one, which adds up more rows before they are sent. */
+enum { ROUNDS_PER_INTERVAL = 4 };
+
+/* Spreads checkpoints over rounds. */
+enum { ROUND_CHECKPOINT_BYTES = 32 << 20 };
+
+static const double IDLE_COMMIT_SECONDS = 2, TRIM_SECONDS = 5;
+
+static int64_t count_records(const struct instance *instance, int64_t *lag)
+{
+    int64_t records = *lag = 0;
+    for (size_t table = 0; table < instance->pipeline->schema.table_count; table++) {
+        struct table_status status = consumer_table(instance->tenure.consumer, table);
+        records += status.records;
+        *lag += status.lag;
+    }
+    return records;
+}
+
+static bool read_input(struct instance *instance, double seconds, struct error *error)
+{
+    struct tenure *tenure = &instance->tenure;
+    int64_t lag;
+    int64_t before = count_records(instance, &lag);
+    instance->driver->ticked_at = clock_seconds();
+    enum read_result result = driver_pump(instance->driver, seconds, error);
+    tenure->has_input_ended = result == READ_END;
+    int64_t taken = count_records(instance, &lag) - before;
+    tenure->is_input_behind = taken > 0 && lag > taken;
+
+    /* A record behind the committed offsets is never read again, so its dead letter must be safe.
+     */
+    return result != READ_FAILED && consumer_maintain(tenure->consumer, error) &&
+           consumer_flush(tenure->consumer, error);
+}
+
+static bool read_mail(struct instance *instance, double seconds, struct error *error)
+{
+    struct tenure *tenure = &instance->tenure;
+    struct mail_bag bag = {0};
+    bool ok = mail_receive(tenure->mail, seconds, TICK_MAIL_BYTES, &bag, error);
+    tenure->has_mail_backlog = bag.byte_count >= TICK_MAIL_BYTES;
+    ok = ok && deliver_mail(instance, &bag, error);
+    mail_bag_free(&bag);
+    return ok;
+}
+
+/* One instance keeps the clock. It stops with the input, or the mail never would. */
+static int64_t read_clock(struct instance *instance)
+{
+    if (!instance->herald || (clock_seconds() < instance->clock_due) ||
+        (instance->tenure.has_input_ended && instance->progress.shards[VIEW_SHARD].note.has_ended))
+        return NO_TIME;
+    instance->clock_due = clock_seconds() + instance->options->driver.interval;
+    return timezone_to_local(instance->pipeline->schema.timezone, clock_utc_micros());
+}
+
+/* Sends buffers[shard] to each shard, and frees them all. */
+static bool send_all(struct instance *instance, const char *topic, struct buffer *buffers,
+                     size_t *byte_count, struct error *error)
+{
+    struct tenure *tenure = &instance->tenure;
+    bool ok = true;
+    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
+        *byte_count += buffers[shard].length;
+        ok = ok && mail_send(tenure->producer, topic, shards_first(tenure->shards), shard,
+                             buffer_text(&buffers[shard]), error);
+        buffer_free(&buffers[shard]);
+    }
+    return ok;
+}
+
+/* Brings the progress up to the tick. Returns a digest of what must not go uncommitted. */
+static uint64_t note_progress(struct instance *instance)
+{
+    const struct tenure *tenure = &instance->tenure;
+    struct cluster_progress *progress = &instance->progress;
+    struct buffer saved = {0};
+    consumer_save(tenure->consumer, &saved);
+    uint64_t digest = hash_text(buffer_text(&saved), tenure->has_input_ended);
+
+    struct error impossible;
+    arena_reset(&progress->arena);
+    positions_read(arena_text(&progress->arena, buffer_text(&saved)), &progress->arena,
+                   &progress->input, &impossible);
+    buffer_free(&saved);
+    progress->lags = arena_array(&progress->arena, progress->input.table_count, sizeof(int64_t));
+    for (size_t table = 0; table < progress->input.table_count; table++)
+        progress->lags[table] = consumer_table(tenure->consumer, table).lag;
+
+    uint64_t shards = tenure->shards;
+    struct shard_note *first = &progress->shards[shards_first(shards)].note;
+    first->memory_bytes = (int64_t)memory_in_use();
+    first->state_bytes = relay_state_bytes(instance->relay);
+    first->sent_bytes = instance->sent_bytes;
+    for (size_t shard; shards_take(&shards, &shard);) {
+        progress->shards[shard].offset = mail_position(tenure->mail, shard);
+        progress->shards[shard].note.has_ended = tenure->has_input_ended;
+        digest = hash_combine(digest, (uint64_t)progress->shards[shard].offset);
+    }
+    return digest;
+}
+
+static bool is_checkpoint_due(struct instance *instance, size_t shard, bool is_urgent)
+{
+    struct holding *holding = &instance->holdings[shard];
+    if (!is_urgent && clock_seconds() < holding->checkpoint_due)
+        return false;
+    if (shard == VIEW_SHARD && herald_save(instance->herald))
+        holding->has_changed = true;
+    if (!holding->has_changed)
+        holding->checkpoint_due = clock_seconds() + instance->options->checkpoint_interval;
+    return holding->has_changed;
+}
+
+struct saving {
+    const struct instance *instance;
+    size_t shards[CLUSTER_SHARDS];
+    size_t count;
+    struct buffer images[CLUSTER_SHARDS];
+};
+
+static void save_task(void *context, size_t task, size_t worker)
+{
+    (void)worker;
+    struct saving *saving = context;
+    size_t shard = saving->shards[task];
+    shard_image_write(&saving->images[shard], saving->instance->relay, shard,
+                      buffer_text(&saving->instance->publisher_state));
+}
+
+static void choose_checkpoints(struct instance *instance, bool is_urgent, struct saving *saving)
+{
+    uint64_t shards = instance->tenure.shards;
+    size_t shard_bytes =
+        (size_t)relay_state_bytes(instance->relay) / (size_t)__builtin_popcountll(shards);
+    for (size_t shard;
+         saving->count * shard_bytes < ROUND_CHECKPOINT_BYTES && shards_take(&shards, &shard);) {
+        if (is_checkpoint_due(instance, shard, is_urgent))
+            saving->shards[saving->count++] = shard;
+    }
+}
+
+/* Only its owner commits to a shard's partition, so the first message from its present end on will
+ * be this checkpoint. */
+static bool send_checkpoints(struct instance *instance, struct saving *saving, struct error *error)
+{
+    const char *topic = instance->charter.state_topic;
+    int64_t ends[CLUSTER_SHARDS];
+    if (!topic_find_offsets(producer_client(instance->tenure.producer), topic, RD_KAFKA_OFFSET_END,
+                            KAFKA_PATIENCE_SECONDS, ends, CLUSTER_SHARDS, error))
+        return false;
+    pool_run(instance->driver->pool, saving->count, save_task, saving);
+    for (size_t i = 0; i < saving->count; i++) {
+        size_t index = saving->shards[i];
+        struct shard_progress *shard = &instance->progress.shards[index];
+        shard->note.checkpoint_at = ends[index];
+        shard->note.checkpoint_offset = shard->offset;
+        instance->holdings[index] = (struct holding){
+            .checkpoint_due = clock_seconds() + instance->options->checkpoint_interval,
+            .checkpoint_bytes = saving->images[index].length,
+        };
+    }
+    return send_all(instance, topic, saving->images, &(size_t){0}, error);
+}
+
+/* Deletes what the committed checkpoints stand in for. If that fails, the next will see to it. */
+static void trim(const struct instance *instance, const struct saving *saving)
+{
+    const struct charter *charter = &instance->charter;
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(0);
+    for (size_t i = 0; i < saving->count; i++) {
+        int32_t shard = (int32_t)saving->shards[i];
+        const struct shard_note *note = &instance->progress.shards[shard].note;
+        rd_kafka_topic_partition_list_add(offsets, charter->state_topic, shard)->offset =
+            note->checkpoint_at;
+        rd_kafka_topic_partition_list_add(offsets, charter->origin.exchange_topic, shard)->offset =
+            note->checkpoint_offset;
+    }
+    struct error error;
+    if (!topics_trim(producer_client(instance->tenure.producer), offsets, TRIM_SECONDS, &error))
+        log_warning("%s", error.message);
+    rd_kafka_topic_partition_list_destroy(offsets);
+}
+
+static bool commit_with_checkpoints(struct instance *instance, struct saving *saving,
+                                    struct error *error)
+{
+    double started = clock_seconds();
+    if (!send_checkpoints(instance, saving, error) || !tenure_commit(instance, error))
+        return false;
+    trim(instance, saving);
+
+    double seconds = clock_seconds() - started;
+    instance->checkpoint = (struct checkpoint_stats){clock_utc_micros(), 0, seconds, seconds};
+    uint64_t shards = instance->held;
+    for (size_t shard; shards_take(&shards, &shard);)
+        instance->checkpoint.bytes += instance->holdings[shard].checkpoint_bytes;
+    return true;
+}
+
+static bool commit(struct instance *instance, bool has_sent, struct error *error)
+{
+    struct tenure *tenure = &instance->tenure;
+    uint64_t digest = note_progress(instance);
+    bool has_news = has_sent || digest != tenure->committed_digest ||
+                    clock_seconds() - tenure->committed_at >= IDLE_COMMIT_SECONDS;
+    tenure->committed_digest = digest;
+
+    struct saving saving = {.instance = instance};
+    choose_checkpoints(instance, false, &saving);
+    if (saving.count > 0)
+        return commit_with_checkpoints(instance, &saving, error);
+    return !has_news || tenure_commit(instance, error);
+}
+
+enum outcome round_run(struct instance *instance, struct error *error)
+{
+    struct tenure *tenure = &instance->tenure;
+    double seconds = instance->options->driver.interval;
+    if (!tenure->is_input_behind)
+        seconds /= ROUNDS_PER_INTERVAL;
+
+    /* Mail comes first: more input would only make more of it. */
+    bool reads_input = !tenure->has_input_ended && !tenure->has_mail_backlog;
+    if (reads_input && !read_input(instance, seconds, error))
+        return OUTCOME_FATAL;
+    if (!read_mail(instance, tenure->has_input_ended && !reads_input ? seconds : 0, error))
+        return OUTCOME_RETRY;
+
+    engine_tick(instance->driver->engine, read_clock(instance));
+    struct buffer messages[CLUSTER_SHARDS] = {0};
+    relay_drain(instance->relay, messages);
+    size_t byte_count = 0;
+    bool ok =
+        send_all(instance, instance->charter.origin.exchange_topic, messages, &byte_count, error);
+    instance->sent_bytes += (int64_t)byte_count;
+    return ok && commit(instance, byte_count > 0, error) ? OUTCOME_DONE : OUTCOME_RETRY;
+}
+
+bool round_checkpoint_all(struct instance *instance, struct error *error)
+{
+    for (;;) {
+        struct saving saving = {.instance = instance};
+        choose_checkpoints(instance, true, &saving);
+        if (saving.count == 0)
+            return true;
+        if (!commit_with_checkpoints(instance, &saving, error))
+            return false;
+    }
+}

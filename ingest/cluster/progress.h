@@ -1,0 +1,61 @@
+/* How far a cluster has come, as each transaction commits it to the consumer group.
+ *
+ * A shard's offset in the exchange topic is the group's offset there. The rest goes in that
+ * offset's metadata, so that the two change together, as a word and then decimal numbers:
+ *
+ *     owner, version, struct shard_note,
+ *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
+ *     for each partition of the input that it carries:  table, number, struct partition_position */
+#ifndef INGEST_CLUSTER_PROGRESS_H
+#define INGEST_CLUSTER_PROGRESS_H
+
+#include "ingest/client.h"
+#include "ingest/cluster/shards.h"
+#include "ingest/positions.h"
+
+enum { NO_CHECKPOINT = -1, OWNER_NAME_BYTES = 96 };
+
+struct shard_note {
+    int64_t term;   /* how often it has been claimed */
+    int64_t leader; /* its owner's first shard */
+
+    int64_t checkpoint_at;     /* where to look for it in the state topic, or NO_CHECKPOINT */
+    int64_t checkpoint_offset; /* the exchange offset that it reflects */
+
+    int64_t has_ended;                             /* its owner will read no more input */
+    int64_t memory_bytes, state_bytes, sent_bytes; /* its owner's */
+};
+
+struct shard_progress {
+    int64_t offset;
+    struct shard_note note;
+    char owner[OWNER_NAME_BYTES]; /* with no space */
+};
+
+/* A zeroed one is empty. */
+struct cluster_progress {
+    struct shard_progress shards[CLUSTER_SHARDS];
+    struct positions input; /* partitions of other shards than those fetched are at 0 */
+    int64_t *lags;          /* per table */
+    struct arena arena;
+};
+
+/* Where a cluster began: the progress of a shard that was never claimed. */
+struct origin {
+    const char *exchange_topic;
+    struct positions input; /* has every table */
+    bool has_checkpoints;
+};
+
+/* Replaces the progress with what is committed for the shards. After a failure to ask, it is as it
+ * was. */
+bool progress_fetch(struct cluster_progress *progress, struct kafka_client *client,
+                    const struct origin *origin, uint64_t shards, double patience,
+                    struct error *error);
+
+/* The offsets that commit the shards' progress, and those of their input for lag tools to see. The
+ * caller destroys them. */
+rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress *progress,
+                                                  const struct origin *origin, uint64_t shards);
+
+#endif

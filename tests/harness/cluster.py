@@ -1,0 +1,66 @@
+"""Instances of `tally serve --cluster`, and what they say of themselves in Redis."""
+
+import json
+import signal
+from pathlib import Path
+from typing import Any
+
+from harness.binary import Background, Tally, wait_until
+
+SHARDS = 64
+
+
+class Cluster:
+    def __init__(self, tally: Tally, client: Any, pipeline: Path, *flags: object) -> None:
+        self.tally, self.client, self.pipeline, self.flags = tally, client, pipeline, flags
+        self.members: list[Background] = []
+
+    def add(self, *flags: object) -> Background:
+        self.members.append(
+            self.tally.start("serve", self.pipeline, "--cluster", *self.flags, *flags)
+        )
+        return self.members[-1]
+
+    def kill(self, index: int) -> None:
+        self.members.pop(index).kill()
+
+    def pause(self, index: int) -> None:
+        """Stops a member until the others have its shards."""
+        sleeper = self.members.pop(index)
+        sleeper.process.send_signal(signal.SIGSTOP)
+        self.wait_for_owners()
+        sleeper.process.send_signal(signal.SIGCONT)
+        self.members.append(sleeper)
+
+    def status(self) -> dict[str, Any]:
+        status: dict[str, Any] = json.loads(
+            self.client.hget(f"tally:{{{self.pipeline.stem}}}", "status") or "{}"
+        )
+        return status
+
+    def instances(self) -> dict[int, dict[str, Any]]:
+        """By process id."""
+        listed = self.status().get("instances", [])
+        return {int(instance["id"].rpartition(":")[2]): instance for instance in listed}
+
+    def wait_for_owners(self) -> dict[int, dict[str, Any]]:
+        """Until the members, and nobody else, own all the shards."""
+
+        def shared_out() -> dict[int, dict[str, Any]]:
+            for member in self.members:
+                assert member.process.poll() is None, (member.process.returncode, member.log)
+            instances = self.instances()
+            owned = sum(len(instance["shards"]) for instance in instances.values())
+            pids = {member.process.pid for member in self.members}
+            return instances if instances.keys() == pids and owned == SHARDS else {}
+
+        return wait_until(shared_out)
+
+    def wait(self) -> None:
+        while self.members:
+            self.members.pop().wait()
+
+    def stop(self) -> None:
+        for member in self.members:
+            member.process.terminate()
+        self.wait()

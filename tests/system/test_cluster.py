@@ -1,0 +1,273 @@
+"""`serve --cluster` against a real broker.
+
+TALLY_CLUSTER_CRASH_SEEDS and TALLY_CLUSTER_SQL_SEEDS, each FIRST:END, pick the seeded runs.
+"""
+
+import json
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from random import Random
+from threading import Event
+
+import pytest
+
+from differential.trial import Trial, difference
+from harness import ROOT
+from harness.binary import wait_until
+from harness.cluster import SHARDS, Cluster
+from harness.examples import generate, with_own_topics
+from harness.oracle import Oracle, values
+from harness.published import read_rows
+from harness.rows import assert_same_rows, parse_rows
+from harness.web import Web
+
+ROWS = 30_000
+QUICK = ["--workers", "2", "--interval", "100ms", "-X", "session.timeout.ms=1500"]
+
+# Beside the twelve reports: tags, a window, sums of DOUBLE that a replay must repeat to the last
+# bit or leave rows behind, and a key whose row moves from shard to shard.
+MORE_VIEWS = """
+CREATE VIEW behavior_tags WITH (profile = 'user_id', weighting = 'tfidf') AS
+SELECT user_id, CAST(action_type AS TEXT) AS tag_id, 'acts' AS tag_name, 'behavior' AS tag_type,
+       count(*) AS count, decayed_sum(1, happened, INTERVAL '30 days') AS weight
+FROM user_log GROUP BY user_id, action_type;
+
+CREATE VIEW recent_items AS
+SELECT item_id, count(*) AS events FROM user_log WHERE happened > stream_time() - INTERVAL '7 days'
+GROUP BY item_id ORDER BY events DESC, item_id LIMIT 10;
+
+CREATE VIEW seller_roots AS
+SELECT seller_id, sum(sqrt(item_id)) AS total FROM user_log GROUP BY seller_id;
+
+CREATE VIEW user_peers WITH (key = 'user_id') AS
+WITH users AS (SELECT user_id, count(*) AS events FROM user_log GROUP BY user_id)
+SELECT user_id, events, peers
+FROM users JOIN (SELECT events, count(*) AS peers FROM users GROUP BY events) p USING (events);
+"""
+
+EXPECTED_TAGS = """
+SELECT user_id, tag_id, count, weight * count / sum(count) OVER (PARTITION BY user_id)
+                                      * sum(count) OVER () / sum(count) OVER (PARTITION BY tag_id)
+FROM behavior_tags
+"""
+
+TABLES = """
+CREATE TABLE user_log (
+    user_id INT, item_id INT, cat_id INT, seller_id INT, brand_id INT, time_stamp INT,
+    action_type INT,
+    happened DATE GENERATED ALWAYS AS (make_date(2014, time_stamp // 100, time_stamp % 100)) STORED
+) WITH (time = 'happened', batch_rows = 20);
+CREATE TABLE user_info (user_id INT PRIMARY KEY, age_range INT, gender INT) WITH (header = true);
+"""
+
+
+def seeds(variable, default):
+    return range(*map(int, os.environ.get(variable, default).split(":")))
+
+
+class Shop:
+    """The Tmall pipeline with topics of its own, and its log in slices."""
+
+    def __init__(self, tally, client, name, slice_count):
+        self.tally, self.client, self.name = tally, client, name
+        reports = re.sub(r"CREATE TABLE[^;]*;", "", (ROOT / "tests/bench/tmall.sql").read_text())
+        self.path = tally.write(f"{name}.sql", with_own_topics(TABLES + reports + MORE_VIEWS, name))
+        self.files = generate("tmall", tally.directory, ROWS)
+        header, *lines = self.files["user_log"].read_text().splitlines(keepends=True)
+        size = len(lines) // slice_count
+        self.slices = [
+            tally.write(f"slice{at}.csv", "".join([header, *lines[at : at + size]]))
+            for at in range(0, len(lines), size)
+        ]
+
+    def send_users(self):
+        self.tally("replay", self.path, f"user_info={self.files['user_info']}")
+
+    def send_slice(self, *flags):
+        return self.tally.start("replay", self.path, f"user_log={self.slices.pop(0)}", *flags)
+
+    def check(self, oracle):
+        oracle.check_redis(self.client, self.name)
+        expected = values(oracle.query(EXPECTED_TAGS))
+        users = {row[0] for row in expected}
+        output = self.tally("profile", *users, "--pipeline", self.name, "--format", "json").stdout
+        tags = [
+            [profile["user_id"], tag["tag_id"], tag["count"], tag["weight"]]
+            for profile in parse_rows(output.splitlines())
+            for tag in profile["tags"] or []
+        ]
+        assert_same_rows("profiles", tags, expected, ordered=False)
+
+    def wait_until_right(self, cluster):
+        oracle = Oracle(self.path, self.files)
+        events = oracle.rows("event_count")
+        wait_until(lambda: read_rows(self.client, self.name, "event_count") == events)
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return self.check(oracle)
+            except AssertionError:
+                if time.monotonic() > deadline or any(m.process.poll() for m in cluster.members):
+                    raise
+
+
+@contextmanager
+def never_going_back(client, name):
+    """Fails if a reader sees the total fall, or an earlier publisher come back."""
+    readings, is_done = [], Event()
+
+    def read():
+        while not is_done.wait(0.01):
+            total = read_rows(client, name, "event_count")
+            term = client.hget(f"tally:{{{name}}}::owner", "term")
+            readings.append((total[0]["events"] if total else 0, int(term or 0)))
+
+    with ThreadPoolExecutor() as pool:
+        reader = pool.submit(read)
+        try:
+            yield
+        finally:
+            is_done.set()
+        reader.result()
+    for series in zip(*readings, strict=True):
+        assert list(series) == sorted(series) and series[-1] > series[0]
+
+
+def go_from_one_to_three_to_two(shop, cluster, random, mishaps):
+    """Each step comes while a slice of the log is being sent."""
+    shop.send_users()
+    cluster.add()
+    with never_going_back(shop.client, shop.name):
+        for step in [lambda: (cluster.add(), cluster.add()), *mishaps]:
+            cluster.wait_for_owners()
+            sender = shop.send_slice("--rate", ROWS // 4)
+            time.sleep(random.uniform(0.2, 0.8))
+            step()
+            sender.wait()
+        instances = cluster.wait_for_owners()
+        shop.wait_until_right(cluster)
+    assert [len(instance["shards"]) for instance in instances.values()] == [SHARDS // 2] * 2
+    assert cluster.status()["tables"]["user_log"]["rows"] == ROWS
+
+
+def test_instances_come_pause_and_die_and_the_views_equal_duckdbs(tally, kafka, redis, name):
+    shop = Shop(tally, redis.client(), name, slice_count=3)
+    cluster = Cluster(
+        tally, shop.client, shop.path, *QUICK, "--checkpoint-interval", "2s", "--http", 0
+    )
+    mishaps = [lambda: cluster.pause(0), lambda: cluster.kill(0)]  # the publisher, then the next
+    go_from_one_to_three_to_two(shop, cluster, Random(0), mishaps)
+
+    shown = tally("status", "--pipeline", name).stdout
+    assert sorted(re.findall(r":\d+ +(\d+-\d+) ", shown)) == ["0-31", "32-63"], shown
+    for member in cluster.members:
+        assert f":{member.process.pid} " in shown
+        assert len(Web(member).get("/api/status")["instances"]) == 2
+    cluster.stop()
+
+
+@pytest.mark.parametrize("seed", seeds("TALLY_CLUSTER_CRASH_SEEDS", default="0:0"))
+def test_mishaps_in_any_order_with_a_broker_restart(tally, private_kafka, redis, name, seed):
+    random = Random(seed)
+    shop = Shop(tally, redis.client(), name, slice_count=4)
+    checkpoints = ["--checkpoint-interval", random.choice(["700ms", "2s", "1m"])]
+    cluster = Cluster(tally, shop.client, shop.path, *QUICK, *checkpoints)
+    mishaps = [
+        lambda: cluster.kill(random.randrange(len(cluster.members))),
+        lambda: cluster.pause(random.randrange(len(cluster.members))),
+        lambda: (private_kafka.kill(), private_kafka.start()),
+    ]
+    go_from_one_to_three_to_two(shop, cluster, random, random.sample(mishaps, 3))
+    cluster.stop()
+
+
+def test_a_cluster_keeps_a_processs_state_and_needs_neither_its_disk_nor_old_input(
+    tally, kafka, redis, topics, name
+):
+    shop = Shop(tally, redis.client(), name, slice_count=3)
+    log = f"{name}.user_log"
+    topics.create(log)
+    shop.send_users()
+    cluster = Cluster(tally, shop.client, shop.path, *QUICK, "--exit-at-end")
+
+    def expire_input():
+        topics.delete_before(log, topics.committed(f"tally-{name}", log))
+
+    shop.send_slice().wait()
+    tally("serve", shop.path, "--state", "state", "--exit-at-end")
+    expire_input()
+    for flags in [["--state", "state"], []]:
+        shop.send_slice().wait()
+        cluster.add(*flags)
+        cluster.wait()
+        expire_input()
+    shop.check(Oracle(shop.path, shop.files))
+
+    # Only the last checkpoint of each shard is left, and no mail.
+    assert not topics.read(f"tally-{name}-exchange")
+    assert len(topics.read(f"tally-{name}-state")) == SHARDS
+
+    sql = shop.path.read_text()
+    for edit, cause in [
+        (sql.replace("LIMIT 50", "LIMIT 5"), "its view top_users differs"),
+        (sql + "CREATE VIEW more AS SELECT count(*) FROM user_log;", "it has no view more"),
+    ]:
+        shop.path.write_text(edit)
+        assert cause in tally("serve", shop.path, "--cluster", status=1).stderr
+
+
+def send_history(topics, trial, name):
+    """Keeps the order of each partition, which is all that offsets decide."""
+    producer = topics.producer()
+    for table in trial.tables:
+        topics.create(f"{name}.{table.name}", 2)
+    for event in sorted(trial.events, key=lambda event: event.place[2]):
+        key, value = None, json.dumps(event.row)
+        if event.is_tombstone:
+            parts = list(event.row.values())
+            key, value = json.dumps(parts) if len(parts) > 1 else str(parts[0]), None
+        timestamp, partition, _ = event.place
+        topic = f"{name}.{event.table}"
+        producer.produce(topic, value, key, partition=partition, timestamp=timestamp + 1)
+    assert producer.flush(60) == 0
+
+
+def published(client, pipeline):
+    """Each key of the pipeline's views, with its contents as rows."""
+    prefix = f"tally:{{{pipeline}}}:"
+
+    def rows(key):
+        if client.type(key) == "zset":
+            return [list(pair) for pair in client.zrange(key, 0, -1, withscores=True)]
+        texts = client.hvals(key) if client.type(key) == "hash" else client.lrange(key, 0, -1)
+        return [list(json.loads(text).values()) for text in texts]
+
+    return {key.removeprefix(prefix): rows(key) for key in client.scan_iter(f"{prefix}v*", 10_000)}
+
+
+@pytest.mark.parametrize("seed", seeds("TALLY_CLUSTER_SQL_SEEDS", default="0:1"))
+def test_random_pipelines_publish_what_one_process_does(tally, kafka, redis, topics, name, seed):
+    trial = Trial.generate(seed)
+    timeless = [
+        view
+        for view in trial.views
+        if not re.search(r"now\(|current_", trial.only([view]).sql(for_tally=True))
+    ]
+    trial = trial.only(timeless)
+    path = tally.write(f"{name}.sql", with_own_topics(trial.sql(for_tally=True), name))
+    send_history(topics, trial, name)
+
+    client = redis.client()
+    cluster = Cluster(tally, client, path, *QUICK, "--exit-at-end")
+    for _ in range(3):
+        cluster.add()
+    tally("serve", path, "--state", "state", "--exit-at-end", "--pipeline", f"{name}_alone")
+    cluster.wait()
+
+    ours, expected = published(client, name), published(client, f"{name}_alone")
+    assert expected and ours.keys() == expected.keys()
+    for key, rows in expected.items():
+        assert not difference(ours[key], rows), key
