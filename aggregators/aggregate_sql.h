@@ -21,7 +21,7 @@ const struct expr *grouping_add(struct arena *arena, struct grouping *grouping,
 
 /* A call as the user wrote it, with expressions over the grouping's input. */
 struct aggregate_call {
-    const char *name; /* lower case */
+    const char *name;         /* lower case */
     const struct expr **args; /* none for count(*) */
     size_t arg_count;
     bool distinct;

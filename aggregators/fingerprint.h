@@ -7,8 +7,8 @@
 
 #include "aggregators/plan.h"
 
-/* Of a column of the table's batches. */
-uint64_t column_fingerprint(const struct plan *plan, size_t table, size_t column);
+/* Of a column in the batches of the table with that index. */
+uint64_t column_fingerprint(const struct plan *plan, size_t index, size_t column);
 
 /* Of the node and everything that it depends on. Remembers results in the nodes. */
 uint64_t node_fingerprint(const struct plan *plan, struct node *node);

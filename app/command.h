@@ -20,10 +20,22 @@ struct flag {
 };
 
 /* Flags that several commands share. */
-#define FLAG_REDIS {"redis", "URL", "the Redis server", "TALLY_REDIS", "redis://localhost:6379"}
-#define FLAG_BROKERS {"brokers", "LIST", "the Kafka brokers", "TALLY_BROKERS", "localhost:9092"}
-#define FLAG_PIPELINE {"pipeline", "NAME", "the pipeline's name in Redis and Kafka", NULL, NULL}
-#define FLAG_FORMAT {"format", "FORMAT", "table, csv or json (one object a line)", NULL, "table"}
+#define FLAG_REDIS                                                                                 \
+    {                                                                                              \
+        "redis", "URL", "the Redis server", "TALLY_REDIS", "redis://localhost:6379"                \
+    }
+#define FLAG_BROKERS                                                                               \
+    {                                                                                              \
+        "brokers", "LIST", "the Kafka brokers", "TALLY_BROKERS", "localhost:9092"                  \
+    }
+#define FLAG_PIPELINE                                                                              \
+    {                                                                                              \
+        "pipeline", "NAME", "the pipeline's name in Redis and Kafka", NULL, NULL                   \
+    }
+#define FLAG_FORMAT                                                                                \
+    {                                                                                              \
+        "format", "FORMAT", "table, csv or json (one object a line)", NULL, "table"                \
+    }
 
 struct arguments {
     const struct command *command;

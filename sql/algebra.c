@@ -159,11 +159,10 @@ struct node *node_create(struct arena *arena, struct node shape, const struct re
     node->types = NULL;
     node->column_count = 0;
     size_t passed = node->kind == NODE_GROUP ? node->key_count : inputs[0].column_count;
-    for (size_t i = 0; i < passed; i++)
-        add_type(arena, node, inputs[0].columns[i]->type);
-
-    if (node->kind == NODE_UNNEST)
-        node->types[passed - 1] = *node->types[passed - 1].element;
+    for (size_t i = 0; i < passed; i++) {
+        struct type type = inputs[0].columns[i]->type;
+        add_type(arena, node, node->kind == NODE_UNNEST && i == passed - 1 ? *type.element : type);
+    }
     if (node->kind == NODE_RANK)
         add_type(arena, node, type_of(TYPE_BIGINT));
     for (size_t i = 0; i < node->group.aggregate_count; i++)

@@ -231,7 +231,8 @@ struct relation relation_join(const struct expr_context *context, struct relatio
     second.output = first.output;
     carry(&second, key_count, first.columns.count - key_count);
 
-    struct node shape = {.kind = NODE_JOIN, .key_count = key_count, .join = {keep_unmatched}};
+    struct node shape = {
+        .kind = NODE_JOIN, .key_count = key_count, .join.keep_unmatched = keep_unmatched};
     right = relation_with_columns(right, second.columns);
     struct node *node = wired_node(&first, shape, &right);
     return relation_with_columns((struct relation){.source = node}, second.output);

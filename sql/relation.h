@@ -9,7 +9,7 @@
 
 /* The declared columns of a table: every event, or the latest live row of each key. */
 struct relation relation_table(const struct expr_context *context, const struct schema *schema,
-                               size_t table);
+                               size_t index);
 
 /* One row with no columns: a SELECT with no FROM. */
 struct relation relation_unit(const struct expr_context *context);
