@@ -147,9 +147,9 @@ static bool start(struct server *server, struct error *error)
     server->consumer = consumer_open(schema, &server->source, error);
     if (!server->consumer)
         return false;
-    struct publisher_options redis = {flag_text(server->arguments, "redis"),
-                                      server->store.directory.identity,
-                                      .saved = manifest->publisher};
+    struct publisher_options redis = {
+        flag_text(server->arguments, "redis"), server->store.directory.identity,
+        .saved = manifest->publisher, .directory = &server->store.directory};
     server->publisher = publisher_start(schema, &redis, error);
     if (!server->publisher || !http_start(server->http, schema->name, HTTP_BESIDE_ENGINE, error))
         return false;

@@ -183,11 +183,9 @@ static void start_thread(struct publisher *publisher)
 struct publisher *publisher_start(const struct schema *schema,
                                   const struct publisher_options *options, struct error *error)
 {
-    struct sink *sink = sink_create(schema, options);
-    if (!sink) {
-        error_set(error, "the checkpoint's list of forgotten and idle profiles is malformed");
+    struct sink *sink = sink_create(schema, options, error);
+    if (!sink)
         return NULL;
-    }
     if (!sink_connect(sink, error)) {
         sink_destroy(sink);
         return NULL;

@@ -16,6 +16,7 @@
 
 #include "core/buffer.h"
 #include "core/error.h"
+#include "state/directory.h"
 #include "state/snapshot.h"
 
 struct publisher_options {
@@ -31,6 +32,9 @@ struct publisher_options {
     int64_t term;
 
     struct text saved; /* what publisher_save() gave before a restart; or empty */
+
+    /* Where the forgotten users are written down at once, or NULL. Borrowed. */
+    const struct state_directory *directory;
 };
 
 struct publisher;

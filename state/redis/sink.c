@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "state/profiles/forgotten.h"
 #include "state/profiles/writer.h"
 #include "state/redis/owner.h"
 #include "state/redis/status.h"
@@ -18,6 +19,9 @@ struct sink {
     struct view_writer **writers; /* per view; NULL where there are no keys to write */
     bool *has_repeated_keys;      /* per view */
     struct retention *retention;
+    const struct state_directory *directory;
+    size_t forgotten_stored; /* how many users the directory is known to list */
+    bool cannot_store;
     struct profile_writer *profiles;
     struct commands commands;
     struct text found_offsets; /* what an earlier run with this identity had reached */
@@ -25,11 +29,18 @@ struct sink {
     struct arena arena;
 };
 
-struct sink *sink_create(const struct schema *schema, const struct publisher_options *options)
+struct sink *sink_create(const struct schema *schema, const struct publisher_options *options,
+                         struct error *error)
 {
     struct retention *retention = retention_create(options->saved);
-    if (!retention)
+    if (!retention) {
+        error_set(error, "the checkpoint's list of forgotten and idle profiles is malformed");
         return NULL;
+    }
+    if (options->directory && !forgotten_load(options->directory, retention, error)) {
+        retention_destroy(retention);
+        return NULL;
+    }
     struct sink *sink = memory_zeroed(1, sizeof *sink);
     struct arena *arena = &sink->arena;
     sink->schema = schema;
@@ -45,6 +56,7 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
     sink->writers = arena_array(arena, schema->view_count, sizeof(struct view_writer *));
     sink->has_repeated_keys = arena_array(arena, schema->view_count, sizeof(bool));
     sink->retention = retention;
+    sink->directory = options->directory;
     sink->profiles = profile_writer_create(schema, &sink->owner, sink->retention);
     return sink;
 }
@@ -91,6 +103,21 @@ static bool check_evictions(struct sink *sink, struct error *error)
                       "noeviction");
 }
 
+/* A full disk must not stop the publishing, so a failure is logged once and tried again. */
+static void store_forgotten(struct sink *sink)
+{
+    size_t count = sink->retention->forgotten.count;
+    if (!sink->directory || count == sink->forgotten_stored)
+        return;
+    struct error error;
+    bool stored = forgotten_store(sink->directory, sink->retention, &error);
+    if (stored)
+        sink->forgotten_stored = count;
+    else if (!sink->cannot_store)
+        log_warning("%s; tally will try again", error.message);
+    sink->cannot_store = !stored;
+}
+
 bool sink_connect(struct sink *sink, struct error *error)
 {
     bool is_first = sink->owner.epoch == 0;
@@ -117,6 +144,7 @@ bool sink_connect(struct sink *sink, struct error *error)
     /* Now, since a checkpoint may come before the first snapshot. */
     for (size_t i = 0; i < replies[1]->elements; i++)
         retention_forget(sink->retention, reply_text(replies[1]->element[i]));
+    store_forgotten(sink);
     return true;
 }
 
@@ -220,6 +248,7 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
 
     /* Views come last, so that once a snapshot's number shows, all of it is there. */
     enum sink_result result = profile_writer_update(sink->profiles, snapshot, error);
+    store_forgotten(sink);
     if (result == SINK_WRITTEN)
         result = write_views(sink, snapshot, error);
     if (result != SINK_FAILED && !check_evictions(sink, error))

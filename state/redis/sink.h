@@ -6,8 +6,9 @@
 
 struct sink;
 
-/* Borrows the schema. Not yet connected. Returns NULL if what was saved is malformed. */
-struct sink *sink_create(const struct schema *schema, const struct publisher_options *options);
+/* Borrows the schema. Not yet connected. Fails if what was saved cannot be read. */
+struct sink *sink_create(const struct schema *schema, const struct publisher_options *options,
+                         struct error *error);
 void sink_destroy(struct sink *sink);
 
 /* Connects afresh and claims the keys. The next snapshot must be full. */

@@ -295,7 +295,7 @@ def test_forgetting_wins_against_writes_in_flight(tally, private_redis, name):
     assert profile_ids(feed) == list(range(2980))
 
 
-def test_a_checkpoint_remembers_who_was_forgotten(tally, kafka, private_redis, topics, name):
+def test_the_state_directory_remembers_who_was_forgotten(tally, kafka, private_redis, topics, name):
     path = tally.write(
         f"{name}.sql",
         f"""CREATE TABLE t (id INT) WITH (topic = '{name}', format = 'json');
@@ -303,14 +303,28 @@ def test_a_checkpoint_remembers_who_was_forgotten(tally, kafka, private_redis, t
         SELECT id, 'a' AS tag_id, 'a' AS tag_name, 'a' AS tag_type FROM t GROUP BY id;""",
     )
     topics.create(name)
-    topics.send(name, [b'{"id":1}', b'{"id":2}'])
+    topics.send(name, [b'{"id":1}', b'{"id":2}', b'{"id":3}'])
     serve = ["serve", path, "--state", "state", "--exit-at-end"]
     tally(*serve)
     tally("forget", 1)
     tally(*serve)
+    listed = tally.directory / "state" / "forgotten"
+    listed.unlink()  # the checkpoint has the list too
+    private_redis.client().flushall()
+
+    # Both the process and Redis's data go, with no checkpoint since the request.
+    running = tally.start(*serve[:-1])
+    running.wait_until(lambda: private_redis.client().exists(f"tally:{{{name}}}"))
+    before = listed.read_bytes()
+    tally("forget", 3)
+    running.wait_until(lambda: listed.read_bytes() != before)
+    running.kill()
     private_redis.client().flushall()
     tally(*serve)
     assert tally("audience", "a", "--ids").stdout == "2\n"
+
+    listed.write_bytes(listed.read_bytes()[:-1])
+    assert "state/forgotten is damaged" in tally(*serve, status=1).stderr
 
 
 def test_an_idle_profile_expires_and_comes_back_whole_only_with_an_event(
