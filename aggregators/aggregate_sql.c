@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "aggregators/coercion.h"
 #include "core/calendar.h"
 #include "core/decay.h"
 #include "core/memory.h"
@@ -445,7 +446,7 @@ static const struct sql_aggregate {
     {"quantile_cont", "value, fraction", 2, 2, bind_quantile, CONTINUOUS},
     {"percentile", "value, fraction", 2, 2, bind_quantile, CONTINUOUS},
     {"approx_quantile", "value, fraction", 2, 2, bind_quantile, APPROXIMATE},
-    {"percentile_approx", "value, fraction", 2, 2, bind_quantile, APPROXIMATE},
+    {"percentile_approx", "value, fraction", 2, 3, bind_quantile, APPROXIMATE},
     {"list", "value", 1, 1, bind_list, 0},
     {"array_agg", "value", 1, 1, bind_list, 0},
     {"collect_list", "value", 1, 1, bind_list, SKIP_NULLS | NEVER_NULL},
@@ -482,6 +483,14 @@ static bool takes_decayed(const struct sql_aggregate *function)
            function->bind == bind_first || function->bind == bind_any_value;
 }
 
+static bool finds_equal_values(const struct sql_aggregate *function,
+                               const struct aggregate_call *call)
+{
+    return call->distinct || function->bind == bind_histogram || function->bind == bind_mode ||
+           (function->bind == bind_list && (function->variant & AS_SET)) ||
+           (function->bind == bind_plain && function->variant == AGGREGATE_APPROX_DISTINCT);
+}
+
 const struct expr *aggregate_sql_bind(const struct expr_context *context, struct grouping *grouping,
                                       const struct aggregate_call *call, struct error *error)
 {
@@ -494,6 +503,11 @@ const struct expr *aggregate_sql_bind(const struct expr_context *context, struct
         error_set(error, "wrong number of arguments: write %s(%s)", call->name,
                   function->parameters);
         return NULL;
+    }
+
+    for (size_t i = 0; finds_equal_values(function, call) && i < call->arg_count; i++) {
+        if (!coercion_require_hashable(call->args[i], error))
+            return NULL;
     }
 
     struct job job = {context, context->arena, grouping, call, function->variant, error};

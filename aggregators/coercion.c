@@ -232,3 +232,12 @@ bool coercion_refuse_decayed(const char *use, struct error *error)
                      "CASE or coalesce",
                      use);
 }
+
+bool coercion_require_hashable(const struct expr *expr, struct error *error)
+{
+    bool has_one_spelling = expr->kind == EXPR_CONSTANT ||
+                            (expr_is_call(expr, "-") && expr->args[0]->type.id == TYPE_TIMESTAMP);
+    return expr->type.id != TYPE_INTERVAL || has_one_spelling ||
+           error_set(error, "equal intervals may be spelt differently, as 24 hours and 1 day are, "
+                            "so they cannot be grouped or matched; write epoch(x) for the seconds");
+}

@@ -41,4 +41,7 @@ bool coercion_unify(const struct expr_context *context, enum coercion_purpose pu
 /* Says what a DECAYED value may be used for, and returns false. */
 bool coercion_refuse_decayed(const char *use, struct error *error);
 
+/* Fails on an INTERVAL whose equals may be stored differently, as 24 hours and one day are. */
+bool coercion_require_hashable(const struct expr *expr, struct error *error);
+
 #endif

@@ -94,6 +94,7 @@ static bool refuse_arguments(const char *name, const struct expr *const *args, s
         buffer_printf(&message, "%s(%.*s)", separator, (int)parameters.length, parameters.bytes);
         separator = " or ";
     }
+    buffer_append_string(&message, "; convert a value with x::TEXT, x::INT or the like");
     error_set(error, "%s", buffer_string(&message));
     buffer_free(&message);
     return false;

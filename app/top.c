@@ -86,8 +86,8 @@ static bool show_view(struct top *top, struct output *output, struct error *erro
 
     bool valid = output_published(output, top->published, view, &page, error);
     if (view->failed_rows > 0)
-        log_warning("view '%s' leaves out %" PRId64 " rows, such as: %s", view->name,
-                    view->failed_rows, view->failure.bytes);
+        log_warning("view '%s' leaves out %" PRId64 " row%s, such as: %s", view->name,
+                    view->failed_rows, view->failed_rows == 1 ? "" : "s", view->failure.bytes);
     return valid;
 }
 

@@ -89,8 +89,8 @@ const struct expr *bind_aggregate(struct scope *scope, const PgQuery__FuncCall *
                                    .distinct = call->agg_distinct};
     if (call->agg_within_group)
         return binder_fail(binder, call->location,
-                           "there is no WITHIN GROUP; write approx_quantile(x, 0.5), or put "
-                           "ORDER BY inside the call");
+                           "there is no WITHIN GROUP; write mode(x) or quantile_cont(x, 0.5), or "
+                           "put ORDER BY inside the call");
     if (grouping->key_count + grouping->aggregate_count >= SQL_WIDTH_MAX)
         return binder_fail(binder, call->location, "a query may have at most %d aggregates",
                            SQL_WIDTH_MAX);
@@ -148,7 +148,7 @@ static bool bind_key(struct scope *input, const PgQuery__Node *node, struct scop
         return false;
     const struct expr *key =
         target ? scope_bind_target(input, target) : bind_expression(input, node);
-    if (!key || !compose_require_stable(binder, tree_location(node), key, "grouped by"))
+    if (!key || !compose_require_key(binder, tree_location(node), key, "grouped by"))
         return false;
     if (output->keys.count == SQL_COLUMNS_MAX)
         return binder_fail(binder, tree_location(node), "GROUP BY may have at most %d keys",

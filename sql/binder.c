@@ -79,6 +79,18 @@ bool binder_check_size(struct binder *binder, int location, struct relation rela
     return true;
 }
 
+bool binder_add_view(struct binder *binder, int location, struct relation relation)
+{
+    size_t budget = SQL_FILE_NODES_MAX - binder->published_nodes;
+    bool fit = nodes_fit(relation.source, &budget);
+    binder->published_nodes = SQL_FILE_NODES_MAX - budget;
+    return fit || binder_fail(binder, location,
+                              "the published views have more than %d steps between them once the "
+                              "views that they read are written out; give those that are only "
+                              "read by others WITH (publish = false)",
+                              SQL_FILE_NODES_MAX);
+}
+
 const char *binder_new_name(struct binder *binder, const PgQuery__RangeVar *name)
 {
     if (*name->schemaname)

@@ -12,13 +12,14 @@
 
 enum {
     SQL_STATEMENTS_MAX = 1000,
-    SQL_COLUMNS_MAX = 1000,    /* of a table or a select list */
-    SQL_WIDTH_MAX = 4000,      /* of everything that one query joins */
-    SQL_TABLES_MAX = 100,      /* in one FROM */
-    SQL_CONDITIONS_MAX = 500,  /* joined by AND in one clause */
-    SQL_RANKINGS_MAX = 100,    /* in one SELECT */
-    SQL_PLAN_NODES_MAX = 5000, /* of one view, with the views that it reads written out */
-    SQL_TERMS_MAX = 200000,    /* expressions bound and columns read, in the whole file */
+    SQL_COLUMNS_MAX = 1000,     /* of a table or a select list */
+    SQL_WIDTH_MAX = 4000,       /* of everything that one query joins */
+    SQL_TABLES_MAX = 100,       /* in one FROM */
+    SQL_CONDITIONS_MAX = 500,   /* joined by AND in one clause */
+    SQL_RANKINGS_MAX = 100,     /* in one SELECT */
+    SQL_PLAN_NODES_MAX = 5000,  /* of one view, with the views that it reads written out */
+    SQL_FILE_NODES_MAX = 50000, /* the same, of all the published views */
+    SQL_TERMS_MAX = 200000,     /* expressions bound and columns read, in the whole file */
 };
 
 /* Stand in for the index of the one table with a `time` column that a query reads. */
@@ -47,6 +48,7 @@ struct binder {
     const struct catalog *catalog;
     int statement;       /* the location of the current one */
     size_t terms, depth; /* of expressions: bound so far, and being bound */
+    size_t published_nodes;
     struct error *error;
 };
 
@@ -62,6 +64,9 @@ bool binder_add_terms(struct binder *binder, size_t count);
 
 /* Refuses a relation that is past the limits. */
 bool binder_check_size(struct binder *binder, int location, struct relation relation);
+
+/* Counts the steps of a published view, each of which is optimised by itself. */
+bool binder_add_view(struct binder *binder, int location, struct relation relation);
 
 /* The spelling of a table's or a view's name. Fails if it is taken. */
 const char *binder_new_name(struct binder *binder, const PgQuery__RangeVar *name);

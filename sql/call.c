@@ -6,6 +6,32 @@
 
 static const char *const unrepeatable[] = {"random", "rand", "uuid", "gen_random_uuid", "nextval"};
 
+/* Functions of Hive, DuckDB and other databases that have another spelling here. */
+static const struct {
+    const char *names; /* each between spaces */
+    const char *rewrite;
+} foreign[] = {
+    {" nvl2 ", "if(x IS NOT NULL, a, b)"},
+    {" decode ", "CASE x WHEN a THEN b ... END"},
+    {" to_char ", "strftime(t, '%Y-%m-%d'), or x::TEXT"},
+    {" dateadd timestampadd ", "t + n * INTERVAL '1 day'"},
+    {" timestampdiff ", "date_sub('hour', start, end)"},
+    {" next_day ", "date_trunc('week', t) + INTERVAL '7 days' for the next Monday"},
+    {" printf format format_number format_string ",
+     "concat(), with round(x, 2) or lpad(x::TEXT, 5, '0')"},
+    {" parse_url ", "regexp_extract(url, '://([^/:?#]+)', 1) for the host, or the like"},
+    {" named_struct struct_pack ", "json_object('name', value, ...)"},
+    {" json_tuple ", "column ->> 'field' for each field"},
+    {" list_transform list_filter transform filter posexplode ",
+     "unnest(list), and list(x) to collect the results"},
+    {" hash sha sha1 sha2 crc32 ", "md5(text) or sha256(text)"},
+    {" width_bucket ", "floor((x - low) / width) + 1"},
+    {" percentile_cont ", "quantile_cont(x, 0.5)"},
+    {" percentile_disc ", "quantile_disc(x, 0.5)"},
+    {" covar_pop ", "avg(x * y) - avg(x) * avg(y)"},
+    {" corr ", "(avg(x * y) - avg(x) * avg(y)) / (stddev_pop(x) * stddev_pop(y))"},
+};
+
 static const struct expr *bind_try(struct scope *scope, const PgQuery__FuncCall *call)
 {
     if (call->n_args != 1 || !NODE_IS(call->args[0], TYPE_CAST))
@@ -43,6 +69,13 @@ static bool require_known(struct binder *binder, int location, const char *name)
     const char *scalar = arena_string(binder->arena, expr_nearest_function(name));
     if (same_name(scalar, name))
         return true;
+
+    const char *word = arena_printf(binder->arena, " %s ", name);
+    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
+        if (strstr(foreign[i].names, word))
+            return binder_fail(binder, location, "there is no function named \"%s\"; write %s",
+                               name, foreign[i].rewrite);
+    }
 
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; aggregate_sql_name(i); i++)

@@ -127,7 +127,8 @@ static const struct expr *join_clock(struct scope *scope, int location, size_t t
         return binder_fail(binder, location,
                            "a clock here would rewrite every event whenever time moves; compare "
                            "it with the event's time in a condition of its own, as in WHERE ts > "
-                           "stream_time() - INTERVAL '30 days', or use it after GROUP BY");
+                           "stream_time() - INTERVAL '30 days' or ts >= stream_time()::DATE - "
+                           "INTERVAL '1 month', or use it after GROUP BY");
 
     struct relation clock = relation_clock(&binder->context, binder->schema, table);
     struct expr_list value = compose_columns(binder, clock, 0, 1);

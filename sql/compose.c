@@ -90,11 +90,16 @@ bool compose_unify(struct binder *binder, int location, enum coercion_purpose pu
            binder_locate(binder, location);
 }
 
-bool compose_require_stable(struct binder *binder, int location, const struct expr *expr,
-                            const char *use)
+bool compose_require_hashable(struct binder *binder, int location, const struct expr *expr)
+{
+    return coercion_require_hashable(expr, binder->error) || binder_locate(binder, location);
+}
+
+bool compose_require_key(struct binder *binder, int location, const struct expr *expr,
+                         const char *use)
 {
     if (expr->type.id != TYPE_DECAYED)
-        return true;
+        return compose_require_hashable(binder, location, expr);
     coercion_refuse_decayed(use, binder->error);
     return binder_locate(binder, location);
 }

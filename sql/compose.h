@@ -32,10 +32,13 @@ const struct expr *compose_cast(struct binder *binder, int location, const struc
 bool compose_unify(struct binder *binder, int location, enum coercion_purpose purpose,
                    const struct expr *pair[2]);
 
-/* Refuses a DECAYED value, whose stored form is not what the user sees. `use` ends the sentence
- * "it cannot be ...". */
-bool compose_require_stable(struct binder *binder, int location, const struct expr *expr,
-                            const char *use);
+/* Refuses a value whose equals may be stored differently, and so would not meet in a hash table. */
+bool compose_require_hashable(struct binder *binder, int location, const struct expr *expr);
+
+/* Also refuses a DECAYED value, whose stored form is not what the user sees. `use` ends the
+ * sentence "it cannot be ...". */
+bool compose_require_key(struct binder *binder, int location, const struct expr *expr,
+                         const char *use);
 
 struct relation compose_project(struct binder *binder, struct relation input,
                                 struct expr_list columns);

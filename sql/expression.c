@@ -73,6 +73,11 @@ static const struct expr *bind_subscript(struct scope *scope, int location,
         indices->uidx ? bind_expression(scope, indices->uidx) : compose_bigint(binder, -1);
     if (!last)
         return NULL;
+    if (!indices->is_slice && container->type.id == TYPE_LIST && last->is_literal &&
+        last->type.id == TYPE_INTEGER && last->constant.integer == 0)
+        return binder_fail(
+            binder, location,
+            "lists count from 1, so [0] is always NULL; add 1 to each of Hive's subscripts");
     if (!indices->is_slice)
         return bind_element(binder, location, container, last);
     const struct expr *first =

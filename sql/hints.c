@@ -25,9 +25,11 @@ static const struct hint rejected[] = {
     {"distribute|cluster by", "tally spreads the work itself; remove DISTRIBUTE BY or CLUSTER BY, "
                               "and write ORDER BY if the rows need an order"},
     {"sort by", "write ORDER BY in place of SORT BY"},
+    {"lateral view json_tuple", "select column ->> 'field' for each field in place of json_tuple"},
     {"lateral view outer",
      "write FROM t LEFT JOIN unnest(list) AS u(x) ON true in place of LATERAL VIEW OUTER"},
     {"lateral view", "write FROM t, unnest(list) AS u(x) in place of LATERAL VIEW explode(list)"},
+    {"not rlike|regexp", "write NOT regexp_matches(text, 'pattern') in place of NOT RLIKE"},
     {"rlike|regexp", "write regexp_matches(text, 'pattern') in place of RLIKE or REGEXP"},
     {"div", "write a // b in place of a DIV b"},
     {"array <", "write a list type as TEXT[] in place of ARRAY<STRING>"},
@@ -57,6 +59,9 @@ static const struct hint rejected[] = {
     {"by name", "there is no UNION BY NAME; list the columns in the same order on both sides"},
     {"with rollup|cube",
      "there is no ROLLUP or CUBE; write one SELECT for each grouping, joined by UNION ALL"},
+    {"select top #", "write LIMIT 10 at the end in place of TOP 10"},
+    {"default .", "there are no databases or schemas; write the table's name alone"},
+    {"as $", "a name goes in double quotes: write AS \"name\""},
     {"view if not", "remove IF NOT EXISTS"},
     {"as from", "start the query with SELECT: SELECT * FROM t"},
     {"current_date|current_timestamp (", "write this without brackets, or write today() or now()"},
@@ -129,6 +134,8 @@ bool hints_check_tokens(const struct source *source, struct error *error)
                           "this has full-width or curly punctuation; write a plain comma, "
                           "semicolon, quote or space",
                           error);
+        if (source_token_is(source, i, "!"))
+            return advise(source, i, "write NOT in place of !", error);
         if (source_token_is(source, i, "<=>"))
             return advise(source, i, "write a IS NOT DISTINCT FROM b in place of a <=> b", error);
         for (size_t j = 0; j < COUNT_OF(misread); j++) {
@@ -150,12 +157,24 @@ static size_t enclosing_call(const struct source *source, size_t index)
     return index - 1;
 }
 
+/* Whether `index` follows JOIN, a table and perhaps its alias, and nothing else. */
+static bool lacks_on(const struct source *source, size_t index)
+{
+    bool is_aliased = source_token(source, index - 2).kind == TOKEN_NAME;
+    return source_token_is(source, index - 2 - is_aliased, "join");
+}
+
 /* Advice that depends on exactly where the parser stopped, or NULL. May move `*index`. */
 static const char *advice_at(const struct source *source, size_t *index)
 {
     size_t at = *index;
     if (pattern_matches(source, at - 1, ") ["))
         return "put the call in brackets before a subscript: write (f(x))[1] in place of f(x)[1]";
+    if (source_token_is(source, at, "$"))
+        return "there are no ${variables}; write the value, or compare with stream_time() or "
+               "current_date for a date that moves";
+    if (pattern_matches(source, at, "where|group|;") && lacks_on(source, at))
+        return "a JOIN needs ON or USING; for every pair of rows, write CROSS JOIN";
     if (source_token_is(source, at, "["))
         return "write ARRAY[1, 2] in place of [1, 2]";
     if (source_token_is(source, at - 1, ")") &&

@@ -88,7 +88,7 @@ static bool bind_distinct_on(struct output *output, struct expr_list *partition)
         if (!find_column(output, node, &column))
             return false;
         const struct expr *expr = output->columns.items[column];
-        if (!compose_require_stable(output->binder, tree_location(node), expr, "grouped by"))
+        if (!compose_require_key(output->binder, tree_location(node), expr, "grouped by"))
             return false;
         expr_list_append(output->binder->arena, partition,
                          expr_column(output->binder->arena, column, expr->type));
@@ -197,6 +197,12 @@ bool bind_output(struct scope *scope, bool is_view, struct query *out)
     if (!bind_select_list(&output) || !bind_order(&output) ||
         (distinct_on && !bind_distinct_on(&output, &partition)))
         return false;
+
+    for (size_t i = output.first; distinct && i < output.columns.count; i++) {
+        if (!compose_require_hashable(binder, tree_location(select->target_list[0]),
+                                      output.columns.items[i]))
+            return false;
+    }
 
     /* While the rows are still those of the scope, what identifies them can be carried along. */
     bool keeps_rows = !distinct && !distinct_on && !window_has_unnest(scope);

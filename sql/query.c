@@ -195,6 +195,10 @@ static bool bind_set_operation(struct scope *scope, struct rows *out)
                            columns[1].count, columns[0].count);
     if (!unify_columns(binder, location, columns, 2))
         return false;
+    for (size_t i = 0; !select->all && i < columns[0].count; i++) {
+        if (!compose_require_hashable(binder, location, columns[0].items[i]))
+            return false;
+    }
 
     struct relation inputs[] = {compose_project(binder, sides[0].relation, columns[0]),
                                 compose_project(binder, sides[1].relation, columns[1])};

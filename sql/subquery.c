@@ -58,7 +58,7 @@ static bool unify_operands(struct binder *binder, struct subquery *subquery)
         const struct expr **column = &columns.items[subquery->outer.count + i];
         const struct expr *pair[] = {subquery->operands.items[i], *column};
         if (!compose_unify(binder, subquery->location, COERCE_TO_EQUATE, pair) ||
-            !compose_require_stable(binder, subquery->location, pair[0], "compared"))
+            !compose_require_key(binder, subquery->location, pair[0], "compared"))
             return false;
         subquery->operands.items[i] = pair[0];
         *column = pair[1];

@@ -76,6 +76,9 @@ static bool scan(struct source *source, const char *sql, ProtobufCAllocator *all
             error_set(error, "text goes in single quotes; write ''");
         else if (strstr(result.error->message, "unterminated quoted string"))
             error_set(error, "this string never ends; a quote inside one is written '', not \\'");
+        else if (strstr(result.error->message, "trailing junk after numeric"))
+            error_set(error, "a number takes no suffix, so write 10::BIGINT in place of 10L; a "
+                             "name that starts with a digit goes in double quotes");
         else
             error_set(error, "%.*s", (int)strcspn(result.error->message, "\r\n"),
                       result.error->message);

@@ -31,6 +31,9 @@ static const struct {
     {"JSON", TYPE_JSON},           {"MAP", TYPE_MAP},
 };
 
+static const char ZONE_ADVICE[] =
+    "a TIMESTAMP is in the zone of SET timezone, and input with an offset is converted to it";
+
 struct type_reader {
     struct binder *binder;
     size_t token;
@@ -77,6 +80,10 @@ static bool read_name(struct type_reader *reader, enum type_id *out)
     struct binder *binder = reader->binder;
     const char *name =
         arena_string(binder->arena, source_token_text(binder->source, reader->token));
+    if (same_name(name, "TIMESTAMPTZ"))
+        return binder_fail(binder, reader_location(reader),
+                           "write TIMESTAMP in place of TIMESTAMPTZ: %s", ZONE_ADVICE);
+
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(type_names); i++) {
         if (take(reader, type_names[i].name)) {
@@ -123,9 +130,7 @@ static bool read_modifiers(struct type_reader *reader, enum type_id id, struct t
         reader->token += 2;
     else if (next_is(reader, "with") &&
              source_token_is(reader->binder->source, reader->token + 1, "time"))
-        return binder_fail(reader->binder, location,
-                           "remove WITH TIME ZONE: a TIMESTAMP is in the zone of SET timezone, and "
-                           "input with an offset is converted to it");
+        return binder_fail(reader->binder, location, "remove WITH TIME ZONE: %s", ZONE_ADVICE);
 
     *out = type_of(id == TYPE_FLOAT && precision > FLOAT_BITS ? TYPE_DOUBLE : id);
     if (id != TYPE_DECIMAL)

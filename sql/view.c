@@ -142,6 +142,8 @@ bool bind_view(struct binder *binder, const struct view_statement *statement,
         !query_rename(binder, location, statement->aliases, statement->alias_count,
                       query.visible_count, &query.rows.names))
         return false;
+    if (view->publish && !binder_add_view(binder, location, query.rows.relation))
+        return false;
     struct rows table = query_table(binder, &query);
     binder_declare(binder, view->name, table);
 

@@ -165,8 +165,7 @@ static const struct expr *bind_over(struct scope *scope, const PgQuery__FuncCall
         !bind_each(scope, window.partition, window.partition_count, &partition))
         return NULL;
     for (size_t i = 0; i < partition.count; i++) {
-        if (!compose_require_stable(scope->binder, over->location, partition.items[i],
-                                    "grouped by"))
+        if (!compose_require_key(scope->binder, over->location, partition.items[i], "grouped by"))
             return NULL;
     }
 

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "aggregators/exact.h"
+#include "aggregators/functions/elements.h"
 #include "aggregators/functions/json_cursor.h"
 #include "core/calendar.h"
 #include "core/format.h"
@@ -108,6 +109,30 @@ static uint8_t take_text_from(struct call *call, size_t start, struct value *out
     return 0;
 }
 
+/* The same for a list or map. Keys that were distinct may be equal once they are converted. */
+static uint8_t take_elements_from(struct call *call, size_t start, struct type type,
+                                  struct value *out)
+{
+    uint8_t missing = take_text_from(call, start, out);
+    if (missing || type.id != TYPE_MAP)
+        return missing;
+
+    enum storage storage = type_storage(*type.key);
+    size_t count = 0;
+    for (struct text rest = out->text; rest.length > 0; count++) {
+        buffer_append_text(call->text, element_take(&rest, storage));
+        element_take(&rest, type_storage(*type.element));
+    }
+    struct value keys = {0};
+    take_text_from(call, start, &keys);
+    struct elements sorted = elements_sorted(call, keys.text, storage);
+    for (size_t i = 1; i < count; i++) {
+        if (text_equal(sorted.items[i - 1], sorted.items[i]))
+            return MISSING_INVALID;
+    }
+    return 0;
+}
+
 /* Appends an element whose conversion returned `missing`. Returns what stops the whole value. */
 static uint8_t append_element(const struct converter *converter, struct type type, bool is_key,
                               uint8_t missing, struct value element)
@@ -141,7 +166,7 @@ static uint8_t convert_elements(const struct converter *converter, struct type f
             return missing;
         }
     }
-    return take_text_from(call, start, out);
+    return take_elements_from(call, start, to, out);
 }
 
 static bool has_fraction(const struct json_node *number)
@@ -201,7 +226,7 @@ static uint8_t convert_node(const struct converter *converter, const struct json
             return missing;
         }
     }
-    return take_text_from(call, start, out);
+    return take_elements_from(call, start, to, out);
 }
 
 static uint8_t convert_json(const struct converter *converter, struct text text, struct type to,
@@ -291,5 +316,7 @@ enum conversion convert_check(struct type from, struct type to)
 
     enum conversion elements = convert_check(*from.element, *to.element);
     enum conversion keys = to.id == TYPE_MAP ? convert_check(*from.key, *to.key) : elements;
+    if (to.id == TYPE_MAP && !type_equal(*from.key, *to.key))
+        keys = MIN(keys, CONVERSION_CAN_FAIL); /* two keys may become one */
     return MIN(elements, keys);
 }

@@ -106,6 +106,14 @@ static bool bind_to_date(struct bind *bind, struct error *error)
     return true;
 }
 
+static bool bind_date(struct bind *bind, struct error *error)
+{
+    if (!bind_cast(bind, 0, type_of(TYPE_DATE), error))
+        return false;
+    bind->replacement = bind->args[0];
+    return true;
+}
+
 static bool bind_unix_timestamp(struct bind *bind, struct error *error)
 {
     return bind_optional_pattern(bind, TYPE_TIMESTAMP, error);
@@ -187,6 +195,7 @@ const struct function date_text_functions[] = {
     {"from_unixtime", "DOUBLE, TEXT? -> TEXT", .bind = bind_from_unixtime},
     {"try_to_timestamp to_timestamp", "TEXT, TEXT -> TIMESTAMP", .row = parse_time_or_null,
      .bind = bind_hive_pattern, .invalid = BAD_PATTERN},
+    {"date", "ANY -> DATE", .bind = bind_date},
     {"to_date", "ANY, TEXT? -> DATE", .bind = bind_to_date},
     {"unix_timestamp to_unix_timestamp", "ANY, TEXT? -> BIGINT", .row = unix_timestamp,
      .bind = bind_unix_timestamp},

@@ -126,5 +126,5 @@ def test_serve_leaves_a_failing_row_out_of_that_view_only(tally, kafka, redis, n
     assert_mentions(result.stderr, "fragile", value)
     assert read_rows(redis.client(), name, "total") == [{"sales": 3}]
     assert read_rows(redis.client(), name, "fragile") == [{"n": rest}]
-    assert "leaves out 1 row" in tally("top", "fragile", "--pipeline", name).stderr
+    assert "leaves out 1 row," in tally("top", "fragile", "--pipeline", name).stderr
     assert tally("top", "total", "--pipeline", name).stderr == ""

@@ -110,6 +110,19 @@ static void foreign_syntax_is_told_what_to_write(void **state)
         {VIEW "SELECT §current_date()", "without brackets"},
         {VIEW "SELECT id FROM t GROUP BY id §WITH ROLLUP", "UNION ALL"},
         {"CREATE TABLE u (a INT GENERATED ALWAYS AS (abs(b))§, b INT)", "write STORED"},
+        {VIEW "SELECT 1 FROM t WHERE s §NOT RLIKE 'a'", "NOT regexp_matches"},
+        {VIEW "SELECT 1 FROM t WHERE §!(id = 1)", "write NOT"},
+        {VIEW "SELECT 1 FROM t WHERE ts > §${dt}", "no ${variables}"},
+        {VIEW "SELECT 1 FROM §default.t", "no databases"},
+        {VIEW "SELECT 1 FROM t a JOIN t b §WHERE a.id = b.id", "CROSS JOIN"},
+        {VIEW "§SELECT TOP 3 id FROM t", "LIMIT"},
+        {VIEW "SELECT id §AS 'n' FROM t", "double quotes"},
+        {VIEW "SELECT (§split(s, ','))[0] FROM t", "lists count from 1"},
+        {VIEW "SELECT §10L", "10::BIGINT"},
+        {VIEW "SELECT §nvl2(s, 1, 0) FROM t", "if(x IS NOT NULL"},
+        {VIEW "SELECT §substr(ts, 1, 10) FROM t", "x::TEXT"},
+        {VIEW "SELECT §percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM t", "quantile_cont"},
+        {"CREATE TABLE u (a §TIMESTAMPTZ)", "write TIMESTAMP in place"},
         {"§SELECT 1", "CREATE VIEW name AS"},
         {"CREATE TABLE u (a §ARRAY<STRING>)", "TEXT[]"},
         {"CREATE TABLE u (a §MAP<STRING, INT>)", "MAP(TEXT, INT)"},
@@ -155,6 +168,10 @@ static void what_cannot_be_kept_right_is_refused(void **state)
         {VIEW "SELECT sum(id) OVER §(ROWS 1 PRECEDING) FROM t", "moving frames"},
         {VIEW "§WITH RECURSIVE r AS (SELECT 1) SELECT * FROM r", "one join for each level"},
         {VIEW "SELECT §random() FROM t", "another answer each time"},
+        {VIEW "SELECT count(*) FROM t GROUP BY §to_hours(id)", "epoch(x)"},
+        {VIEW "SELECT DISTINCT §to_hours(id) FROM t", "epoch(x)"},
+        {VIEW "SELECT §count(DISTINCT to_hours(id)) FROM t", "epoch(x)"},
+        {VIEW "SELECT to_days(1) UNION SELECT §to_hours(24)", "epoch(x)"},
         {VIEW "SELECT §now() - ts FROM t", "rewrite every event"},
         {VIEW "SELECT 1 FROM t WHERE id = 1 OR ts > §now()", "rewrite every event"},
         {VIEW "SELECT 1 FROM t WHERE hour(ts) = hour(§now())", "rewrite every event"},
@@ -233,6 +250,17 @@ static void plans_that_double_at_each_level_are_refused(void **state)
     }
 }
 
+static void a_long_chain_of_published_views_is_refused(void **state)
+{
+    (void)state;
+    struct buffer sql = {0};
+    buffer_append_string(&sql, "CREATE TABLE v0 (id INT);");
+    for (int i = 1; i < 400; i++)
+        buffer_printf(&sql, "CREATE VIEW v%d AS SELECT DISTINCT id FROM v%d;\n", i, i - 1);
+    assert_contains(refusal_of(buffer_text(&sql)).message, "publish = false");
+    buffer_free(&sql);
+}
+
 static void conditions_that_only_together_pass_the_limit_are_refused(void **state)
 {
     (void)state;
@@ -258,6 +286,7 @@ int main(void)
         cmocka_unit_test(tall_trees_are_refused_before_they_are_parsed),
         cmocka_unit_test(wide_files_are_refused),
         cmocka_unit_test(plans_that_double_at_each_level_are_refused),
+        cmocka_unit_test(a_long_chain_of_published_views_is_refused),
         cmocka_unit_test(conditions_that_only_together_pass_the_limit_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
