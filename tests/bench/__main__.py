@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench import (
+    cluster,
     flink,
     freshness,
     growth,
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "tmall": tmall,
     "live": live,
     "restart": restart,
+    "cluster": cluster,
     "workloads": workloads,
     "profiles": profiles,
     "http": http,

@@ -2,12 +2,16 @@
 
 import json
 import signal
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.binary import Background, Tally, wait_until
+from harness.binary import PATIENCE_SECONDS, Background, Tally, wait_until
 
 SHARDS = 64
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -43,18 +47,42 @@ class Cluster:
         listed = self.status().get("instances", [])
         return {int(instance["id"].rpartition(":")[2]): instance for instance in listed}
 
+    def check_alive(self) -> None:
+        for member in self.members:
+            assert member.process.poll() is None, (member.process.returncode, member.log)
+
     def wait_for_owners(self) -> dict[int, dict[str, Any]]:
         """Until the members, and nobody else, own all the shards."""
 
         def shared_out() -> dict[int, dict[str, Any]]:
-            for member in self.members:
-                assert member.process.poll() is None, (member.process.returncode, member.log)
+            self.check_alive()
             instances = self.instances()
             owned = sum(len(instance["shards"]) for instance in instances.values())
             pids = {member.process.pid for member in self.members}
             return instances if instances.keys() == pids and owned == SHARDS else {}
 
         return wait_until(shared_out)
+
+    def wait_for_records(self, count: int) -> None:
+        """Until the members have committed that many, from topics with no transactions."""
+
+        def committed() -> int:
+            offsets = json.loads(self.client.hget(f"tally:{{{self.pipeline.stem}}}", "offsets"))
+            return sum(sum(topic.values()) for topic in offsets.values())
+
+        wait_until(lambda: self.wait_for_owners() and committed() == count)
+
+    def wait_until_passes(self, check: Callable[[], T]) -> T:
+        """Views agree only once the last messages between instances have arrived."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            self.check_alive()
+            try:
+                return check()
+            except AssertionError:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(0.2)
 
     def wait(self) -> None:
         while self.members:

@@ -4,16 +4,19 @@ TALLY_CLUSTER_CRASH_SEEDS and TALLY_CLUSTER_SQL_SEEDS, each FIRST:END, pick the 
 """
 
 import json
+import math
 import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime, timezone
 from random import Random
 from threading import Event
 
 import pytest
 
+from differential.data import TICKS
 from differential.trial import Trial, difference
 from harness import ROOT
 from harness.binary import wait_until
@@ -105,13 +108,7 @@ class Shop:
         oracle = Oracle(self.path, self.files)
         events = oracle.rows("event_count")
         wait_until(lambda: read_rows(self.client, self.name, "event_count") == events)
-        deadline = time.monotonic() + 60
-        while True:
-            try:
-                return self.check(oracle)
-            except AssertionError:
-                if time.monotonic() > deadline or any(m.process.poll() for m in cluster.members):
-                    raise
+        cluster.wait_until_passes(lambda: self.check(oracle))
 
 
 @contextmanager
@@ -219,12 +216,9 @@ def test_a_cluster_keeps_a_processs_state_and_needs_neither_its_disk_nor_old_inp
         assert cause in tally("serve", shop.path, "--cluster", status=1).stderr
 
 
-def send_history(topics, trial, name):
-    """Keeps the order of each partition, which is all that offsets decide."""
+def send_events(topics, name, events):
     producer = topics.producer()
-    for table in trial.tables:
-        topics.create(f"{name}.{table.name}", 2)
-    for event in sorted(trial.events, key=lambda event: event.place[2]):
+    for event in events:
         key, value = None, json.dumps(event.row)
         if event.is_tombstone:
             parts = list(event.row.values())
@@ -235,39 +229,49 @@ def send_history(topics, trial, name):
     assert producer.flush(60) == 0
 
 
-def published(client, pipeline):
-    """Each key of the pipeline's views, with its contents as rows."""
-    prefix = f"tally:{{{pipeline}}}:"
+def as_in_json(value):
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    def rows(key):
-        if client.type(key) == "zset":
-            return [list(pair) for pair in client.zrange(key, 0, -1, withscores=True)]
-        texts = client.hvals(key) if client.type(key) == "hash" else client.lrange(key, 0, -1)
-        return [list(json.loads(text).values()) for text in texts]
 
-    return {key.removeprefix(prefix): rows(key) for key in client.scan_iter(f"{prefix}v*", 10_000)}
+def check_trial(client, name, trial, answers):
+    """Returns how many views were compared."""
+    compared = 0
+    for view, expected in answers.items():
+        if failed := int(client.hget(f"tally:{{{name}}}", f"failed:{view}")):
+            assert failed > 0 and "poison" in trial.only([view]).sql(for_tally=True), view
+            continue
+        actual = [list(row.values()) for row in read_rows(client, name, view)]
+        assert not difference(actual, [list(map(as_in_json, row)) for row in expected]), view
+        compared += 1
+    return compared
 
 
 @pytest.mark.parametrize("seed", seeds("TALLY_CLUSTER_SQL_SEEDS", default="0:1"))
-def test_random_pipelines_publish_what_one_process_does(tally, kafka, redis, topics, name, seed):
+def test_random_pipelines_equal_duckdb(tally, kafka, redis, topics, name, seed, record_property):
+    """Shards move through a checkpoint, and then through a replay of their messages."""
     trial = Trial.generate(seed)
-    timeless = [
-        view
-        for view in trial.views
-        if not re.search(r"now\(|current_", trial.only([view]).sql(for_tally=True))
-    ]
-    trial = trial.only(timeless)
     path = tally.write(f"{name}.sql", with_own_topics(trial.sql(for_tally=True), name))
-    send_history(topics, trial, name)
-
-    client = redis.client()
-    cluster = Cluster(tally, client, path, *QUICK, "--exit-at-end")
+    for table in trial.tables:
+        topics.create(f"{name}.{table.name}", 2)
+    cluster = Cluster(tally, redis.client(), path, *QUICK)
     for _ in range(3):
         cluster.add()
-    tally("serve", path, "--state", "state", "--exit-at-end", "--pipeline", f"{name}_alone")
-    cluster.wait()
 
-    ours, expected = published(client, name), published(client, f"{name}_alone")
-    assert expected and ours.keys() == expected.keys()
-    for key, rows in expected.items():
-        assert not difference(ours[key], rows), key
+    events = sorted(trial.events, key=lambda event: event.place[2])  # by offset
+    cuts = [len(events) // 6, len(events) // 2]
+    send_events(topics, name, events[: cuts[0]])
+    cluster.wait_for_records(cuts[0])
+    cluster.members.pop(seed % 3).stop()
+    send_events(topics, name, events[cuts[0] : cuts[1]])
+    cluster.wait_for_records(cuts[1])
+    cluster.kill(seed % 2)
+    send_events(topics, name, events[cuts[1] :])
+    cluster.add()
+
+    last = trial.run_duckdb({TICKS - 1: datetime.now(timezone.utc).replace(tzinfo=None)})
+    answers = {view: rows for _, view, rows in last if rows is not None}
+    cluster.wait_for_records(len(events))
+    compared = cluster.wait_until_passes(lambda: check_trial(cluster.client, name, trial, answers))
+    assert compared > 0
+    record_property("answers", compared)
+    cluster.stop()

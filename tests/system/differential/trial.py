@@ -1,5 +1,6 @@
 """One random pipeline and history: running it, and cutting a failure down to a small case."""
 
+import datetime
 import json
 import math
 import re
@@ -67,7 +68,7 @@ class Trial:
         at_once = self._run_tally(1, TICK.sub("", plain, count=TICKS - 1))
 
         counts = Counter({"queries": len(self.views)})
-        for tick, view, expected in self._run_duckdb():
+        for tick, view, expected in self.run_duckdb({t: now_at(t) for t in range(TICKS)}):
             answers = {run: output[tick][view] for run, output in runs.items()}
             if tick == TICKS - 1:
                 answers["all in one tick"] = at_once[0][view]
@@ -113,15 +114,17 @@ class Trial:
         starts = range(0, len(lines), len(self.views) or 1)
         return [dict(zip(self.views, lines[start:], strict=False)) for start in starts]
 
-    def _run_duckdb(self) -> Iterator[tuple[int, str, list[list[Any]] | None]]:
-        """Each view's rows after each tick, or None where a number outgrew its type."""
+    def run_duckdb(
+        self, clocks: dict[int, datetime.datetime]
+    ) -> Iterator[tuple[int, str, list[list[Any]] | None]]:
+        """Each view's rows after each of these ticks, or None where a number outgrew its type."""
         with connect() as db:
             db.execute("SET threads = 1")
             db.execute(f"SET disabled_optimizers = '{','.join(UNSOUND_OPTIMIZERS)}'")
             db.execute("CREATE TABLE clocks (stream_time TIMESTAMP, now TIMESTAMP)")
             db.execute(self.sql(for_tally=False))
-            for tick in range(TICKS):
-                self._load(db, tick)
+            for tick, now in clocks.items():
+                self._load(db, tick, now)
                 for view in self.views:
                     try:
                         rows = [list(row) for row in db.execute(f"FROM {view}").fetchall()]
@@ -130,7 +133,7 @@ class Trial:
                     else:
                         yield tick, view, rows
 
-    def _load(self, db: duckdb.DuckDBPyConnection, tick: int) -> None:
+    def _load(self, db: duckdb.DuckDBPyConnection, tick: int, now: datetime.datetime) -> None:
         events = [event for event in self.events if event.tick <= tick]
         for table in self.tables:
             shape = {c.sql: type_ for c, type_ in zip(table.columns, table.types, strict=True)}
@@ -143,7 +146,7 @@ class Trial:
         times = [event.row.get(timed.time) for event in events if event.table == timed.name]
         newest = max(filter(None, times), default=None)
         db.execute("DELETE FROM clocks")
-        db.execute("INSERT INTO clocks VALUES (?, ?)", [newest, now_at(tick)])
+        db.execute("INSERT INTO clocks VALUES (?, ?)", [newest, now])
 
     def only(self, views: list[str]) -> "Trial":
         """With just these views and those that they read."""
