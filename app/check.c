@@ -3,6 +3,7 @@
 #include "app/rebuild.h"
 #include "ingest/dialect.h"
 #include "ingest/field.h"
+#include "ingest/stream.h"
 #include "sql/explain.h"
 #include "sql/optimise.h"
 
@@ -14,10 +15,11 @@ static bool check_tables(const struct schema *schema, const char *path, struct e
         table.column_count = 0; /* or a masked one would ask for its key */
         struct dialect dialect;
         struct field_parser *parser = field_parser_create(&table, error);
-        bool ok = parser && dialect_from_options(&table.text, &dialect, error);
+        bool ok = parser && dialect_from_options(&table.text, &dialect, error) &&
+                  stream_check_encoding(table.text.encoding, error);
         field_parser_destroy(parser);
         if (!ok)
-            return error_prefix(error, "%s: ", path);
+            return error_prefix(error, "%s: table %s: ", path, table.name);
     }
     return true;
 }

@@ -33,6 +33,9 @@ struct column {
 
 enum record_format { RECORD_MSGPACK, RECORD_JSON };
 
+/* What a row of totals in a file is taken for. */
+enum totals { TOTALS_REFUSE, TOTALS_SKIP, TOTALS_KEEP };
+
 /* Table options as the user wrote them, or NULL when not given. */
 struct text_options {
     const char *delimiter;
@@ -43,6 +46,7 @@ struct text_options {
     const char *epoch;
     const char *null;
     bool header;
+    enum totals totals;
 };
 
 struct table_schema {

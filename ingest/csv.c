@@ -10,6 +10,9 @@
 #include "ingest/field.h"
 #include "ingest/plain.h"
 #include "ingest/split.h"
+#include "ingest/totals.h"
+
+enum { QUOTES_UNKNOWN, QUOTES_AS_NEEDED, QUOTES_EVERYTHING };
 
 struct csv {
     struct chunk_decoder decoder;
@@ -24,13 +27,14 @@ struct csv {
     const struct file_layout *layout;
     _Atomic uint8_t *marks_seen;
     struct separators separators;
-    bool is_utf8;
+    bool is_utf8, ends_in_totals;
     bool suspect[256]; /* see needs_closer_look() */
     size_t next_row, next_field;
 
     /* The batch. */
     uint32_t first_fields[BATCH_ROWS];
     const char *causes[BATCH_ROWS]; /* why a row is bad; all NULL between batches */
+    uint8_t quotings[BATCH_ROWS];   /* per row, found when first needed */
     bool has_bad_rows;
     bool has_gaps; /* fields that belong to no row of it, or to no column */
     struct column_fields fields;
@@ -48,8 +52,12 @@ static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
     split_text(csv->fields.kernel, &layout->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
 
+    csv->ends_in_totals = chunk->ends_in_totals;
+    const bool seeks_totals = chunk->ends_in_totals || csv->table->text.totals == TOTALS_SKIP;
+
     /* How the first field of a blank row or a repeated header could start and end. */
-    memset(csv->suspect, !csv->is_utf8 || !csv->separators.tidy, sizeof csv->suspect);
+    memset(csv->suspect, !csv->is_utf8 || !csv->separators.tidy || seeks_totals,
+           sizeof csv->suspect);
     for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
         csv->suspect[(unsigned char)*byte] = true;
     csv->suspect[(unsigned char)layout->dialect.delimiter.bytes[0]] = true;
@@ -89,6 +97,8 @@ static bool holds_no_data(struct csv *csv, struct text row, size_t first, size_t
         return text_trim(row).length == 0;
     if (are_empty(csv, first, first + count))
         return true;
+    if (csv->table->text.totals == TOTALS_SKIP && totals_in_row(&layout->dialect, row))
+        return true;
     if (!layout->names || count < layout->width || layout->width == 1)
         return false;
     const struct text second = text_trim(bare_field_at(csv, first + 1).text);
@@ -102,6 +112,9 @@ static bool check_row(const struct csv *csv, struct text row, size_t first, size
     const struct file_layout *layout = csv->layout;
     if (!csv->is_utf8 && !utf8_is_valid(row))
         return file_encoding_error(&csv->table->text, error);
+    if (csv->ends_in_totals && totals_in_row(&layout->dialect, row))
+        return error_set(error, "this looks like a row of totals, which would count everything "
+                                "twice; set totals = 'skip', or totals = 'keep' if it is data");
     for (size_t i = 0; !csv->separators.tidy && i < count; i++) {
         const char *fault = dialect_fault(&layout->dialect, bare_field_at(csv, first + i));
         if (fault)
@@ -294,6 +307,40 @@ static void check_marks(struct csv *csv, size_t column, const uint16_t *unusual,
     csv->handler.bad_file(csv->handler.context, error.message);
 }
 
+static bool needs_quotes(const struct dialect *dialect, struct text text)
+{
+    return text.length == 0 || text_trim(text).length < text.length ||
+           memchr(text.bytes, dialect->quote, text.length) ||
+           memchr(text.bytes, '\n', text.length) || memchr(text.bytes, '\r', text.length) ||
+           memmem(text.bytes, text.length, dialect->delimiter.bytes, dialect->delimiter.length);
+}
+
+/* A writer that quotes every field, needed or not, has no other way to write NULL. */
+static bool quotes_everything(const struct csv *csv, size_t row)
+{
+    const struct file_layout *layout = csv->layout;
+    bool needlessly = false;
+    for (size_t i = 0; i < layout->width; i++) {
+        const struct bare_field field = bare_field_at(csv, csv->first_fields[row] + i);
+        if (!field.quoted)
+            return false;
+        needlessly = needlessly || !needs_quotes(&layout->dialect, field.text);
+    }
+    return needlessly && layout->width > 1;
+}
+
+/* Whether the field's quotes say that it is text, even if it spells NULL. */
+static bool quotes_count(struct csv *csv, size_t row, struct bare_field field)
+{
+    const char *null = csv->table->text.null;
+    if (!field.quoted ||
+        (field.text.length > 0 && !(null && text_equal(field.text, text_of(null)))))
+        return field.quoted;
+    if (!csv->quotings[row])
+        csv->quotings[row] = quotes_everything(csv, row) ? QUOTES_EVERYTHING : QUOTES_AS_NEEDED;
+    return csv->quotings[row] == QUOTES_AS_NEEDED;
+}
+
 static void convert_column(struct csv *csv, size_t column)
 {
     const struct file_layout *layout = csv->layout;
@@ -311,7 +358,8 @@ static void convert_column(struct csv *csv, size_t column)
         const struct text text = dialect_unescape(&layout->dialect, field, &csv->scratch);
         struct value value;
         struct error error;
-        if (field_from_text(csv->parser, column, text, field.quoted, &value, &error)) {
+        if (field_from_text(csv->parser, column, text, quotes_count(csv, row, field), &value,
+                            &error)) {
             vector_set(vector, row, value);
         } else {
             const bool looks_quoted = layout->dialect.quote == NO_QUOTE && scan_peek(&text) == '"';
@@ -332,6 +380,7 @@ static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_
         return NULL;
     arena_reset(&csv->scratch);
     field_parser_reset(csv->parser);
+    memset(csv->quotings, QUOTES_UNKNOWN, sizeof csv->quotings);
 
     size_t count = take_rows(csv, rows);
     csv->fields.count = count - csv->has_bad_rows;

@@ -247,10 +247,12 @@ static size_t convert_texts(const struct column *column, const char *null,
         texts[row] = text;
         if (text.length > 0 && text.length != null_length && !has_doubled_quotes)
             continue;
+        const bool spells_null =
+            text.length == 0 || text_equal(text, (struct text){null, null_length});
         if (column_field_is_quoted(fields, row)) {
-            if (memchr(text.bytes, fields->quote, text.length))
+            if (spells_null || memchr(text.bytes, fields->quote, text.length))
                 unusual[count++] = (uint16_t)row;
-        } else if (text.length == 0 || text_equal(text, (struct text){null, null_length})) {
+        } else if (spells_null) {
             if (column->not_null)
                 unusual[count++] = (uint16_t)row;
             vector_set_missing(out, row, MISSING_NULL);

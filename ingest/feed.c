@@ -10,6 +10,7 @@
 #include "core/memory.h"
 #include "ingest/split.h"
 #include "ingest/stream.h"
+#include "ingest/totals.h"
 
 enum {
     HEAD_BYTES = 16 << 10, /* read at a time while looking for the header */
@@ -195,9 +196,24 @@ static void keep_carry(struct feed *feed, struct text rest)
         split_survey(feed->kernel, &feed->part->layout.dialect, buffer_text(&feed->carry));
 }
 
+/* A row that looks like totals is only taken for them at the end of the file, so it waits in the
+ * carry until that is known. Returns how much of the text goes into the chunk. */
+static size_t hold_back_totals(const struct feed *feed, struct text rows, bool is_last,
+                               struct chunk *chunk)
+{
+    const struct part *part = feed->part;
+    if (part->layout.is_json || part->table->text.totals != TOTALS_REFUSE)
+        return rows.length;
+    const size_t start = totals_at_end(&part->layout.dialect, rows);
+    if (start == rows.length || whole_rows(feed, (struct text){rows.bytes, start}, true) != start)
+        return rows.length;
+    chunk->ends_in_totals = is_last;
+    return is_last ? rows.length : start;
+}
+
 /* Makes the chunk, which is empty if no row ends in the block. */
-static bool cut(struct feed *feed, struct buffer *block, struct survey survey, struct chunk *chunk,
-                struct error *error)
+static bool cut(struct feed *feed, struct buffer *block, struct survey survey, bool is_last,
+                struct chunk *chunk, struct error *error)
 {
     const struct text text = prepend_carry(&feed->carry, block);
     const bool has_quotes = survey.has_quotes || feed->carry_survey.has_quotes;
@@ -207,7 +223,8 @@ static bool cut(struct feed *feed, struct buffer *block, struct survey survey, s
                          feed->part->name, feed->carry_line, ROW_BYTES_MAX >> 20,
                          has_quotes ? "; look for a quote that is never closed" : "");
 
-    const size_t length = whole_rows(feed, text, has_quotes);
+    const struct text rows = {text.bytes, whole_rows(feed, text, has_quotes)};
+    const size_t length = hold_back_totals(feed, rows, is_last, chunk);
     chunk->part = feed->part;
     chunk->text = (struct text){text.bytes, length};
     chunk->line = feed->carry_line;
@@ -232,7 +249,8 @@ static void read_side_by_side(struct feed *feed, struct buffer *block, struct ch
               error_prefix(&error, "%s: ", feed->part->name);
     block->length += ok ? extent.end - extent.start : 0;
     const struct survey survey = survey_block(feed, feed->part, block);
-    if (await_turn(feed, chunk->sequence) && !(ok && cut(feed, block, survey, chunk, &error)))
+    if (await_turn(feed, chunk->sequence) &&
+        !(ok && cut(feed, block, survey, false, chunk, &error)))
         feed_fail(feed, chunk, 0, &error);
     pass_turn(feed);
 }
@@ -304,7 +322,7 @@ static bool finish_part(struct feed *feed, struct buffer *block, struct chunk *c
         return true;
     }
     buffer_append_byte(block, feed->part->layout.dialect.line_break);
-    if (!cut(feed, block, survey_block(feed, feed->part, block), chunk, error))
+    if (!cut(feed, block, survey_block(feed, feed->part, block), true, chunk, error))
         return false;
     if (chunk->text.length == 0)
         return error_set(error,
@@ -335,7 +353,7 @@ static bool read_in_turn(struct feed *feed, struct buffer *block, struct chunk *
         return true;
     if (result == STREAM_END)
         return finish_part(feed, block, chunk, error);
-    return cut(feed, block, survey_block(feed, feed->part, block), chunk, error);
+    return cut(feed, block, survey_block(feed, feed->part, block), false, chunk, error);
 }
 
 /* The lock is held while a pipe is awaited, so a reader does not wait for it for long. */

@@ -25,9 +25,10 @@ struct part {
 
 struct chunk {
     const struct part *part;
-    struct text text;  /* ends with a line break; SPLIT_PADDING bytes on each side are readable */
-    uint64_t line;     /* of its first byte, from 1 */
-    uint64_t sequence; /* grows from each chunk to the next */
+    struct text text;    /* ends with a line break; SPLIT_PADDING bytes on each side are readable */
+    uint64_t line;       /* of its first byte, from 1 */
+    uint64_t sequence;   /* grows from each chunk to the next */
+    bool ends_in_totals; /* and ends the file, whose table refuses them */
 };
 
 struct feed;

@@ -161,7 +161,8 @@ bool field_from_text(struct field_parser *parser, size_t column, struct text tex
     const struct type type = parser->table->columns[column].type;
     const char *null = parser->table->text.null;
     const bool is_text = type.id == TYPE_TEXT;
-    if (!(is_text && quoted) &&
+    const bool empty_is_null = null && !*null;
+    if (!(is_text && quoted && !empty_is_null) &&
         (text.length == 0 ||
          (null && text_equal(is_text ? text : loose_trim(text), text_of(null)))))
         return field_from_null(parser, column, out, error);

@@ -31,7 +31,7 @@ void field_parser_reset(struct field_parser *parser);
  * names the column, the value (unless masked) and the cause; the caller adds the place. */
 
 /* `text` is valid UTF-8. `quoted` tells that it stood in quotes, as every string in a record does:
- * a TEXT column then takes it as it is, even if it is empty or spells NULL. */
+ * a TEXT column then takes it as it is, even if it is empty or spells NULL, unless null = ''. */
 bool field_from_text(struct field_parser *parser, size_t column, struct text text, bool quoted,
                      struct value *out, struct error *error);
 

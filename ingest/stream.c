@@ -86,6 +86,15 @@ static bool open_converter(struct stream *stream, const char *encoding, struct e
            error_set(error, "encoding '%s' is unknown; `iconv -l` lists the names", encoding);
 }
 
+bool stream_check_encoding(const char *encoding, struct error *error)
+{
+    struct stream trial = {0};
+    bool known = open_converter(&trial, encoding, error);
+    if (trial.converts)
+        iconv_close(trial.converter);
+    return known;
+}
+
 static bool open_descriptor(struct stream *stream, struct error *error)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for its writer. */

@@ -18,6 +18,9 @@ struct stream;
  * from this module do not name the file. Release the result with stream_close(). */
 struct stream *stream_open(const char *path, const char *encoding, struct error *error);
 
+/* Whether stream_open() would know the encoding. */
+bool stream_check_encoding(const char *encoding, struct error *error);
+
 /* Accepts NULL. */
 void stream_close(struct stream *stream);
 

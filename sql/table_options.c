@@ -25,6 +25,7 @@ enum table_option {
     OPTION_DECIMAL,
     OPTION_EPOCH,
     OPTION_NULL,
+    OPTION_TOTALS,
     OPTION_COUNT,
 };
 
@@ -48,6 +49,7 @@ static const char *const option_names[OPTION_COUNT] = {
     [OPTION_DECIMAL] = "decimal",
     [OPTION_EPOCH] = "epoch",
     [OPTION_NULL] = "null",
+    [OPTION_TOTALS] = "totals",
 };
 
 static bool read_stored_columns(struct binder *binder, struct option option,
@@ -196,6 +198,17 @@ static bool read_file(struct binder *binder, struct option option, struct table_
     return true;
 }
 
+static bool read_totals(struct binder *binder, struct option option, struct table_schema *table)
+{
+    static const char *const choices[] = {
+        [TOTALS_REFUSE] = "refuse", [TOTALS_SKIP] = "skip", [TOTALS_KEEP] = "keep", NULL};
+
+    size_t choice = TOTALS_REFUSE;
+    bool ok = option_choice(binder, option, choices, &choice);
+    table->text.totals = (enum totals)choice;
+    return ok;
+}
+
 bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statement,
                         struct table_schema *table)
 {
@@ -218,5 +231,6 @@ bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statem
            read_version(binder, options[OPTION_VERSION], table) &&
            read_dedupe(binder, options, table) && read_records(binder, options, table) &&
            read_topic(binder, options[OPTION_TOPIC], table) &&
+           read_totals(binder, options[OPTION_TOTALS], table) &&
            read_file(binder, options[OPTION_FILE], table);
 }

@@ -82,7 +82,7 @@ LISTS = [
     *calls("reverse sort reverse_sort count unique min max", "list_"),
     *(f"list_{name}(a, b)" for name in ["concat", "has_any", "has_all"]),
     *(f"list_{name}(a, b[1])" for name in ["contains", "position", "append"]),
-    *(f"a[{i}]" for i in [-9, -1, 0, 1, 3, 9]),
+    *(f"a[{i}]" for i in [-9, -1, "1 - 1", 1, 3, 9]),
     *(f"a[{ends}]" for ends in ["2:", ":2", "0:9", "-2:-1", "-9:-3", "3:1"]),
     "len(a)",
     "a || b",

@@ -129,6 +129,7 @@ REFUSALS = {
     "either mark": (respelt("price", "1,234", "", ""), "set decimal = '.' or decimal = ','"),
     "either order": (respelt("sold", "01/02/2024", "", ""), "say which with date_format"),
     "a cut-off epoch": (respelt("sold", "", "", "15"), "t.csv:5: column sold: '15'"),
+    "totals": (CLEAN + "Total,,1303.50,,\n", "t.csv:6: this looks like a row of totals"),
     "a short row": (CLEAN + "4,x\n", "t.csv:6: the row has 2 fields, but the header has 5"),
     "a long row": (CLEAN + "4,x,1,5,,true\n", "t.csv:6: the row has 6 fields"),
     "a stray quote": (CLEAN + '4,12" pizza,,,\n', "t.csv:6: field 2 has a quote"),
@@ -149,6 +150,35 @@ def test_a_refusal_names_the_place_and_cause(tally, case):
     content, message = REFUSALS[case]
     sql = pipeline(tally, view="SELECT count(*) FROM t")
     assert message in tally("run", sql, save(tally, content), status=1).stderr
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n,\r\n"])
+def test_totals_are_refused_at_the_end_until_an_option_settles_them(tally, end):
+    def rows(options=""):
+        return rows_of(tally, pipeline(tally, "brand TEXT, n INT", options), "t.csv")
+
+    save(tally, "brand,n\nTotal,1\nShell,2" + end)
+    assert rows() == [["Shell", 2], ["Total", 1]]
+    save(tally, "brand,n\na,1\nSubtotal,1\nb,2\n合计,3" + end)
+    failed = tally("run", "p.sql", "t.csv", status=1)
+    assert "t.csv:5: this looks like a row of totals" in failed.stderr
+    assert rows("totals = 'skip'") == [["a", 1], ["b", 2]]
+    assert len(rows("totals = 'keep'")) == 4
+
+
+def test_a_row_that_quotes_everything_can_still_hold_null(tally):
+    save(tally, 'a,b\n"1",""\n2,""\n"3,4",""\n"5","-"\n6,"-"\n')
+    for options, expected in [
+        ("null = '-'", [None, "", "", None, "-"]),
+        ("null = ''", [None, None, None, "-", "-"]),
+    ]:
+        sql = pipeline(tally, "a TEXT, b TEXT", options)
+        assert [b for _, b in rows_of(tally, sql, "t.csv")] == expected
+
+
+def test_check_knows_the_encodings(tally):
+    sql = pipeline(tally, options="encoding = 'nope'")
+    assert "table t: encoding 'nope' is unknown" in tally("check", sql, status=1).stderr
 
 
 def test_a_column_cannot_mix_decimal_commas_with_what_may_be_thousands(tally):
