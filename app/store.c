@@ -66,6 +66,15 @@ static bool check_mask_key(struct restoration *restoration, struct pipeline *pip
                      checkpoint_path(restoration->checkpoint));
 }
 
+bool store_has_checkpoint(const char *directory)
+{
+    struct checkpoint *checkpoint = NULL;
+    struct error ignored;
+    bool exists = !checkpoint_open(directory, SECTION_COUNT, &checkpoint, &ignored) || checkpoint;
+    checkpoint_close(checkpoint);
+    return exists;
+}
+
 bool restoration_plan(struct restoration *restoration, const char *directory,
                       struct pipeline *pipeline, struct error *error)
 {

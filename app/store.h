@@ -25,6 +25,9 @@ bool manifest_read(struct text in, struct manifest *manifest);
 /* In the pipeline's arena. Empty if nothing is masked, or there is no key. */
 struct text mask_witness_of(struct pipeline *pipeline);
 
+/* Whether the directory holds a checkpoint, even one that cannot be read. */
+bool store_has_checkpoint(const char *directory);
+
 /* A checkpoint on its way into a new engine. */
 struct restoration {
     struct checkpoint *checkpoint; /* NULL if the directory has none; the manifest is then empty */

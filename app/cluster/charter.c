@@ -31,7 +31,6 @@ struct opening {
     struct pipeline *pipeline;
     const struct cluster_options *options;
     struct text record; /* empty while there is none */
-    bool is_founder;
 };
 
 /* What the first instance brings. */
@@ -195,7 +194,6 @@ static bool try_to_found(const struct founding *founding, struct opening *openin
     if (ok && opening->record.length == 0 &&
         (ok = upload(founding, opening->charter, producer, error))) {
         opening->record = arena_text(&opening->pipeline->arena, buffer_text(&founding->record));
-        opening->is_founder = true;
         log_info("founded the cluster%s%s", founding->relay ? " on the state in " : "",
                  founding->relay ? opening->options->state : "");
     }
@@ -271,6 +269,18 @@ static bool check_tables(const struct schema *schema, struct positions input, st
     return same || error_set(error, "its tables, their order or their topics differ");
 }
 
+/* A directory is read only at the founding. Going on without it would silently lack its history. */
+static bool check_state_was_kept(const struct opening *opening, struct error *error)
+{
+    const char *state = opening->options->state;
+    return opening->charter->origin.has_checkpoints || !state || !store_has_checkpoint(state) ||
+           error_set(error,
+                     "the cluster \"%s\" was founded without the state in %s. Leave out --state to "
+                     "join it as it is; or stop it, delete its three topics, and start this "
+                     "instance first",
+                     opening->pipeline->schema.name, state);
+}
+
 static bool adopt(const struct opening *opening, struct error *error)
 {
     struct charter *charter = opening->charter;
@@ -291,9 +301,11 @@ static bool adopt(const struct opening *opening, struct error *error)
     if (!check_views(charter->lineage, error) ||
         !check_tables(&pipeline->schema, charter->origin.input, error))
         return refuse(&pipeline->schema, error);
-    return text_equal(manifest.mask_witness, mask_witness_of(pipeline)) ||
-           error_set(error, "the cluster \"%s\" masks with another TALLY_MASK_KEY; set that one",
-                     pipeline->schema.name);
+    if (!text_equal(manifest.mask_witness, mask_witness_of(pipeline)))
+        return error_set(error,
+                         "the cluster \"%s\" masks with another TALLY_MASK_KEY; set that one",
+                         pipeline->schema.name);
+    return check_state_was_kept(opening, error);
 }
 
 /* Kafka forgets the offsets of a group that has been empty for long. Starting over from the origin
@@ -336,14 +348,9 @@ bool charter_open(struct charter *charter, struct membership *membership, struct
     struct opening opening = {.charter = charter, .pipeline = pipeline, .options = options};
     if (!create_topics(&opening, error) || !look_for_record(&opening, error))
         return false;
-    bool ok = opening.record.length == 0
-                  ? join(&opening, membership, error) &&
-                        await_founding(&opening, membership, error) && adopt(&opening, error)
-                  : adopt(&opening, error) && check_offsets(&opening, error) &&
-                        join(&opening, membership, error);
-    if (ok && options->state && !opening.is_founder)
-        log_warning(
-            "the cluster was already founded and keeps its state in Kafka, so %s is not used",
-            options->state);
-    return ok;
+    if (opening.record.length == 0)
+        return join(&opening, membership, error) && await_founding(&opening, membership, error) &&
+               adopt(&opening, error);
+    return adopt(&opening, error) && check_offsets(&opening, error) &&
+           join(&opening, membership, error);
 }

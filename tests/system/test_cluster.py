@@ -21,6 +21,7 @@ from differential.trial import Trial, difference
 from harness import ROOT
 from harness.binary import wait_until
 from harness.cluster import SHARDS, Cluster
+from harness.everything import EVERYTHING, Everything
 from harness.examples import generate, with_own_topics
 from harness.oracle import Oracle, values
 from harness.published import read_rows
@@ -184,36 +185,48 @@ def test_mishaps_in_any_order_with_a_broker_restart(tally, private_kafka, redis,
 def test_a_cluster_keeps_a_processs_state_and_needs_neither_its_disk_nor_old_input(
     tally, kafka, redis, topics, name
 ):
-    shop = Shop(tally, redis.client(), name, slice_count=3)
-    log = f"{name}.user_log"
-    topics.create(log)
-    shop.send_users()
-    cluster = Cluster(tally, shop.client, shop.path, *QUICK, "--exit-at-end")
+    sql = EVERYTHING.read_text().replace("everything_", f"{name}_")
+    path = tally.write(f"{name}.sql", sql)
+    source, producer, sales = Everything(path, tally.directory), topics.producer(), f"{name}_sales"
+    topics.create(sales)
+    topics.create(f"{name}_users", 2)
+    cluster = Cluster(tally, redis.client(), path, *QUICK, "--exit-at-end")
 
-    def expire_input():
-        topics.delete_before(log, topics.committed(f"tally-{name}", log))
+    def send_step():
+        for table, key, value in [*source.step(300), ("sales", None, "not JSON")]:
+            producer.produce(f"{name}_{table}", value, key)
+        assert producer.flush(60) == 0
 
-    shop.send_slice().wait()
-    tally("serve", shop.path, "--state", "state", "--exit-at-end")
-    expire_input()
-    for flags in [["--state", "state"], []]:
-        shop.send_slice().wait()
-        cluster.add(*flags)
+    send_step()
+    tally("serve", path, "--state", "state", "--exit-at-end")
+    for members in [[["--state", "state"]], [[], []]]:
+        topics.delete_before(sales, topics.committed(f"tally-{name}", sales))
+        send_step()
+        for flags in members:
+            cluster.add(*flags)
         cluster.wait()
-        expire_input()
-    shop.check(Oracle(shop.path, shop.files))
+        source.check(tally, cluster.client, name)
+    assert cluster.status()["tables"]["sales"].items() >= {"rejects": 3, "lag": 0}.items()
 
     # Only the last checkpoint of each shard is left, and no mail.
     assert not topics.read(f"tally-{name}-exchange")
     assert len(topics.read(f"tally-{name}-state")) == SHARDS
 
-    sql = shop.path.read_text()
     for edit, cause in [
-        (sql.replace("LIMIT 50", "LIMIT 5"), "its view top_users differs"),
-        (sql + "CREATE VIEW more AS SELECT count(*) FROM user_log;", "it has no view more"),
+        (sql.replace("LIMIT 10", "LIMIT 9"), "its view top_users differs"),
+        (sql + "CREATE VIEW more AS SELECT count(*) FROM sales;", "it has no view more"),
     ]:
-        shop.path.write_text(edit)
-        assert cause in tally("serve", shop.path, "--cluster", status=1).stderr
+        path.write_text(edit)
+        assert cause in tally("serve", path, "--cluster", status=1).stderr
+
+
+def test_state_that_the_founder_did_not_have_is_not_dropped_in_silence(tally, kafka, redis, name):
+    sql = f"CREATE TABLE {name} (a INT); CREATE VIEW total AS SELECT count(*) FROM {name};"
+    path = tally.write(f"{name}.sql", sql)
+    tally("serve", path, "--state", "state", "--exit-at-end")
+    tally("serve", path, "--cluster", "--exit-at-end")
+    refusal = tally("serve", path, "--cluster", "--state", "state", status=1).stderr
+    assert "was founded without the state in state" in refusal
 
 
 def send_events(topics, name, events):
