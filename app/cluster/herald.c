@@ -62,17 +62,24 @@ static void begin_element(struct buffer *out)
         buffer_append_byte(out, ',');
 }
 
-static void write_instance(struct buffer *out, const struct cluster_progress *progress,
-                           const struct shard_progress *leader, const struct snapshot *snapshot)
+static uint64_t shards_of(const struct cluster_progress *progress, const char *owner)
+{
+    uint64_t shards = 0;
+    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
+        if (strcmp(progress->shards[shard].owner, owner) == 0)
+            shards |= shard_bit(shard);
+    }
+    return shards;
+}
+
+static void write_instance(struct buffer *out, const struct shard_progress *leader, uint64_t shards,
+                           const struct snapshot *snapshot)
 {
     buffer_append_string(out, "{\"id\":");
     format_json_string(out, text_of(leader->owner));
     buffer_append_string(out, ",\"shards\":[");
-    uint64_t shards = 0;
-    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
-        if (strcmp(progress->shards[shard].owner, leader->owner) != 0)
-            continue;
-        shards |= shard_bit(shard);
+    uint64_t rest = shards;
+    for (size_t shard; shards_take(&rest, &shard);) {
         begin_element(out);
         buffer_printf(out, "%zu", shard);
     }
@@ -95,12 +102,16 @@ static void write_instances(struct buffer *out, const struct cluster_progress *p
                             const struct snapshot *snapshot)
 {
     buffer_append_byte(out, '[');
+    uint64_t listed = 0; /* while shards move, an instance can lead an old range and a new one */
     for (size_t index = 0; index < CLUSTER_SHARDS; index++) {
         const struct shard_progress *shard = &progress->shards[index];
-        if (shard->note.term == 0 || (size_t)shard->note.leader != index)
+        if (shard->note.term == 0 || (size_t)shard->note.leader != index ||
+            shards_have(listed, index))
             continue;
+        uint64_t shards = shards_of(progress, shard->owner);
+        listed |= shards;
         begin_element(out);
-        write_instance(out, progress, shard, snapshot);
+        write_instance(out, shard, shards, snapshot);
     }
     buffer_append_byte(out, ']');
 }

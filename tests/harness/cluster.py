@@ -52,14 +52,15 @@ class Cluster:
             assert member.process.poll() is None, (member.process.returncode, member.log)
 
     def wait_for_owners(self) -> dict[int, dict[str, Any]]:
-        """Until the members, and nobody else, own all the shards."""
+        """Until the members, and nobody else, own all the shards in even shares."""
 
         def shared_out() -> dict[int, dict[str, Any]]:
             self.check_alive()
             instances = self.instances()
-            owned = sum(len(instance["shards"]) for instance in instances.values())
+            shares = [len(instance["shards"]) for instance in instances.values()]
+            is_even = sum(shares) == SHARDS and max(shares) - min(shares) <= 1
             pids = {member.process.pid for member in self.members}
-            return instances if instances.keys() == pids and owned == SHARDS else {}
+            return instances if instances.keys() == pids and is_even else {}
 
         return wait_until(shared_out)
 

@@ -145,9 +145,8 @@ def go_from_one_to_three_to_two(shop, cluster, random, mishaps):
             time.sleep(random.uniform(0.2, 0.8))
             step()
             sender.wait()
-        instances = cluster.wait_for_owners()
+        assert len(cluster.wait_for_owners()) == 2
         shop.wait_until_right(cluster)
-    assert [len(instance["shards"]) for instance in instances.values()] == [SHARDS // 2] * 2
     assert cluster.status()["tables"]["user_log"]["rows"] == ROWS
 
 
