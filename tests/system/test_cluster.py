@@ -28,6 +28,7 @@ from harness.published import read_rows
 from harness.rows import assert_same_rows, parse_rows
 from harness.web import Web
 
+CRASH_SEEDS, SQL_SEEDS = "TALLY_CLUSTER_CRASH_SEEDS", "TALLY_CLUSTER_SQL_SEEDS"
 ROWS = 30_000
 QUICK = ["--workers", "2", "--interval", "100ms", "-X", "session.timeout.ms=1500"]
 
@@ -68,8 +69,17 @@ CREATE TABLE user_info (user_id INT PRIMARY KEY, age_range INT, gender INT) WITH
 """
 
 
-def seeds(variable, default):
-    return range(*map(int, os.environ.get(variable, default).split(":")))
+def seeds(variable):
+    return range(*map(int, os.environ.get(variable, "0:1").split(":")))
+
+
+@pytest.fixture
+def tidy_broker(tally, kafka, topics, name):
+    """Deletes the cluster's topics afterwards: so many partitions would weigh on the broker."""
+    yield
+    tally.close()
+    for suffix in ["exchange", "state", "cluster"]:
+        topics.delete(f"tally-{name}-{suffix}")
 
 
 class Shop:
@@ -150,6 +160,7 @@ def go_from_one_to_three_to_two(shop, cluster, random, mishaps):
     assert cluster.status()["tables"]["user_log"]["rows"] == ROWS
 
 
+@pytest.mark.usefixtures("tidy_broker")
 def test_instances_come_pause_and_die_and_the_views_equal_duckdbs(tally, kafka, redis, name):
     shop = Shop(tally, redis.client(), name, slice_count=3)
     cluster = Cluster(
@@ -166,7 +177,8 @@ def test_instances_come_pause_and_die_and_the_views_equal_duckdbs(tally, kafka, 
     cluster.stop()
 
 
-@pytest.mark.parametrize("seed", seeds("TALLY_CLUSTER_CRASH_SEEDS", default="0:0"))
+@pytest.mark.skipif(CRASH_SEEDS not in os.environ, reason=f"{CRASH_SEEDS} is not set")
+@pytest.mark.parametrize("seed", seeds(CRASH_SEEDS))
 def test_mishaps_in_any_order_with_a_broker_restart(tally, private_kafka, redis, name, seed):
     random = Random(seed)
     shop = Shop(tally, redis.client(), name, slice_count=4)
@@ -181,6 +193,7 @@ def test_mishaps_in_any_order_with_a_broker_restart(tally, private_kafka, redis,
     cluster.stop()
 
 
+@pytest.mark.usefixtures("tidy_broker")
 def test_a_cluster_keeps_a_processs_state_and_needs_neither_its_disk_nor_old_input(
     tally, kafka, redis, topics, name
 ):
@@ -219,6 +232,7 @@ def test_a_cluster_keeps_a_processs_state_and_needs_neither_its_disk_nor_old_inp
         assert cause in tally("serve", path, "--cluster", status=1).stderr
 
 
+@pytest.mark.usefixtures("tidy_broker")
 def test_state_that_the_founder_did_not_have_is_not_dropped_in_silence(tally, kafka, redis, name):
     sql = f"CREATE TABLE {name} (a INT); CREATE VIEW total AS SELECT count(*) FROM {name};"
     path = tally.write(f"{name}.sql", sql)
@@ -258,7 +272,8 @@ def check_trial(client, name, trial, answers):
     return compared
 
 
-@pytest.mark.parametrize("seed", seeds("TALLY_CLUSTER_SQL_SEEDS", default="0:1"))
+@pytest.mark.parametrize("seed", seeds(SQL_SEEDS))
+@pytest.mark.usefixtures("tidy_broker")
 def test_random_pipelines_equal_duckdb(tally, kafka, redis, topics, name, seed, record_property):
     """Shards move through a checkpoint, and then through a replay of their messages."""
     trial = Trial.generate(seed)
