@@ -21,6 +21,9 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     } while (done && users.count > 0);
     log_info("forgot %zu user%s, of whom %zu had a profile", forgotten, forgotten == 1 ? "" : "s",
              deleted);
+    if (deleted < forgotten)
+        log_warning("an id only matches as `tally profile --all` spells it, which for a masked "
+                    "column is its digest");
     user_ids_free(&users);
     published_close(published);
     return done ? EXIT_DONE : EXIT_FAILED;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "app/command.h"
+#include "app/health.h"
 #include "app/output.h"
 #include "core/clock.h"
 #include "core/log.h"
@@ -15,7 +16,7 @@ struct top {
     enum output_format format;
     int64_t limit;
     struct published *published;
-    struct published_status status;
+    struct health health;
     const struct published_view *view; /* NULL when listing the views */
     struct buffer selection;
     struct arena arena;
@@ -30,8 +31,8 @@ static void list_views(const struct top *top, struct output *output)
         {.name = "failed_rows", .type = type_of(TYPE_BIGINT)},
     };
     output_begin(output, columns, COUNT_OF(columns));
-    for (size_t i = 0; i < top->status.view_count; i++) {
-        const struct published_view *view = &top->status.views[i];
+    for (size_t i = 0; i < top->health.status.view_count; i++) {
+        const struct published_view *view = &top->health.status.views[i];
         const char *kind = view->group_column_count > 0 ? "per group" : view_kind_name(view->kind);
         output_row(output, (const struct value[]){{.text = text_of(view->name)},
                                                   {.text = text_of(kind)},
@@ -88,6 +89,8 @@ static bool show_view(struct top *top, struct output *output, struct error *erro
     if (view->failed_rows > 0)
         log_warning("view '%s' leaves out %" PRId64 " row%s, such as: %s", view->name,
                     view->failed_rows, view->failed_rows == 1 ? "" : "s", view->failure.bytes);
+    if (top->health.views[view - top->health.status.views].is_partial)
+        log_warning("view '%s' is partial: earlier events were gone when it was built", view->name);
     return valid;
 }
 
@@ -107,11 +110,11 @@ static bool show(struct top *top, bool in_place, struct error *error)
 static bool refresh(struct top *top, struct error *error)
 {
     arena_reset(&top->arena);
-    if (!published_read_status(top->published, &top->arena, &top->status, error))
+    if (!health_read(top->published, &top->arena, &top->health, error))
         return false;
     if (top->arguments->operand_count == 0)
         return true;
-    top->view = published_find_view(&top->status, top->arguments->operands[0], error);
+    top->view = published_find_view(&top->health.status, top->arguments->operands[0], error);
     return top->view != NULL;
 }
 
@@ -119,8 +122,8 @@ static bool refresh(struct top *top, struct error *error)
 static int64_t version_shown(const struct top *top)
 {
     int64_t version = 0;
-    for (size_t i = 0; i < top->status.view_count; i++) {
-        const struct published_view *view = &top->status.views[i];
+    for (size_t i = 0; i < top->health.status.view_count; i++) {
+        const struct published_view *view = &top->health.status.views[i];
         if ((!top->view || top->view == view) && view->changed > version)
             version = view->changed;
     }

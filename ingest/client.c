@@ -284,7 +284,9 @@ bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct er
         cause = "another tally has begun to send the same records, or this one stalled too long";
     pthread_mutex_lock(&client->lock);
     if (is_connection_failure(code))
-        cause = client->trouble[0] ? client->trouble : "no answer in time";
+        cause = client->trouble[0]
+                    ? client->trouble
+                    : "no answer in time; if the broker expects TLS or SASL, set security.protocol";
     error_set(error, "Kafka at %s: cannot %s: %s", client->brokers, what, cause);
     pthread_mutex_unlock(&client->lock);
     return false;

@@ -84,6 +84,16 @@ bool file_encoding_error(const struct text_options *options, struct error *error
                             "such as encoding = 'gbk', 'windows-1252' or 'utf-16'");
 }
 
+static bool is_other_archive(struct text head)
+{
+    enum { TAR_MAGIC_AT = 257, BZIP2_BLOCK_AT = 4 };
+    return starts_with(head, "\3757zXZ") ||
+           (starts_with(head, "BZh") && head.length > BZIP2_BLOCK_AT &&
+            starts_with(text_after(head, BZIP2_BLOCK_AT), "1AY&SY")) ||
+           (head.length > TAR_MAGIC_AT && head.bytes[TAR_MAGIC_AT - 1] == '\0' &&
+            starts_with(text_after(head, TAR_MAGIC_AT), "ustar"));
+}
+
 bool file_check_is_text(const struct text_options *options, struct text head, struct error *error)
 {
     if (starts_with(head, "\x1f\x8b") || starts_with(head, "\x28\xb5\x2f\xfd"))
@@ -92,6 +102,8 @@ bool file_check_is_text(const struct text_options *options, struct text head, st
     if (starts_with(head, "PK\x03\x04") || starts_with(head, "\xd0\xcf\x11\xe0"))
         return error_set(error, "it is a spreadsheet or an archive; save a spreadsheet as CSV, "
                                 "and give an archive a name that ends in .zip");
+    if (is_other_archive(head))
+        return error_set(error, "it is a tar, bzip2 or xz file; unpack it first, or into a pipe");
     if (starts_with(head, "PAR1\x15"))
         return error_set(error, "it is a Parquet file; tally reads CSV and JSON Lines");
     if (head.length >= 2 && (memchr(head.bytes, 0, 2) || memchr(head.bytes, 0xff, 2)))

@@ -62,6 +62,14 @@ static const struct hint rejected[] = {
     {"select top #", "write LIMIT 10 at the end in place of TOP 10"},
     {"default .", "there are no databases or schemas; write the table's name alone"},
     {"as $", "a name goes in double quotes: write AS \"name\""},
+    {"grouping sets",
+     "there are no GROUPING SETS; write one SELECT for each grouping, joined by UNION ALL"},
+    {"from $", "to read a file, declare a table WITH (file = '...') and select from that"},
+    {"load data", "remove LOAD DATA, and give the table the option file = '...'"},
+    {"add jar|file", "there are no user-defined functions; docs/hive.md lists the built-in ones"},
+    {"temporary function",
+     "there are no user-defined functions; docs/hive.md lists the built-in ones"},
+    {"int|integer|bigint|smallint ( #", "an integer type takes no width; remove it"},
     {"view if not", "remove IF NOT EXISTS"},
     {"as from", "start the query with SELECT: SELECT * FROM t"},
     {"current_date|current_timestamp (", "write this without brackets, or write today() or now()"},
@@ -146,6 +154,32 @@ bool hints_check_tokens(const struct source *source, struct error *error)
     return true;
 }
 
+/* Such as '\\d' or '\\|': two backslashes, and then what a regular expression would escape. */
+static bool has_doubled_escape(struct text literal)
+{
+    for (size_t i = 0; literal.bytes[0] == '\'' && i + 3 < literal.length; i++) {
+        if (memcmp(literal.bytes + i, "\\\\", 2) == 0 && strchr("dDsSwW.|", literal.bytes[i + 2]))
+            return true;
+    }
+    return false;
+}
+
+const char *hints_warning(const struct source *source, struct arena *arena)
+{
+    for (size_t i = 0; i < source->token_count; i++) {
+        if (source->tokens[i].kind != TOKEN_STRING ||
+            !has_doubled_escape(source_token_text(source, i)))
+            continue;
+        struct error warning;
+        advise(source, i,
+               "unlike in Hive, these are two backslashes; in a regular expression write one, and "
+               "in split() none",
+               &warning);
+        return arena_string(arena, text_of(warning.message));
+    }
+    return NULL;
+}
+
 /* The token before the bracket that is open just before `index`. */
 static size_t enclosing_call(const struct source *source, size_t index)
 {
@@ -170,6 +204,8 @@ static const char *advice_at(const struct source *source, size_t *index)
     size_t at = *index;
     if (pattern_matches(source, at - 1, ") ["))
         return "put the call in brackets before a subscript: write (f(x))[1] in place of f(x)[1]";
+    if (source_token_is(source, at, "use"))
+        return "there are no databases or schemas; remove USE";
     if (source_token_is(source, at, "$"))
         return "there are no ${variables}; write the value, or compare with stream_time() or "
                "current_date for a date that moves";

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "core/log.h"
+#include "sql/hints.h"
 #include "sql/options.h"
 #include "sql/syntax.h"
 #include "sql/table.h"
@@ -156,6 +158,8 @@ struct pipeline *pipeline_parse(struct text sql, const char *path, const char *n
     if (!tree || !bind_file(pipeline, &source, tree, error)) {
         pipeline_destroy(pipeline);
         pipeline = NULL;
+    } else {
+        pipeline->warning = hints_warning(&source, &pipeline->arena);
     }
     arena_free(&scratch);
     return pipeline;
@@ -178,6 +182,8 @@ struct pipeline *pipeline_load(const char *path, const char *name, struct error 
         error_set(error, "%s: %s", path, strerror(errno));
     else
         pipeline = pipeline_parse(sql, path, name, error);
+    if (pipeline && pipeline->warning)
+        log_warning("%s", pipeline->warning);
     memory_free(bytes);
     fclose(file);
     return pipeline;

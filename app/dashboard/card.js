@@ -5,7 +5,7 @@ import { columns, line } from "./charts.js";
 import { button, html, setText } from "./dom.js";
 import { bars, table, tile } from "./figures.js";
 import * as format from "./format.js";
-import { BARS_MAX, compareLabels, figureOf, isTile, labelOf } from "./layout.js";
+import { BARS_MAX, compareLabels, figureOf, isTile, isWide, labelOf } from "./layout.js";
 import { showFailure, showRows, showSql } from "./panels.js";
 
 const FIGURES = { tile, bars, columns, line, table };
@@ -148,6 +148,7 @@ export class Card {
     if (this.#figure.kind !== kind) {
       this.#figure = { kind, ...FIGURES[kind](view) };
       this.element.dataset.figure = kind;
+      this.element.classList.toggle("wide", kind === "table" && isWide(view));
       this.body.replaceChildren(this.#figure.element);
     }
     this.#hasRead = true;

@@ -69,12 +69,13 @@ export const columns = (view) =>
     const labels = view.labels.some(varies) ? view.labels.filter(varies) : view.labels;
     const exact = rows.map((row) => format.number(row[measure.name]));
     const fits = exact.every((text) => widthOf(text) < slot - 4);
+    const abridge = slot < 40 ? format.rough : format.short;
 
     const marks = rows.map((row, i) => {
       const middle = slot * (i + 0.5);
       const top = Math.min(y(0), y(values[i]));
       const size = { width: thickness, height: Math.abs(y(values[i]) - y(0)) };
-      const amount = fits || row[measure.name] === null ? exact[i] : format.short(values[i]);
+      const amount = fits || row[measure.name] === null ? exact[i] : abridge(values[i]);
       return svg(
         "g",
         {},

@@ -3,7 +3,7 @@
 
 import { html, setText } from "./dom.js";
 import * as format from "./format.js";
-import { headingOf, labelOf } from "./layout.js";
+import { headingOf, isNested, labelOf } from "./layout.js";
 
 // Numbers side by side; or, for the one winner of a ranking, its label above its numbers.
 export function tile(view) {
@@ -75,8 +75,8 @@ function slide(formerTops) {
 
 // A column may bring its own `spell`.
 export function table({ columns }) {
-  const cell = (tag, column, text) =>
-    html(tag, { class: column.isMeasure ? "amount" : "", title: text }, text);
+  const classOf = (column) => (column.isMeasure ? "amount" : isNested(column) ? "nested" : "");
+  const cell = (tag, column, text) => html(tag, { class: classOf(column), title: text }, text);
   const spell = (column, value) => column.spell?.(value) ?? format.cell(column, value);
   const line = (row) => html("tr", {}, columns.map((c) => cell("td", c, spell(c, row[c.name]))));
   const head = html("tr", {}, columns.map((c) => cell("th", c, format.title(c.name))));

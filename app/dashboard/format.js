@@ -3,6 +3,7 @@
 const NONE = "—";
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
+export const rough = formatter({ notation: "compact", maximumSignificantDigits: 2 });
 const rounded = formatter({ maximumSignificantDigits: 4 });
 const whole = formatter({ maximumFractionDigits: 0 });
 const tiny = formatter({ notation: "scientific", maximumSignificantDigits: 3 });

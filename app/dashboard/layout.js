@@ -11,6 +11,7 @@ export const BARS_MAX = 10;
 const COLUMNS_MAX = 12;
 
 export const isDated = (column) => /^(DATE|TIMESTAMP)$/.test(column.type);
+export const isNested = (column) => /^(MAP|JSON)|\]$/.test(column.type);
 const isTime = (column) => isDated(column) || NAMES_A_TIME.test(column.name);
 
 // Sorts the columns into measures, which are amounts, and labels, which say of what.
@@ -47,8 +48,8 @@ export const isTile = (view) => view.single_row;
 // For a view that is not a tile. A top-N per group is shown a group at a time.
 export function figureOf(view, rowCount) {
   const { labels, times, series } = view;
-  const isNested = labels.some(({ type }) => /^(MAP|JSON)|\]$/.test(type));
-  if (!view.measures.length || !labels.length || labels.length > 3 || isNested) return "table";
+  if (!view.measures.length || !labels.length || labels.length > 3 || labels.some(isNested))
+    return "table";
   if (view.rankedBy) return "bars";
 
   // Under a column there is room for a number, or for a word if there are few.
@@ -59,6 +60,9 @@ export function figureOf(view, rowCount) {
   if (times.length > 0 && series.length <= 1 && view.order.length > 0) return "line";
   return rowCount <= BARS_MAX && labels.length <= 2 ? "bars" : "table";
 }
+
+// Whether its table would be cut off in a card of the usual width.
+export const isWide = ({ columns }) => columns.length > 4;
 
 // With 9 before 10.
 export const compareLabels = new Intl.Collator("en", { numeric: true }).compare;

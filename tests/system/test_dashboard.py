@@ -120,8 +120,6 @@ def test_boards_follow_a_replay_and_text_stays_text(page, tally, kafka, redis, n
     web.process.stop()
     page.wait_for("#state strong", ["Offline"])
     assert "last updated" in page.find("#warning").text
-    page.find("#state").click()
-    assert page.texts("#panel td")[:4] == ["east", "0-2 7", "t:3", "1.0 KiB"]
 
 
 def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, name):
@@ -147,6 +145,8 @@ def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, nam
     redis.client().hset(f"tally:{{{name}}}", mapping={"time": 1000, "status": report})
     page.wait_for("#state strong", ["Stale"])
     assert "stopped publishing" in page.find("#warning").text
+    page.find("#state").click()
+    assert page.texts("#panel td")[:4] == ["east", "0-2 7", "t:3", "1.0 KiB"]
 
 
 FIGURES = {

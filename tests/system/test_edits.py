@@ -124,6 +124,7 @@ def test_an_edit_whose_history_is_gone_is_refused_or_marked_partial(editor, shop
     assert shop.totals() == [(16, sum(range(4, 20)))]
     assert sum(row["total"] for row in shop.rows("per_b")) == sum(range(20))
     assert [name for name, view in shop.status()["views"].items() if view["partial"]] == ["v"]
+    assert "view 'v' is partial" in shop.tally("top", "v", "--pipeline", shop.name).stderr
 
 
 def test_an_edit_that_makes_counted_records_bad_is_refused_or_marked_partial(

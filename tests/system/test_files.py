@@ -1,9 +1,12 @@
 """Each way of saving a file gives the clean file's rows, or a message with the place and cause."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -141,6 +144,9 @@ REFUSALS = {
     "no header": (table_text(header=None), "set header = false"),
     "nothing": ("", "t.csv: it is empty"),
     "a misnamed archive": (gzip.compress(CLEAN.encode()), "it is compressed"),
+    "bzip2": (bz2.compress(CLEAN.encode()), "it is a tar, bzip2 or xz file"),
+    "xz": (lzma.compress(CLEAN.encode()), "it is a tar, bzip2 or xz file"),
+    "tar": (tarfile.TarInfo("t.csv").tobuf() + CLEAN.encode(), "it is a tar, bzip2 or xz file"),
     "a bad JSON line": ('{"id": 1}\n\n{"id": "x"}\n', "t.csv:3: column id: 'x'"),
 }
 

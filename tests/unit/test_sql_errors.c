@@ -118,6 +118,12 @@ static void foreign_syntax_is_told_what_to_write(void **state)
         {VIEW "§SELECT TOP 3 id FROM t", "LIMIT"},
         {VIEW "SELECT id §AS 'n' FROM t", "double quotes"},
         {VIEW "SELECT (§split(s, ','))[0] FROM t", "lists count from 1"},
+        {"§USE shop", "remove USE"},
+        {"§LOAD DATA INPATH 'x' INTO TABLE t", "file = "},
+        {"CREATE §TEMPORARY FUNCTION f AS 'a.B'", "no user-defined functions"},
+        {"CREATE TABLE u (a §INT(11))", "takes no width"},
+        {VIEW "SELECT * §FROM 'x.csv'", "declare a table"},
+        {VIEW "SELECT id FROM t GROUP BY id §GROUPING SETS ((id), ())", "UNION ALL"},
         {VIEW "SELECT §10L", "10::BIGINT"},
         {VIEW "SELECT §nvl2(s, 1, 0) FROM t", "if(x IS NOT NULL"},
         {VIEW "SELECT §substr(ts, 1, 10) FROM t", "x::TEXT"},
@@ -183,6 +189,18 @@ static void what_cannot_be_kept_right_is_refused(void **state)
          "stream_time('table')"},
     };
     assert_refusals(refusals, COUNT_OF(refusals));
+}
+
+static void hives_doubled_backslash_gets_a_warning(void **state)
+{
+    (void)state;
+    struct error error;
+    struct pipeline *pipeline =
+        pipeline_parse(text_of(TABLE VIEW "SELECT s ~ '\\d', s ~ E'\\\\d', s ~ '\\\\d' FROM t"),
+                       "p.sql", NULL, &error);
+    assert_non_null(pipeline);
+    assert_contains(pipeline->warning, "p.sql:2:51: unlike in Hive");
+    pipeline_destroy(pipeline);
 }
 
 static void text_that_is_not_utf8_is_refused(void **state)
@@ -282,6 +300,7 @@ int main(void)
         cmocka_unit_test(foreign_syntax_is_told_what_to_write),
         cmocka_unit_test(wrong_queries_are_explained),
         cmocka_unit_test(what_cannot_be_kept_right_is_refused),
+        cmocka_unit_test(hives_doubled_backslash_gets_a_warning),
         cmocka_unit_test(text_that_is_not_utf8_is_refused),
         cmocka_unit_test(tall_trees_are_refused_before_they_are_parsed),
         cmocka_unit_test(wide_files_are_refused),
