@@ -3,12 +3,13 @@
 const NONE = "—";
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
 const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
-export const rough = formatter({ notation: "compact", maximumSignificantDigits: 2 });
+const coarse = formatter({ notation: "compact", maximumSignificantDigits: 2 });
 const rounded = formatter({ maximumSignificantDigits: 4 });
 const whole = formatter({ maximumFractionDigits: 0 });
 const tiny = formatter({ notation: "scientific", maximumSignificantDigits: 3 });
 
 export const short = (value) => (Math.abs(value) < 1000 ? rounded(value) : compact(value));
+export const rough = (value) => (Math.abs(value) < 1000 ? rounded(value) : coarse(value));
 
 // Integers and decimals keep every digit. Long fractions, which come from doubles, are rounded.
 export function number(value) {
