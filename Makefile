@@ -23,6 +23,8 @@ PYTHON ?= build/venv/bin/python
 EXAMPLE ?= tmall
 PREFIX ?= /usr/local
 
+# A sanitizer has its own malloc().
+MIMALLOC := $(if $(findstring -fsanitize,$(CFLAGS)),,-lmimalloc)
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
 REDIS_TLS := $(shell pkg-config --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl)
 PACKAGES := rdkafka hiredis $(REDIS_TLS) $(MSGPACK) libprotobuf-c simdjson libcrypto \
@@ -30,8 +32,9 @@ PACKAGES := rdkafka hiredis $(REDIS_TLS) $(MSGPACK) libprotobuf-c simdjson libcr
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef $(if $(WERROR),-Werror)
 C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
 INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE $(if $(REDIS_TLS),-DHAVE_HIREDIS_SSL) \
+            $(if $(MIMALLOC),-DHAVE_MIMALLOC) \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-LIBRARIES := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
+LIBRARIES := -Wl,--as-needed $(MIMALLOC) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
              -lpg_query -lstdc++ -lm -pthread
 
 FOLDERS := core state aggregators ingest sql app

@@ -1,6 +1,9 @@
 #include "aggregators/call.h"
 
 #include "core/cpu.h"
+#include "core/hash.h"
+
+enum { MEMO_SLOTS = 4 * BATCH_ROWS, MEMO_ROWS_MIN = 64, MEMO_PAUSE_BATCHES = 32 };
 
 VECTORISED static void merge_flags(uint8_t *restrict out, const uint8_t *restrict in, uint8_t mask,
                                    size_t count)
@@ -51,23 +54,87 @@ static inline void store_result(struct vector *vector, size_t row,
         vector->integers[row] = result->integer;
 }
 
-static void run_rows(struct call *call, row_kernel *kernel)
+static ALWAYS_INLINE void run_row(struct call *call, struct value *args, size_t row)
 {
+    for (size_t i = 0; i < call->arg_count; i++)
+        load_argument(&args[i], call->args[i], row);
+
+    struct value result = {.wide = 0};
+    call->text->length = 0;
+    uint8_t missing = call->expr->binding->row(call, args, &result);
+    if (missing || result.is_null)
+        vector_set_missing(call->out, row, missing ? missing : MISSING_NULL);
+    else
+        store_result(call->out, row, &result);
+}
+
+/* The only argument that is not a constant, if the call reads or makes text; else NULL. */
+static const struct vector *varying_argument(const struct call *call)
+{
+    const struct vector *varying = NULL;
+    for (size_t i = 0; i < call->arg_count; i++) {
+        if (call->expr->args[i]->kind == EXPR_CONSTANT)
+            continue;
+        if (varying)
+            return NULL;
+        varying = call->args[i];
+    }
+    bool has_text =
+        varying && (varying->storage == STORAGE_TEXT || call->out->storage == STORAGE_TEXT);
+    return has_text ? varying : NULL;
+}
+
+/* Whether the rows hold the same bits: 0.0 and -0.0 are equal, but are not written alike. */
+static inline bool is_same_value(const struct vector *vector, size_t a, size_t b)
+{
+    if (vector->missing[a] != vector->missing[b])
+        return false;
+    if (vector->storage == STORAGE_TEXT)
+        return text_equal(vector->texts[a], vector->texts[b]);
+    size_t size = storage_size(vector->storage);
+    return memcmp((char *)vector->data + a * size, (char *)vector->data + b * size, size) == 0;
+}
+
+/* Places, brands and attributes come again and again, so compute each once in a batch. */
+static void run_distinct_rows(struct call *call, struct value *args, const struct vector *varying)
+{
+    uint64_t hashes[BATCH_ROWS];
+    memset(hashes, 0, call->row_count * sizeof *hashes);
+    hash_vector(hashes, varying, call->row_count);
+
     struct vector *out = call->out;
-    struct value *args = arena_array(call->arena, call->arg_count, sizeof *args);
+    uint16_t computed[MEMO_SLOTS] = {0}; /* by hash, a row's number plus 1 */
+    size_t repeats = 0;
     for (size_t row = 0; row < call->row_count; row++) {
         if (out->missing[row])
             continue;
-        for (size_t i = 0; i < call->arg_count; i++)
-            load_argument(&args[i], call->args[i], row);
+        uint16_t *slot = &computed[hashes[row] % MEMO_SLOTS];
+        if (*slot && is_same_value(varying, *slot - 1, row)) {
+            vector_set(out, row, vector_get(out, *slot - 1));
+            out->missing[row] = out->missing[*slot - 1];
+            repeats++;
+        } else {
+            run_row(call, args, row);
+            *slot = (uint16_t)(row + 1);
+        }
+    }
+    if (repeats < call->row_count / 2)
+        call->memo_pause = MEMO_PAUSE_BATCHES;
+}
 
-        struct value result = {.wide = 0};
-        call->text->length = 0;
-        uint8_t missing = kernel(call, args, &result);
-        if (missing || result.is_null)
-            vector_set_missing(out, row, missing ? missing : MISSING_NULL);
-        else
-            store_result(out, row, &result);
+static void run_rows(struct call *call)
+{
+    struct value *args = arena_array(call->arena, call->arg_count, sizeof *args);
+    const struct vector *varying = varying_argument(call);
+    if (call->memo_pause > 0) {
+        call->memo_pause--;
+    } else if (varying && call->row_count >= MEMO_ROWS_MIN) {
+        run_distinct_rows(call, args, varying);
+        return;
+    }
+    for (size_t row = 0; row < call->row_count; row++) {
+        if (!call->out->missing[row])
+            run_row(call, args, row);
     }
 }
 
@@ -93,7 +160,7 @@ const struct vector *call_run(struct call *call)
     if (binding->vector)
         binding->vector(call);
     else
-        run_rows(call, binding->row);
+        run_rows(call);
 
     if (call->out->has_missing && call->out->storage == STORAGE_TEXT)
         blank_missing_text(call->out, call->row_count);

@@ -5,9 +5,9 @@
 #include "aggregators/operators/view.h"
 #include "core/wire.h"
 
-/* Changes may wait until they are a share of the state, within these bounds. The more there are,
+/* Changes may wait until they are as large as the state, within these bounds. The more there are,
  * the more of them each visit to a shard's tables serves. */
-enum { WAITING_BYTES_MIN = 16 << 20, WAITING_BYTES_MAX = 128 << 20, WAITING_SHARE = 4 };
+enum { WAITING_BYTES_MIN = 16 << 20, WAITING_BYTES_MAX = 128 << 20 };
 
 /* A view, and every operator that it depends on. */
 struct outlet {
@@ -242,11 +242,11 @@ static void take_turns(struct engine *engine, const bool *chosen)
     for (size_t level = 0; level < engine->level_count; level++)
         take_turn(engine, level, chosen);
 
-    int64_t share = 0;
+    int64_t bytes = 0;
     for (size_t id = 0; id < engine->op_count; id++)
-        share += engine->ops[id]->bytes / WAITING_SHARE;
-    share = share < WAITING_BYTES_MAX ? share : WAITING_BYTES_MAX;
-    engine->waiting_limit = share > WAITING_BYTES_MIN ? (size_t)share : WAITING_BYTES_MIN;
+        bytes += engine->ops[id]->bytes;
+    bytes = bytes < WAITING_BYTES_MAX ? bytes : WAITING_BYTES_MAX;
+    engine->waiting_limit = bytes > WAITING_BYTES_MIN ? (size_t)bytes : WAITING_BYTES_MIN;
 }
 
 static size_t waiting_bytes(const struct op *op)

@@ -7,21 +7,36 @@ enum {
     SMALL_TABLE_BYTES = 512 << 10,
     BYTES_EARNED_PER_ROW = 8,
     ROWS_TO_EARN_AGAIN = 8, /* for each row seen so far */
+    TRIAL_ROWS = 4096,      /* fewer say too little of how many would merge */
+    BYPASSED_PER_TRIED = 32,
     TABLE_BYTES_MAX = 24 << 20,
+    PREFETCH_BYTES = 128,
     PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
 };
+
+/* A table that makes more entries than this for each row is not worth its probes. */
+static const double USELESS_YIELD = 0.98;
 
 /* A link of an outbox. */
 struct parcel {
     struct parcel *next;
-    size_t count, capacity;
+    size_t size; /* in bytes, this header included */
     uint64_t words[];
 };
 
+/* Only the first parcel has room. Its cursor is kept here, because the 64 parcels' own headers
+ * would fall in one set of the cache. */
+struct outbox {
+    struct parcel *parcels;
+    uint64_t *next, *end;
+};
+
 /* A table beyond the cache makes every row slower, and only pays if it merges more of them. So it
- * must be earned by the number of rows, and is given up if it turns out to merge no more. */
+ * must be earned by the number of rows, and is given up if it turns out to merge no more. Rows
+ * bypass a table that merges next to nothing, and it is tried again now and then. */
 struct sizing {
     int64_t credit; /* in bytes */
+    int64_t rows_to_bypass;
     uint64_t rows_seen, rows_in_table;
     double small_yield; /* entries per row, when the table was last small and crowded */
 };
@@ -32,7 +47,7 @@ struct sender {
     struct arena text;
     size_t text_counted;
     struct sizing sizing;
-    struct parcel *outboxes[SHARD_COUNT];
+    struct outbox outboxes[SHARD_COUNT];
 
     struct arena scratch;
     uint64_t *keys;
@@ -103,6 +118,72 @@ static struct sender *sender_of(struct exchange *exchange, size_t worker)
     return exchange->senders[worker] = sender;
 }
 
+static size_t parcel_rows(const struct parcel *parcel, size_t words)
+{
+    return (parcel->size - sizeof *parcel) / (words * sizeof(uint64_t));
+}
+
+static void add_parcel(struct outbox *outbox, size_t words)
+{
+    size_t row_size = words * sizeof(uint64_t);
+    size_t size = outbox->parcels ? 2 * outbox->parcels->size : PARCEL_ROWS_MIN * row_size;
+    size = size < BATCH_ROWS * row_size ? size : BATCH_ROWS * row_size;
+    struct parcel *parcel = memory_alloc(size);
+    *parcel = (struct parcel){outbox->parcels, size};
+    *outbox =
+        (struct outbox){parcel, parcel->words, parcel->words + parcel_rows(parcel, words) * words};
+}
+
+/* Where the outbox's next row goes. */
+static ALWAYS_INLINE uint64_t *next_row(struct outbox *outbox, size_t words)
+{
+    if (outbox->next == outbox->end)
+        add_parcel(outbox, words);
+    __builtin_prefetch((const void *)((uintptr_t)outbox->next + PREFETCH_BYTES), 1);
+    return outbox->next;
+}
+
+static ALWAYS_INLINE void post_row(struct outbox *outbox, const uint64_t *row, size_t words,
+                                   bool keeps_empty)
+{
+    memcpy(next_row(outbox, words), row, words * sizeof *row);
+    /* A row that came and went again says nothing, unless it has a payload or no key. */
+    outbox->next += keeps_empty || row_weight(row) != 0 ? words : 0;
+}
+
+static void count_posted(struct exchange *exchange, struct sender *sender, size_t rows)
+{
+    size_t bytes = rows * exchange->layout.row_words * sizeof(uint64_t);
+    bytes += sender->text.size - sender->text_counted;
+    sender->text_counted = sender->text.size;
+    atomic_fetch_add_explicit(&exchange->waiting_bytes, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&exchange->hub->waiting_bytes, bytes, memory_order_relaxed);
+}
+
+/* Gives each of the packed keys a row of its own in an outbox. */
+static void bypass_table(struct exchange *exchange, struct sender *sender,
+                         const struct batch *batch)
+{
+    const struct layout *layout = &exchange->layout;
+    uint64_t hashes[BATCH_ROWS];
+    memset(hashes, 0, batch->row_count * sizeof *hashes);
+    for (size_t i = 0; i < exchange->routing.count; i++)
+        hash_vector(hashes, &batch->columns[exchange->routing.indexes[i]], batch->row_count);
+
+    for (size_t i = 0; i < batch->row_count; i++) {
+        struct outbox *outbox = &sender->outboxes[shard_of(hashes[i])];
+        uint64_t *row = sender->rows[i] = next_row(outbox, layout->row_words);
+        outbox->next += layout->row_words;
+        const uint64_t *key = sender->keys + i * layout->key_words;
+        for (size_t w = 0; w < layout->row_words; w++)
+            row[w] = w < layout->key_words ? key[w] : 0;
+        if (layout_has_text(layout))
+            layout_keep_text(layout, row, &sender->text);
+    }
+    sender->sizing.rows_to_bypass -= (int64_t)batch->row_count;
+    count_posted(exchange, sender, batch->row_count);
+}
+
 static void relieve_crowding(struct exchange *exchange, size_t worker, size_t bytes)
 {
     struct table *table = &exchange->senders[worker]->table;
@@ -111,11 +192,16 @@ static void relieve_crowding(struct exchange *exchange, size_t worker, size_t by
     if (bytes <= SMALL_TABLE_BYTES)
         sizing->small_yield = yield;
 
+    bool is_useless = table->count >= TRIAL_ROWS && yield > USELESS_YIELD &&
+                      exchange->routing.count != EVERY_SHARD.count;
     bool is_largest = 2 * bytes > TABLE_BYTES_MAX;
-    if (!is_largest && (bytes <= SMALL_TABLE_BYTES / 2 || 2 * (int64_t)bytes <= sizing->credit)) {
+    bool is_earned = bytes <= SMALL_TABLE_BYTES / 2 || 2 * (int64_t)bytes <= sizing->credit;
+    if (is_earned && !is_useless && !is_largest) {
         table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
         return;
     }
+    if (is_useless)
+        sizing->rows_to_bypass = (int64_t)table->count * BYPASSED_PER_TRIED;
     exchange_flush(exchange, worker);
     if (is_largest && yield > 0.9 * sizing->small_yield) {
         table_free(table, &exchange->layout, NO_PAYLOAD);
@@ -134,6 +220,15 @@ static void make_room(struct exchange *exchange, size_t worker, size_t count)
         exchange_flush(exchange, worker);
     else if (table->count + count > table->capacity / sparseness)
         relieve_crowding(exchange, worker, bytes);
+}
+
+static void merge_in_table(struct sender *sender, const struct layout *layout, size_t distinct,
+                           size_t count)
+{
+    struct key_run keys = {sender->keys, layout->key_words, distinct};
+    table_upsert(&sender->table, layout, keys, sender->rows, &sender->text);
+    for (size_t i = distinct; i < count; i++)
+        sender->rows[i] = sender->rows[0];
 
     sender->sizing.rows_seen += count;
     sender->sizing.rows_in_table += count;
@@ -146,15 +241,16 @@ uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const st
     struct sender *sender = sender_of(exchange, worker);
     size_t count = batch->row_count;
     size_t distinct = layout->field_count > 0 ? count : 1;
-    make_room(exchange, worker, distinct);
+    if (sender->sizing.rows_to_bypass <= 0)
+        make_room(exchange, worker, distinct);
+
+    layout_pack(layout, batch->columns, distinct, sender->keys);
+    if (sender->sizing.rows_to_bypass > 0)
+        bypass_table(exchange, sender, batch);
+    else
+        merge_in_table(sender, layout, distinct, count);
 
     uint64_t **restrict rows = sender->rows;
-    layout_pack(layout, batch->columns, distinct, sender->keys);
-    struct key_run keys = {sender->keys, layout->key_words, distinct};
-    table_upsert(&sender->table, layout, keys, rows, &sender->text);
-    for (size_t i = distinct; i < count; i++)
-        rows[i] = rows[0];
-
     const int64_t *weights = batch->weights;
     if (weights) {
         for (size_t i = 0; i < count; i++)
@@ -164,25 +260,6 @@ uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const st
             row_add_weight(rows[i], 1);
     }
     return rows;
-}
-
-static struct parcel *new_parcel(struct parcel *full, size_t row_size)
-{
-    size_t capacity = full ? 2 * full->capacity : PARCEL_ROWS_MIN;
-    capacity = capacity < BATCH_ROWS ? capacity : BATCH_ROWS;
-    struct parcel *parcel = memory_alloc(sizeof *parcel + capacity * row_size);
-    *parcel = (struct parcel){.next = full, .capacity = capacity};
-    return parcel;
-}
-
-static ALWAYS_INLINE void post_row(struct parcel **outbox, const uint64_t *row, size_t words,
-                                   bool keeps_empty)
-{
-    if (!*outbox || (*outbox)->count == (*outbox)->capacity)
-        *outbox = new_parcel(*outbox, words * sizeof *row);
-    memcpy((*outbox)->words + (*outbox)->count * words, row, words * sizeof *row);
-    /* A row that came and went again says nothing, unless it has a payload or no key. */
-    (*outbox)->count += keeps_empty || row_weight(row) != 0;
 }
 
 static void broadcast(const struct exchange *exchange, struct sender *sender, size_t count)
@@ -208,7 +285,7 @@ static void route(const struct exchange *exchange, struct sender *sender, size_t
     size_t words = exchange->layout.row_words;
     bool keeps_empty = words > exchange->layout.key_words || exchange->layout.field_count == 0;
     for (size_t i = 0; i < count; i++) {
-        struct parcel **outbox = &sender->outboxes[shard_of(hashes[i])];
+        struct outbox *outbox = &sender->outboxes[shard_of(hashes[i])];
         if (words == 2)
             post_row(outbox, sender->rows[i], 2, keeps_empty);
         else
@@ -230,11 +307,7 @@ void exchange_flush(struct exchange *exchange, size_t worker)
             route(exchange, sender, count);
     }
 
-    size_t bytes = sender->table.count * layout->row_words * sizeof(uint64_t);
-    bytes += sender->text.size - sender->text_counted;
-    atomic_fetch_add_explicit(&exchange->waiting_bytes, bytes, memory_order_relaxed);
-    atomic_fetch_add_explicit(&exchange->hub->waiting_bytes, bytes, memory_order_relaxed);
-    sender->text_counted = sender->text.size;
+    count_posted(exchange, sender, sender->table.count);
     sender->sizing.rows_in_table = 0;
     table_clear(&sender->table, layout);
 }
@@ -245,13 +318,16 @@ bool exchange_take(struct exchange *exchange, struct collector *collector, struc
     collector->parcel = NULL;
     for (; collector->worker < exchange->hub->worker_count; collector->worker++) {
         struct sender *sender = exchange->senders[collector->worker];
-        struct parcel *parcel = sender ? sender->outboxes[collector->shard] : NULL;
-        if (parcel) {
-            sender->outboxes[collector->shard] = parcel->next;
-            collector->parcel = parcel;
-            *out = (struct key_run){parcel->words, exchange->layout.row_words, parcel->count};
-            return true;
-        }
+        struct outbox *outbox = sender ? &sender->outboxes[collector->shard] : NULL;
+        if (!outbox || !outbox->parcels)
+            continue;
+        struct parcel *parcel = collector->parcel = outbox->parcels;
+        size_t words = exchange->layout.row_words;
+        size_t count = outbox->next ? (size_t)(outbox->next - parcel->words) / words
+                                    : parcel_rows(parcel, words);
+        *outbox = (struct outbox){.parcels = parcel->next};
+        *out = (struct key_run){parcel->words, words, count};
+        return true;
     }
     return false;
 }

@@ -41,6 +41,7 @@ struct call {
     struct buffer *text;  /* to build a result in: see call_take_text() */
 
     struct arena *program_arena;
+    unsigned memo_pause; /* batches to go before looking for repeated arguments again */
 };
 
 /* Fills call->out for every row. Unless the function has FUNCTION_SEES_MISSING, out->missing
@@ -50,7 +51,8 @@ typedef void vector_kernel(struct call *call);
 
 /* Computes one row. Returns 0 after setting *out, or else one MISSING_ flag. It is never called
  * for a row in which an argument failed, nor, without FUNCTION_SEES_MISSING, one in which an
- * argument is NULL. Result text may point into an argument, call->prepared or call->arena. */
+ * argument is NULL. Result text may point into an argument, call->prepared or call->arena. Rows
+ * with the same arguments may share one result. */
 typedef uint8_t row_kernel(struct call *call, const struct value *args, struct value *out);
 
 enum {

@@ -60,6 +60,7 @@ int main(int argc, char **argv)
     /* A closed pipe or socket, or a file at its size limit, is reported where the write fails. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    memory_use_huge_pages();
 
     if (argc < 2) {
         print_help(stderr);

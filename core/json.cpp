@@ -10,6 +10,7 @@ namespace ondemand = simdjson::ondemand;
 
 struct json_parser {
     ondemand::parser simd;
+    simdjson::dom::parser checker;
     char *input = nullptr; // a copy of the text, with the padding that simdjson reads into
     size_t input_capacity = 0;
     json_node *nodes = nullptr;
@@ -163,12 +164,8 @@ bool add_container(json_parser &parser, ondemand::value &value, json_kind kind, 
 }
 
 // The text goes between brackets, because simdjson gives a lone scalar another interface.
-bool parse(json_parser &parser, text source)
+size_t copy_input(json_parser &parser, text source)
 {
-    if (source.length == 0)
-        return fail(parser, "The text is empty.");
-    if (source.length > TEXT_LENGTH_MAX)
-        return fail(parser, "The text is too long.");
     size_t length = source.length + 2;
     size_t padded = length + simdjson::SIMDJSON_PADDING;
     if (padded > parser.input_capacity)
@@ -178,6 +175,17 @@ bool parse(json_parser &parser, text source)
     memcpy(parser.input + 1, source.bytes, source.length);
     parser.input[length - 1] = ']';
     memset(parser.input + length, 0, simdjson::SIMDJSON_PADDING);
+    return length;
+}
+
+bool parse(json_parser &parser, text source)
+{
+    if (source.length == 0)
+        return fail(parser, "The text is empty.");
+    if (source.length > TEXT_LENGTH_MAX)
+        return fail(parser, "The text is too long.");
+    size_t length = copy_input(parser, source);
+    size_t padded = length + simdjson::SIMDJSON_PADDING;
 
     ondemand::document document;
     ondemand::array brackets;
@@ -214,6 +222,20 @@ void json_parser_destroy(json_parser *parser)
 const json_node *json_parse(json_parser *parser, text source)
 {
     return parse(*parser, source) ? parser->nodes : nullptr;
+}
+
+// The checker is quicker, but refuses long numbers, and allows deeper nesting in a long text.
+bool json_is_valid(json_parser *parser, text source)
+{
+    if (source.length > 0 && source.length <= 2 * JSON_DEPTH_MAX) {
+        size_t length = copy_input(*parser, source);
+        simdjson::dom::array brackets;
+        if (parser->checker.parse(parser->input, length, false).get(brackets) ==
+                simdjson::SUCCESS &&
+            brackets.size() == 1)
+            return true;
+    }
+    return parse(*parser, source);
 }
 
 const char *json_failure(const json_parser *parser)

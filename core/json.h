@@ -41,7 +41,10 @@ void json_parser_destroy(struct json_parser *parser);
  * nodes and their text belong to the parser, and last until it next parses. */
 const struct json_node *json_parse(struct json_parser *parser, struct text text);
 
-/* Why the last json_parse() returned NULL. A static string. */
+/* Whether json_parse() would succeed. Also ends the life of the last nodes. */
+bool json_is_valid(struct json_parser *parser, struct text text);
+
+/* Why the last of those two failed. A static string. */
 const char *json_failure(const struct json_parser *parser);
 
 /* A container's first element or key. */

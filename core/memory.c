@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef HAVE_MIMALLOC
+#include <mimalloc.h>
+#endif
 
 #include "core/log.h"
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 
 static _Thread_local int64_t balance;
 
@@ -71,11 +74,8 @@ static size_t whole_pages(size_t size)
 
 void *memory_map(size_t size)
 {
-    if (size < CACHE_LINE * CACHE_LINE)
-        return memory_zeroed(1, size);
-    /* Not calloc(): reading a fresh page before writing it would fault twice. */
     if (size < HUGE_PAGE)
-        return memset(taken(memalign(CACHE_LINE, size), size), 0, size);
+        return memory_zeroed(1, size);
 
     /* Only aligned ranges get huge pages, so map one page more and trim both ends. */
     size = whole_pages(size);
@@ -102,6 +102,14 @@ void memory_unmap(void *block, size_t size)
     }
     munmap(block, whole_pages(size));
     balance -= (int64_t)whole_pages(size);
+}
+
+void memory_use_huge_pages(void)
+{
+#ifdef HAVE_MIMALLOC
+    mi_option_enable(mi_option_large_os_pages);
+    mi_option_set(mi_option_eager_commit_delay, 0);
+#endif
 }
 
 int64_t memory_take_balance(void)

@@ -13,11 +13,11 @@ void converter_free(struct converter *converter)
     json_parser_destroy(converter->json);
 }
 
-static const struct json_node *parse_json(struct converter *converter, struct text text)
+static struct json_parser *parser_of(struct converter *converter)
 {
     if (!converter->json)
         converter->json = json_parser_create();
-    return json_parse(converter->json, text);
+    return converter->json;
 }
 
 /* A list or map under construction. */
@@ -182,7 +182,7 @@ static const char *convert_collection(struct converter *converter, struct text t
                                       struct type type, struct value *out)
 {
     const bool may_be_json = scan_peek(&text) == (type.id == TYPE_LIST ? '[' : '{');
-    const struct json_node *root = may_be_json ? parse_json(converter, text) : NULL;
+    const struct json_node *root = may_be_json ? json_parse(parser_of(converter), text) : NULL;
     return root ? convert_container(converter, root, type, out)
                 : convert_items(converter, text, type, out);
 }
@@ -238,7 +238,7 @@ const char *convert_text(struct converter *converter, struct text text, struct t
         return loose_temporal(trimmed, type.id, &converter->spelling, &out->integer);
     case TYPE_JSON:
         out->text = trimmed;
-        return parse_json(converter, trimmed) ? NULL : LOOSE_INVALID;
+        return json_is_valid(parser_of(converter), trimmed) ? NULL : LOOSE_INVALID;
     case TYPE_LIST:
     case TYPE_MAP:
         return convert_collection(converter, trimmed, type, out);

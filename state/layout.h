@@ -69,6 +69,11 @@ bool layout_load(const struct layout *layout, uint64_t *row, size_t words, struc
 /* Random, and the same for the life of the process. */
 uint64_t layout_seed(void);
 
+static inline bool layout_has_text(const struct layout *layout)
+{
+    return layout->key_words > layout->plain_words;
+}
+
 static inline struct text cell_text(const uint64_t *cell)
 {
     if (!(cell[0] & CELL_IS_LONG))

@@ -7,7 +7,6 @@
 enum {
     PREFETCH_DISTANCE = 128,
     CACHED_BYTES_MAX = 256 << 10, /* prefetching a smaller table only costs */
-    BRANCHLESS_ROUNDS = 3,        /* after these, too few keys are left to be worth a pass */
 };
 
 static bool is_cached(struct table table, size_t row_words)
@@ -15,80 +14,149 @@ static bool is_cached(struct table table, size_t row_words)
     return table.capacity * row_words * sizeof(uint64_t) <= CACHED_BYTES_MAX;
 }
 
-static ALWAYS_INLINE bool differs(const uint64_t *row, const uint64_t *key, size_t words)
+/* Ignores the bytes of long text, and where they are. */
+static ALWAYS_INLINE bool differs(const uint64_t *row, const uint64_t *key, struct layout shape)
 {
     uint64_t bits = (row[0] ^ key[0]) & HEAD_KEY_MASK;
-    for (size_t w = 1; w < words; w++)
+    for (size_t w = 1; w < shape.plain_words; w++)
         bits |= row[w] ^ key[w];
+    for (size_t w = shape.plain_words; w < shape.key_words; w += CELL_WORDS)
+        bits |= (row[w] ^ key[w]) | (key[w] & CELL_IS_LONG ? 0 : row[w + 1] ^ key[w + 1]);
     return bits != 0;
 }
 
-/* Takes the row if it is empty. Returns whether it now holds another key. */
-static ALWAYS_INLINE bool claim(uint64_t *row, const uint64_t *key, size_t words, size_t *claimed)
+/* Takes the row if it is empty, and returns whether it was. */
+static ALWAYS_INLINE bool claim(uint64_t *row, const uint64_t *key, struct layout shape)
 {
     uint64_t if_empty = (row[0] & HEAD_OCCUPIED) - 1;
-    *claimed -= if_empty;
     row[0] |= key[0] & HEAD_KEY_MASK & if_empty;
-    for (size_t w = 1; w < words; w++)
+    for (size_t w = 1; w < shape.key_words; w++)
         row[w] |= key[w] & if_empty;
-    return differs(row, key, words);
+    return if_empty != 0;
+}
+
+static ALWAYS_INLINE uint64_t *next_slot(struct table table, uint64_t *row, struct layout shape)
+{
+    row += shape.row_words;
+    row = row == table.slots + table.capacity * shape.row_words ? table.slots : row;
+    __builtin_prefetch(row + shape.key_words - 1, 1);
+    return row;
 }
 
 /* The first round only reads, and settles most keys. Each later one tries a slot for the rest. */
-static ALWAYS_INLINE void upsert_by_slot(struct table *table, size_t row_words, struct key_run keys,
-                                         uint64_t **restrict rows, size_t words)
+static ALWAYS_INLINE void upsert_by_slot(struct table *table, struct layout shape,
+                                         struct key_run keys, uint64_t **restrict rows,
+                                         uint16_t *restrict added)
 {
     struct table at = *table;
-    for (size_t i = 0; i < keys.count; i++)
-        rows[i] = at.slots + probe_home(at, key_run_at(keys, i), words, words) * row_words;
+    for (size_t i = 0; i < keys.count; i++) {
+        size_t home = probe_home(at, key_run_at(keys, i), shape.plain_words, shape.key_words);
+        rows[i] = at.slots + home * shape.row_words;
+    }
 
     uint16_t looking[BATCH_ROWS];
     size_t left = 0;
-    bool prefetches = !is_cached(at, row_words);
+    bool prefetches = !is_cached(at, shape.row_words);
     for (size_t i = 0; i < keys.count; i++) {
         if (prefetches && i + PREFETCH_DISTANCE < keys.count) {
             __builtin_prefetch(rows[i + PREFETCH_DISTANCE], 1);
-            __builtin_prefetch(rows[i + PREFETCH_DISTANCE] + row_words + words - 1, 1);
+            __builtin_prefetch(rows[i + PREFETCH_DISTANCE] + shape.row_words + shape.key_words - 1,
+                               1);
         }
         looking[left] = (uint16_t)i;
-        left += differs(rows[i], key_run_at(keys, i), words);
+        left += differs(rows[i], key_run_at(keys, i), shape);
     }
 
-    const uint64_t *last = at.slots + (at.capacity - 1) * row_words;
-    for (int round = 0; round < BRANCHLESS_ROUNDS; round++) {
-        size_t count = left;
+    size_t added_count = 0;
+    while (left > 0) {
+        size_t round = left;
         left = 0;
-        for (size_t n = 0; n < count; n++) {
-            looking[left] = looking[n];
-            left += claim(rows[looking[n]], key_run_at(keys, looking[n]), words, &at.count);
+        for (size_t n = 0; n < round; n++) {
+            uint16_t i = looking[left] = added[added_count] = looking[n];
+            added_count += claim(rows[i], key_run_at(keys, i), shape);
+            left += differs(rows[i], key_run_at(keys, i), shape);
         }
-        for (size_t n = 0; n < left; n++) {
-            uint64_t **row = &rows[looking[n]];
-            *row = *row == last ? at.slots : *row + row_words;
-            __builtin_prefetch(*row + row_words, 1);
-        }
+        for (size_t n = 0; n < left; n++)
+            rows[looking[n]] = next_slot(at, rows[looking[n]], shape);
     }
-    for (size_t n = 0; n < left; n++) {
-        uint64_t **row = &rows[looking[n]];
-        while (claim(*row, key_run_at(keys, looking[n]), words, &at.count))
-            *row = *row == last ? at.slots : *row + row_words;
-    }
-    table->count = at.count;
+    table->count += added_count;
+}
+
+/* The layout's word counts, with those of its key as constants. */
+static ALWAYS_INLINE struct layout shape_of(const struct layout *layout, size_t plain_words,
+                                            size_t cells)
+{
+    return (struct layout){.plain_words = plain_words,
+                           .key_words = plain_words + cells * CELL_WORDS,
+                           .row_words = layout->row_words};
+}
+
+static bool has_shape(const struct layout *layout, size_t plain_words, size_t cells)
+{
+    return layout->plain_words == plain_words &&
+           layout->key_words == plain_words + cells * CELL_WORDS;
 }
 
 VECTORISED static void upsert_slots(struct table *table, const struct layout *layout,
-                                    struct key_run keys, uint64_t **rows)
+                                    struct key_run keys, uint64_t **rows, uint16_t *added)
 {
-    size_t words = layout->key_words;
-    if (words == 2 && keys.stride == 2)
-        upsert_by_slot(table, layout->row_words, (struct key_run){keys.words, 2, keys.count}, rows,
-                       2);
-    else if (words == 2)
-        upsert_by_slot(table, layout->row_words, keys, rows, 2);
-    else if (words == 3)
-        upsert_by_slot(table, layout->row_words, keys, rows, 3);
+    if (has_shape(layout, 2, 0) && keys.stride == 2)
+        upsert_by_slot(table, shape_of(layout, 2, 0), (struct key_run){keys.words, 2, keys.count},
+                       rows, added);
+    else if (has_shape(layout, 2, 0))
+        upsert_by_slot(table, shape_of(layout, 2, 0), keys, rows, added);
+    else if (has_shape(layout, 3, 0))
+        upsert_by_slot(table, shape_of(layout, 3, 0), keys, rows, added);
+    else if (has_shape(layout, 1, 1))
+        upsert_by_slot(table, shape_of(layout, 1, 1), keys, rows, added);
+    else if (has_shape(layout, 2, 1))
+        upsert_by_slot(table, shape_of(layout, 2, 1), keys, rows, added);
+    else if (has_shape(layout, 1, 2))
+        upsert_by_slot(table, shape_of(layout, 1, 2), keys, rows, added);
     else
-        upsert_by_slot(table, layout->row_words, keys, rows, words);
+        upsert_by_slot(table, *layout, keys, rows, added);
+}
+
+static ALWAYS_INLINE void find_by_slot(const struct table *const *tables, struct layout shape,
+                                       size_t home_mask, struct key_run keys,
+                                       uint64_t **restrict rows)
+{
+    uint16_t looking[BATCH_ROWS];
+    size_t left = 0;
+    for (size_t i = 0; i < keys.count; i++) {
+        rows[i] = NULL;
+        if (tables[i]->count == 0)
+            continue;
+        size_t home =
+            probe_home(*tables[i], key_run_at(keys, i), shape.plain_words, shape.key_words);
+        rows[i] = tables[i]->slots + (home & home_mask) * shape.row_words;
+        __builtin_prefetch(rows[i]);
+        looking[left++] = (uint16_t)i;
+    }
+    while (left > 0) {
+        size_t round = left;
+        left = 0;
+        for (size_t n = 0; n < round; n++) {
+            uint16_t i = looking[left] = looking[n];
+            uint64_t is_occupied = rows[i][0] & HEAD_OCCUPIED;
+            left += is_occupied & differs(rows[i], key_run_at(keys, i), shape);
+            rows[i] = is_occupied ? rows[i] : NULL;
+        }
+        for (size_t n = 0; n < left; n++)
+            rows[looking[n]] = next_slot(*tables[looking[n]], rows[looking[n]], shape);
+    }
+}
+
+void probe_find_each(const struct table *const *tables, const struct layout *layout,
+                     struct key_run keys, uint64_t **rows)
+{
+    size_t home_mask = probe_home_mask(layout);
+    if (has_shape(layout, 2, 0))
+        find_by_slot(tables, shape_of(layout, 2, 0), home_mask, keys, rows);
+    else if (has_shape(layout, 1, 1))
+        find_by_slot(tables, shape_of(layout, 1, 1), home_mask, keys, rows);
+    else
+        find_by_slot(tables, *layout, home_mask, keys, rows);
 }
 
 #ifdef __x86_64__
@@ -189,7 +257,7 @@ size_t probe_home_mask(const struct layout *layout)
 }
 
 void probe_upsert(struct table *table, const struct layout *layout, struct key_run keys,
-                  uint64_t **rows)
+                  uint64_t **rows, uint16_t *added)
 {
 #ifdef __x86_64__
     if (compares_lines(layout)) {
@@ -197,5 +265,5 @@ void probe_upsert(struct table *table, const struct layout *layout, struct key_r
         return;
     }
 #endif
-    upsert_slots(table, layout, keys, rows);
+    upsert_slots(table, layout, keys, rows, added);
 }

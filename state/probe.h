@@ -1,6 +1,7 @@
-/* The inner loops of state/table.c: finding and claiming slots for a batch of keys with no text.
+/* The inner loops of state/table.c: finding and claiming slots for a batch of keys.
  *
- * Whether a key is new, found or displaced cannot be predicted, so they hardly branch on it. */
+ * Whether a key is new, found or displaced cannot be predicted, so they hardly branch on it. They
+ * take long texts with the same hash and length for equal, and leave the caller to make sure. */
 #ifndef STATE_PROBE_H
 #define STATE_PROBE_H
 
@@ -33,8 +34,13 @@ static ALWAYS_INLINE size_t probe_home(struct table table, const uint64_t *key, 
     return ((hash * odd) >> 32) * table.capacity >> 32;
 }
 
-/* As table_upsert(), for a table that has room. */
+/* As table_upsert(), for a table that has room, but new rows borrow their text. If the layout has
+ * text, `added` lists the keys that made them. */
 void probe_upsert(struct table *table, const struct layout *layout, struct key_run keys,
-                  uint64_t **rows);
+                  uint64_t **rows, uint16_t *added);
+
+/* As table_find_each(). */
+void probe_find_each(const struct table *const *tables, const struct layout *layout,
+                     struct key_run keys, uint64_t **rows);
 
 #endif

@@ -5,8 +5,6 @@
 #include "core/wire.h"
 #include "state/probe.h"
 
-enum { PREFETCH_DISTANCE = 16 };
-
 static size_t bytes_of(const struct layout *layout, size_t capacity)
 {
     return capacity * layout->row_words * sizeof(uint64_t);
@@ -46,10 +44,9 @@ static size_t home(const struct table *table, const struct layout *layout, const
 }
 
 /* The key's row, or the empty one where it belongs. */
-static ALWAYS_INLINE uint64_t *probe(const struct table *table, const struct layout *layout,
-                                     const uint64_t *key, size_t slot)
+static uint64_t *probe(const struct table *table, const struct layout *layout, const uint64_t *key)
 {
-    for (;; slot = after(table, slot)) {
+    for (size_t slot = home(table, layout, key);; slot = after(table, slot)) {
         uint64_t *row = row_at(table, layout, slot);
         if (!row[0] || layout_keys_equal(layout, row, key))
             return row;
@@ -118,24 +115,38 @@ void table_reserve(struct table *table, const struct layout *layout, size_t coun
         resize(table, layout, capacity_for(table->count + count));
 }
 
-static void upsert_with_text(struct table *table, const struct layout *layout, struct key_run keys,
-                             uint64_t **rows, struct arena *text)
+/* Lists the keys that have long text and a row, and starts fetching both texts. */
+static size_t list_long_keys(const struct layout *layout, struct key_run keys,
+                             uint64_t *const *rows, uint16_t *list)
 {
-    size_t homes[BATCH_ROWS];
-    for (size_t i = 0; i < keys.count; i++)
-        homes[i] = probe_home(*table, key_run_at(keys, i), layout->plain_words, layout->key_words);
-    for (size_t i = 0; i < keys.count; i++) {
-        if (i + PREFETCH_DISTANCE < keys.count)
-            __builtin_prefetch(row_at(table, layout, homes[i + PREFETCH_DISTANCE]), 1);
+    size_t count = 0;
+    for (size_t i = 0; layout_has_text(layout) && i < keys.count; i++) {
         const uint64_t *key = key_run_at(keys, i);
-        uint64_t *row = rows[i] = probe(table, layout, key, homes[i]);
-        if (row[0])
-            continue;
+        bool is_long = false;
+        for (size_t w = layout->plain_words; w < layout->key_words; w += CELL_WORDS) {
+            if (!(key[w] & CELL_IS_LONG) || !rows[i])
+                continue;
+            __builtin_prefetch(cell_text(&key[w]).bytes);
+            __builtin_prefetch(cell_text(&rows[i][w]).bytes);
+            is_long = true;
+        }
+        list[count] = (uint16_t)i;
+        count += is_long;
+    }
+    return count;
+}
+
+static uint64_t *upsert_one(struct table *table, const struct layout *layout, const uint64_t *key,
+                            struct arena *text)
+{
+    uint64_t *row = probe(table, layout, key);
+    if (!row[0]) {
         memcpy(row, key, layout->key_words * sizeof *row);
         row[0] &= HEAD_KEY_MASK;
         layout_keep_text(layout, row, text);
         table->count++;
     }
+    return row;
 }
 
 void table_upsert(struct table *table, const struct layout *layout, struct key_run keys,
@@ -144,10 +155,19 @@ void table_upsert(struct table *table, const struct layout *layout, struct key_r
     if (keys.count == 0)
         return;
     table_reserve(table, layout, keys.count);
-    if (layout->key_words > layout->plain_words)
-        upsert_with_text(table, layout, keys, rows, text);
-    else
-        probe_upsert(table, layout, keys, rows);
+    size_t old_count = table->count;
+    uint16_t added[BATCH_ROWS], long_keys[BATCH_ROWS];
+    probe_upsert(table, layout, keys, rows, added);
+    size_t added_count = table->count - old_count;
+
+    size_t long_count = list_long_keys(layout, keys, rows, long_keys);
+    for (size_t n = 0; n < long_count; n++) {
+        const uint64_t *key = key_run_at(keys, long_keys[n]);
+        if (!layout_keys_equal(layout, rows[long_keys[n]], key))
+            rows[long_keys[n]] = upsert_one(table, layout, key, text);
+    }
+    for (size_t n = 0; long_count > 0 && n < added_count; n++)
+        layout_keep_text(layout, rows[added[n]], text);
 }
 
 void table_add_weights(struct table *table, const struct layout *layout, struct key_run keys)
@@ -184,36 +204,21 @@ uint64_t *table_find(const struct table *table, const struct layout *layout, con
 {
     if (table->count == 0)
         return NULL;
-    uint64_t *row = probe(table, layout, key, home(table, layout, key));
+    uint64_t *row = probe(table, layout, key);
     return row[0] ? row : NULL;
-}
-
-static ALWAYS_INLINE void find_each(const struct table *const *tables, struct layout shape,
-                                    size_t home_mask, struct key_run keys, uint64_t **rows)
-{
-    size_t homes[BATCH_ROWS];
-    for (size_t i = 0; i < keys.count; i++) {
-        homes[i] = probe_home(*tables[i], key_run_at(keys, i), shape.plain_words, shape.key_words) &
-                   home_mask;
-        if (tables[i]->count > 0)
-            __builtin_prefetch(row_at(tables[i], &shape, homes[i]));
-    }
-    for (size_t i = 0; i < keys.count; i++) {
-        uint64_t *row =
-            tables[i]->count ? probe(tables[i], &shape, key_run_at(keys, i), homes[i]) : NULL;
-        rows[i] = row && row[0] ? row : NULL;
-    }
 }
 
 void table_find_each(const struct table *const *tables, const struct layout *layout,
                      struct key_run keys, uint64_t **rows)
 {
-    if (layout->key_words == 2)
-        find_each(tables,
-                  (struct layout){.plain_words = 2, .key_words = 2, .row_words = layout->row_words},
-                  probe_home_mask(layout), keys, rows);
-    else
-        find_each(tables, *layout, probe_home_mask(layout), keys, rows);
+    probe_find_each(tables, layout, keys, rows);
+    uint16_t long_keys[BATCH_ROWS];
+    size_t long_count = list_long_keys(layout, keys, rows, long_keys);
+    for (size_t n = 0; n < long_count; n++) {
+        size_t i = long_keys[n];
+        if (!layout_keys_equal(layout, rows[i], key_run_at(keys, i)))
+            rows[i] = table_find(tables[i], layout, key_run_at(keys, i));
+    }
 }
 
 void table_remove(struct table *table, const struct layout *layout, const uint64_t *key)
@@ -278,7 +283,7 @@ void table_clear(struct table *table, const struct layout *layout)
 
 void table_free(struct table *table, const struct layout *layout, struct payload_class payload)
 {
-    bool owns_more = payload.release || layout->key_words > layout->plain_words;
+    bool owns_more = payload.release || layout_has_text(layout);
     for (size_t slot = 0; owns_more && slot < table->capacity; slot++) {
         uint64_t *row = row_at(table, layout, slot);
         if (row[0] && payload.release)
@@ -322,7 +327,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
     uint64_t *saved = memory_alloc(bytes_of(layout, 1));
     bool intact = true;
     while (intact && table->count < count && layout_load(layout, saved, words, in)) {
-        uint64_t *row = probe(table, layout, saved, home(table, layout, saved));
+        uint64_t *row = probe(table, layout, saved);
         if (row[0])
             break;
         memcpy(row, saved, words * sizeof *row);

@@ -18,6 +18,7 @@ enum {
     EXACT_MAX = 1024, /* a half-full set this large is as big as the registers */
     SLOTS_MIN = 4,
     MERGE_CHUNK = 64,
+    PREFETCH_DISTANCE = 32,
     DENSE = -1,
 };
 
@@ -45,10 +46,15 @@ static inline void raise_register(struct registers *registers, size_t index, uin
     }
 }
 
+static inline size_t register_of(uint64_t hash)
+{
+    return hash >> (64 - INDEX_BITS);
+}
+
 static inline void add_dense(struct registers *registers, uint64_t hash)
 {
     int zeros = __builtin_ctzll(hash | UINT64_C(1) << (RANK_MAX - 1));
-    raise_register(registers, hash >> (64 - INDEX_BITS), (uint8_t)(zeros + 1));
+    raise_register(registers, register_of(hash), (uint8_t)(zeros + 1));
 }
 
 /* The slot that holds the hash, or the free one where it belongs. */
@@ -118,6 +124,12 @@ static void update(const struct aggregate *aggregate, uint64_t *const *rows, siz
 
     const uint8_t *missing = values->missing;
     for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) {
+            const struct sketch *later = (void *)(rows[i + PREFETCH_DISTANCE] + offset);
+            if (later->count == DENSE)
+                __builtin_prefetch(
+                    &later->registers->ranks[register_of(hashes[i + PREFETCH_DISTANCE])]);
+        }
         if (!missing[i])
             add_hash((void *)(rows[i] + offset), hashes[i] ? hashes[i] : 1);
     }

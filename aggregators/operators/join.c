@@ -194,8 +194,13 @@ static void tick_side(struct join *join, struct worker *worker, size_t shard, en
 static void tick(struct op *op, struct worker *worker, size_t shard)
 {
     /* The right side first: if both bring a new key, its left rows never show as unmatched. */
-    tick_side((struct join *)op, worker, shard, RIGHT);
-    tick_side((struct join *)op, worker, shard, LEFT);
+    struct join *join = (struct join *)op;
+    tick_side(join, worker, shard, RIGHT);
+    tick_side(join, worker, shard, LEFT);
+
+    /* A key with no match probes on to an empty slot, so keep plenty of them. */
+    if (op->node->join.is_lookup)
+        table_reserve(&join->shards[shard], &join->entries, join->shards[shard].count);
 }
 
 static void release_entry(const void *context, uint64_t *entry)

@@ -45,7 +45,7 @@ def run(session: Session) -> None:
     # state. It is brought on by one more row, which repeats a user and so changes no view.
     header, user = job.files["user_info"].read_text().splitlines()[:2]
     (session.scratch / "user.csv").write_text(f"{header}\n{user}\n")
-    session.tally("replay", job.sql, f"user_info={session.scratch / 'user.csv'}", *brokers)
+    session.replay(Job(job.sql, job.files | {"user_info": session.scratch / "user.csv"}))
     server = Tally(session.scratch)
     session.callback(server.close)
     outputs = ["--redis", session.redis.address, "--state", "rare"]

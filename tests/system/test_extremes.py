@@ -81,6 +81,18 @@ def test_ties_at_a_cut_off_all_enter_and_all_leave(shop, kafka):
     settle(shop, serve, [{"c": 3, "s": 6}])
 
 
+def test_keys_that_stop_being_new_are_merged_with_their_first_rows(shop, kafka):
+    view = """SELECT count(*) c, sum(times) s, sum(length(longest)) l FROM (
+        SELECT id, count(*) times, max(repeat('x', n % 40)) longest FROM events GROUP BY id
+    ) per_id"""
+    shop.declare("id TEXT, n INT", ", batch_rows = 1000", view)
+    events = f"SELECT md5((range % {ROWS})::TEXT) id, range::INT n FROM range({2 * ROWS + 7})"
+    replay(shop, "events", events)
+    shop.serve()
+    [expected] = duckdb.sql(f"WITH events AS ({events}) {view}").fetchall()
+    assert shop.rows() == [dict(zip("csl", expected, strict=True))]
+
+
 def test_ever_new_text_keys_in_a_window_and_ever_new_ids_take_flat_memory(shop, kafka):
     options = ", batch_rows = 1000, time = 'ts', dedupe = 'id', dedupe_horizon = '1 hour'"
     view = """SELECT count(*) c, max(ts)::DATE::TEXT newest FROM (

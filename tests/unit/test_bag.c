@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -151,20 +150,18 @@ static void a_sliding_window_has_flat_memory(void **state)
     (void)state;
     enum { WINDOW = 5000 };
     struct bag bag = {0};
-    size_t at_start = mallinfo2().uordblks;
-    size_t when_full = 0;
+    memory_take_balance();
+    int64_t when_full = 0;
     for (size_t i = 0; i < (size_t)40 * WINDOW; i++) {
         add_numbered(&bag, i, 1);
         if (i >= WINDOW)
             add_numbered(&bag, i - WINDOW, -1);
         if (i == WINDOW)
-            when_full = mallinfo2().uordblks - at_start;
+            when_full = memory_take_balance();
     }
-    size_t at_end = mallinfo2().uordblks - at_start;
+    int64_t at_end = when_full + memory_take_balance();
     assert_int_equal(bag_size(&bag), WINDOW);
     bag_free(&bag);
-    if (when_full == 0)
-        skip(); /* a sanitizer has replaced the allocator */
     assert_in_range(at_end, 1, when_full + when_full / 4);
 }
 

@@ -21,6 +21,7 @@ static int destroy_parser(void **state)
 
 static void assert_rewritten(struct json_parser *parser, const char *json, const char *expected)
 {
+    assert_true(json_is_valid(parser, text_of(json)));
     const struct json_node *root = json_parse(parser, text_of(json));
     if (!root)
         fail_msg("%s: %s", json, json_failure(parser));
@@ -55,7 +56,7 @@ static void what_is_not_one_json_value_is_refused(void **state)
         ":",      "[1 \"a\"]",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        if (json_parse(*state, text_of(texts[i])))
+        if (json_parse(*state, text_of(texts[i])) || json_is_valid(*state, text_of(texts[i])))
             fail_msg("accepted %s", texts[i]);
         assert_true(strlen(json_failure(*state)) > 0);
     }
@@ -68,6 +69,8 @@ static void nesting_is_limited(void **state)
     memset(json + sizeof json / 2, ']', sizeof json / 2);
     assert_non_null(json_parse(*state, (struct text){json + 1, sizeof json - 2}));
     assert_null(json_parse(*state, (struct text){json, sizeof json}));
+    assert_true(json_is_valid(*state, (struct text){json + 1, sizeof json - 2}));
+    assert_false(json_is_valid(*state, (struct text){json, sizeof json}));
 }
 
 static void members_and_elements_are_found_past_nested_values(void **state)

@@ -216,6 +216,34 @@ static void a_multiset_holds_one_row_or_many(void **state)
     fixture_destroy(fixture);
 }
 
+static void long_texts_with_one_hash_stay_apart(void **state)
+{
+    (void)state;
+    struct fixture *fixture = fixture_create((enum type_id[]){TYPE_TEXT}, 1, 0);
+    const struct layout *layout = &fixture->layout;
+    const char *const texts[] = {"a text that is long: A", "a text that is long: B",
+                                 "a text that is long: A", "a text that is long: C"};
+    struct key_run keys = {fixture->keys, layout->key_words, COUNT_OF(texts)};
+    for (size_t i = 0; i < keys.count; i++)
+        fixture->batch.columns[0].texts[i] = text_of(texts[i]);
+    layout_pack(layout, fixture->batch.columns, keys.count, keys.words);
+    for (size_t i = 1; i < keys.count; i++)
+        key_run_at(keys, i)[layout->plain_words] = keys.words[layout->plain_words];
+
+    struct table table = {0};
+    uint64_t *rows[BATCH_ROWS], *found[BATCH_ROWS];
+    table_upsert(&table, layout, (struct key_run){keys.words, keys.stride, 3}, rows, NULL);
+    table_find_each((const struct table *[]){&table, &table, &table, &table}, layout, keys, found);
+    assert_int_equal(table.count, 2);
+    for (size_t i = 0; i < 3; i++) {
+        assert_ptr_equal(found[i], rows[i]);
+        assert_true(text_equal(cell_text(&rows[i][layout->plain_words]), text_of(texts[i])));
+    }
+    assert_null(found[3]);
+    table_free(&table, layout, NO_PAYLOAD);
+    fixture_destroy(fixture);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +251,7 @@ int main(void)
         cmocka_unit_test(narrow_keys_behave_as_a_multiset),
         cmocka_unit_test(wide_keys_behave_as_a_multiset),
         cmocka_unit_test(text_keys_behave_as_a_multiset),
+        cmocka_unit_test(long_texts_with_one_hash_stay_apart),
         cmocka_unit_test(a_multiset_holds_one_row_or_many),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
