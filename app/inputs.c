@@ -158,14 +158,14 @@ void inputs_take_turns(struct schema *schema, struct file_list files)
 }
 
 enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
-                                size_t operand_count, struct arena *arena, struct file_list *out,
-                                struct error *error)
+                                size_t operand_count, bool use_defaults, struct arena *arena,
+                                struct file_list *out, struct error *error)
 {
     struct resolver resolver = {.schema = schema, .arena = arena};
     enum exit_status status = EXIT_DONE;
     for (size_t i = 0; status == EXIT_DONE && i < operand_count; i++)
         status = add_operand(&resolver, operands[i], error);
-    for (size_t i = 0; status == EXIT_DONE && i < schema->table_count; i++) {
+    for (size_t i = 0; use_defaults && status == EXIT_DONE && i < schema->table_count; i++) {
         if (schema->tables[i].file && !has_file(resolver.files, i))
             status = add_pattern(&resolver, i, schema->tables[i].file, error);
     }

@@ -8,13 +8,13 @@
 #include "ingest/files.h"
 
 /* Each operand is TABLE=FILE, or a bare FILE if the pipeline has one table. FILE may be a glob, or
- * "-" for standard input. A table that no operand names reads its `file` option, if it has one.
- * The list lives in the arena, is never empty, and has keyed tables first.
+ * "-" for standard input. With `use_defaults`, a table that no operand names reads its `file`
+ * option. The list lives in the arena, is never empty, and has keyed tables first.
  *
  * Returns EXIT_USAGE for a wrong operand, and EXIT_FAILED for a glob that matches nothing. */
 enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
-                                size_t operand_count, struct arena *arena, struct file_list *out,
-                                struct error *error);
+                                size_t operand_count, bool use_defaults, struct arena *arena,
+                                struct file_list *out, struct error *error);
 
 /* Gives each table its `turn`, keyed ones first and then small before large, and sorts the files to
  * match. A join then stores only its smaller side. */

@@ -106,8 +106,10 @@ static enum exit_status replay_files(struct replay *replay, const struct argumen
 {
     struct schema *schema = &replay->pipeline->schema;
     struct file_list files;
+    /* Asking for one file again must not double the other tables. */
+    bool use_defaults = !replay->again || arguments->operand_count == 1;
     enum exit_status status =
-        inputs_resolve(schema, arguments->operands + 1, arguments->operand_count - 1,
+        inputs_resolve(schema, arguments->operands + 1, arguments->operand_count - 1, use_defaults,
                        &replay->arena, &files, error);
     if (status != EXIT_DONE)
         return status;

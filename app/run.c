@@ -266,9 +266,9 @@ static enum exit_status execute(struct run *run, struct error *error)
         return EXIT_FAILED;
     if (!choose_views(run, error))
         return EXIT_USAGE;
-    enum exit_status status =
-        inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
-                       arguments->operand_count - 1, &run->pipeline->arena, &run->files, error);
+    enum exit_status status = inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
+                                             arguments->operand_count - 1, true,
+                                             &run->pipeline->arena, &run->files, error);
     if (status == EXIT_DONE)
         status = http_open(arguments, &run->http, error);
     if (status != EXIT_DONE)

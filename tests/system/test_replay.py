@@ -111,6 +111,17 @@ def test_a_bad_row_stops_the_replay_before_anything_is_sent(tally, topics, name)
     assert "seven" in (tally.directory / "bad.csv").read_text()
 
 
+def test_naming_a_file_again_leaves_other_tables_alone(tally, topics, name):
+    events_file(tally, [1, 2])
+    tables = (
+        f"CREATE TABLE {t} (id INT) WITH (topic = '{name}{t}', file = 'events.csv');" for t in "ab"
+    )
+    pipeline = tally.write("two.sql", "\n".join(tables))
+    tally("replay", pipeline)
+    sent = tally("replay", pipeline, "a=events.csv", "--again").stderr
+    assert "a: sent 2 rows" in sent and "b: sent" not in sent
+
+
 def test_a_file_is_replayed_once_unless_asked_again(tally, topics, name):
     pipeline = events_pipeline(tally, name)
     file = events_file(tally, [1, 2])
