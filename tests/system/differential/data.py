@@ -172,21 +172,34 @@ def live_rows(table: Table, events: Iterable[Event]) -> list[dict[str, Any]]:
     return rows
 
 
-def script(tables: list[Table], events: list[Event]) -> str:
-    """The input of driver.c."""
+def _tick(tables: list[Table], due: list[Event], now: datetime.datetime) -> list[str]:
     indexes = {table.name: index for index, table in enumerate(tables)}
     lines = []
+    for count, event in enumerate(due):
+        command, body = "put", json.dumps(event.row, ensure_ascii=False)
+        if event.is_tombstone:
+            key = list(event.row.values())
+            command, body = "delete", json.dumps(key if len(key) > 1 else key[0])
+        place = " ".join(map(str, event.place))
+        lines.append(f"{command} {indexes[event.table]} {place} {body}")
+        if count in (0, 2, 7, 20, 60):
+            lines.append("push")
+    since_1970 = now - datetime.datetime(1970, 1, 1)
+    return [*lines, f"tick {since_1970 // datetime.timedelta(microseconds=1)}"]
+
+
+def script_in_turns(tables: list[Table], events: list[Event], order: list[Table]) -> str:
+    """The input of driver.c, a table at a time."""
+    lines = []
+    for table in order:
+        due = [event for event in events if event.table == table.name]
+        lines += ["end"] * (table is order[-1]) + _tick(tables, due, now_at(TICKS - 1))
+    return "\n".join(lines) + "\n"
+
+
+def script(tables: list[Table], events: list[Event]) -> str:
+    """The input of driver.c."""
+    lines = []
     for tick in range(TICKS):
-        due = [event for event in events if event.tick == tick]
-        for count, event in enumerate(due):
-            command, body = "put", json.dumps(event.row, ensure_ascii=False)
-            if event.is_tombstone:
-                key = list(event.row.values())
-                command, body = "delete", json.dumps(key if len(key) > 1 else key[0])
-            place = " ".join(map(str, event.place))
-            lines.append(f"{command} {indexes[event.table]} {place} {body}")
-            if count in (0, 2, 7, 20, 60):
-                lines.append("push")
-        since_1970 = now_at(tick) - datetime.datetime(1970, 1, 1)
-        lines.append(f"tick {since_1970 // datetime.timedelta(microseconds=1)}")
+        lines += _tick(tables, [event for event in events if event.tick == tick], now_at(tick))
     return "\n".join(lines) + "\n"

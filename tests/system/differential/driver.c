@@ -1,12 +1,15 @@
 /* Runs a pipeline's engine over a script, with no files, broker or Redis:
  *
- *     differential PIPELINE.sql WORKERS < SCRIPT
+ *     differential PIPELINE.sql WORKERS [TURN ...] < SCRIPT
  *
  *     put TABLE TIMESTAMP PARTITION OFFSET JSON      a record; TABLE is an index
  *     delete TABLE TIMESTAMP PARTITION OFFSET KEY    a tombstone
  *     push                                           hands the records so far to the next worker
  *     tick NOW                                       pushes, ticks, and prints a line per view
  *     restart WORKERS                                after a tick, moves the state to a new engine
+ *     end                                            says that the next tick is the last
+ *
+ * With a TURN for each table, the script must give the tables one after another, as `run` does.
  *
  * A view's line is a JSON array: how many rows failed, then each row. Before printing it, the
  * driver checks that the changes taken so far add up to those rows. */
@@ -216,6 +219,8 @@ static void run_script(struct driver *driver)
             tick(driver, rest);
         else if (strcmp(command, "restart") == 0)
             restart(driver, rest);
+        else if (strcmp(command, "end") == 0)
+            engine_end_input(driver->engine);
         else
             log_fatal("unknown command %s", command);
     }
@@ -229,12 +234,14 @@ static void destroy_decoder(void *decoder)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        log_fatal("usage: differential PIPELINE.sql WORKERS < SCRIPT");
+    if (argc < 3)
+        log_fatal("usage: differential PIPELINE.sql WORKERS [TURN ...] < SCRIPT");
     struct error error;
     struct pipeline *pipeline = pipeline_load(argv[1], NULL, &error);
     if (!pipeline)
         log_fatal("%s", error.message);
+    for (size_t i = 0; i < pipeline->schema.table_count && i + 3 < (size_t)argc; i++)
+        pipeline->schema.tables[i].turn = (size_t)take_number(&argv[i + 3]);
     pipeline_optimise(pipeline, NULL);
 
     const struct schema *schema = &pipeline->schema;

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from differential.data import TICKS, Event, Table, World, live_rows, now_at, script
+from differential.data import TICKS, Event, Table, World, live_rows, now_at, script, script_in_turns
 from differential.expressions import render
 from differential.queries import Queries
 from harness.binary import BINARY, PATIENCE_SECONDS, environment
@@ -66,12 +66,16 @@ class Trial:
         restarting = TICK.sub(lambda tick: f"{tick[0]}restart {next(sizes)}\n", plain)
         runs["restarting after each tick"] = self._run_tally(5, restarting)
         at_once = self._run_tally(1, TICK.sub("", plain, count=TICKS - 1))
+        order = Random(len(self.events)).sample(self.tables, len(self.tables))
+        turns = [order.index(table) + 1 for table in self.tables]
+        in_turns = self._run_tally(2, script_in_turns(self.tables, self.events, order), *turns)
 
         counts = Counter({"queries": len(self.views)})
         for tick, view, expected in self.run_duckdb({t: now_at(t) for t in range(TICKS)}):
             answers = {run: output[tick][view] for run, output in runs.items()}
             if tick == TICKS - 1:
                 answers["all in one tick"] = at_once[0][view]
+                answers[f"tables in turns {turns}"] = in_turns[-1][view]
             counts += self._compare(view, tick, answers, expected)
         return counts
 
@@ -95,13 +99,13 @@ class Trial:
                 raise Mismatch(f"{view} at tick {tick}, {run}: {problem}", view)
         return Counter({"answers": 1, "empty answers": not expected, "rows": len(expected)})
 
-    def _run_tally(self, workers: int, commands: str) -> list[dict[str, bytes]]:
+    def _run_tally(self, workers: int, commands: str, *turns: int) -> list[dict[str, bytes]]:
         """Each view's line after each tick."""
         with tempfile.TemporaryDirectory() as directory:
             path = Path(directory, "trial.sql")
             path.write_text(self.sql(for_tally=True), encoding="utf-8")
             result = subprocess.run(
-                [DRIVER, path, str(workers)],
+                [DRIVER, path, str(workers), *map(str, turns)],
                 input=commands.encode(),
                 capture_output=True,
                 env=environment(),
