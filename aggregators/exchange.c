@@ -332,6 +332,18 @@ bool exchange_take(struct exchange *exchange, struct collector *collector, struc
     return false;
 }
 
+size_t exchange_rows_left(const struct exchange *exchange, size_t shard)
+{
+    size_t rows = 0;
+    for (size_t worker = 0; !exchange->inlet && worker < exchange->hub->worker_count; worker++) {
+        const struct sender *sender = exchange->senders[worker];
+        const struct parcel *parcel = sender ? sender->outboxes[shard].parcels : NULL;
+        for (; parcel; parcel = parcel->next)
+            rows += parcel_rows(parcel, exchange->layout.row_words);
+    }
+    return rows;
+}
+
 size_t exchange_waiting_bytes(const struct exchange *exchange)
 {
     return exchange->waiting_bytes;

@@ -64,6 +64,9 @@ struct collector {
  * call, and their text until exchange_finish(). A key may come many times. */
 bool exchange_collect(struct exchange *exchange, struct collector *collector, struct key_run *out);
 
+/* About how many rows the shard has yet to collect; 0 in a cluster. */
+size_t exchange_rows_left(const struct exchange *exchange, size_t shard);
+
 /* Its part of the hub's. */
 size_t exchange_waiting_bytes(const struct exchange *exchange);
 

@@ -1,14 +1,13 @@
 #include "app/watchdog.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/thread.h"
 
 enum { VIEWS_NAMED = 3, LINE_MAX_BYTES = 4096 };
 
@@ -116,8 +115,7 @@ static void *watch(void *argument)
             give_up(watchdog, used);
 
         double next = clock_seconds() + fmax(room / GROWTH_BYTES_PER_SECOND, 0.002);
-        struct timespec until = {(time_t)next, (long)((next - floor(next)) * 1e9)};
-        pthread_cond_clockwait(&watchdog->stopped, &watchdog->lock, CLOCK_MONOTONIC, &until);
+        thread_wait_until(&watchdog->stopped, &watchdog->lock, next);
     }
     pthread_mutex_unlock(&watchdog->lock);
     return NULL;
@@ -132,9 +130,7 @@ struct watchdog *watchdog_start(uint64_t limit, const struct engine *engine,
     watchdog->schema = schema;
     pthread_mutex_init(&watchdog->lock, NULL);
     pthread_cond_init(&watchdog->stopped, NULL);
-    int cause = pthread_create(&watchdog->thread, NULL, watch, watchdog);
-    if (cause != 0)
-        log_fatal("cannot start a thread: %s", strerror(cause));
+    watchdog->thread = thread_start(watch, watchdog);
     return watchdog;
 }
 

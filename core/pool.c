@@ -1,12 +1,10 @@
 #include "core/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
-#include <string.h>
 
-#include "core/log.h"
 #include "core/memory.h"
+#include "core/thread.h"
 
 struct helper {
     struct pool *pool;
@@ -69,9 +67,7 @@ struct pool *pool_create(size_t size)
     for (size_t worker = 1; worker < size; worker++) {
         struct helper *helper = &pool->helpers[worker];
         *helper = (struct helper){.pool = pool, .worker = worker};
-        int cause = pthread_create(&helper->thread, NULL, help, helper);
-        if (cause != 0)
-            log_fatal("cannot start worker %zu of %zu: %s", worker + 1, size, strerror(cause));
+        helper->thread = thread_start(help, helper);
     }
     return pool;
 }

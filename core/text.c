@@ -1,16 +1,13 @@
 #include "core/text.h"
 
+#include "core/scan.h"
+
 /* Longer names are compared by their beginnings. */
 enum { DISTANCE_LENGTH_MAX = 128 };
 
 static int lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-static bool is_space(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
 static size_t least(size_t a, size_t b)

@@ -1,7 +1,7 @@
 /* Asks Kafka about the topics in the background, so that nothing else waits for the answers. */
 #include "core/clock.h"
-#include "core/log.h"
 #include "core/memory.h"
+#include "core/thread.h"
 #include "ingest/consumer_parts.h"
 #include "ingest/topics.h"
 
@@ -68,9 +68,7 @@ struct watcher *watcher_start(struct consumer *consumer)
 {
     struct watcher *watcher = memory_zeroed(1, sizeof *watcher);
     watcher->consumer = consumer;
-    int failure = pthread_create(&watcher->thread, NULL, watch, watcher);
-    if (failure)
-        log_fatal("cannot start a thread: %s", strerror(failure));
+    watcher->thread = thread_start(watch, watcher);
     return watcher;
 }
 

@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include "core/log.h"
+#include "core/thread.h"
 #include "state/checkpoint.h"
 #include "state/checkpoint_format.h"
 
@@ -152,9 +152,7 @@ struct checkpoint_writer *checkpoint_begin(const struct state_directory *directo
     header.checksum = file_checksum(header);
     append(writer, (struct text){(const char *)&header, sizeof header});
 
-    int cause = pthread_create(&writer->thread, NULL, write_all, writer);
-    if (cause != 0)
-        log_fatal("cannot start the checkpoint writer: %s", strerror(cause));
+    writer->thread = thread_start(write_all, writer);
     return writer;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdalign.h>
 #include <sys/random.h>
 
 #include "core/clock.h"
@@ -180,20 +181,42 @@ static void add_field(uint64_t *words, size_t word, const struct field *field,
     }
 }
 
+/* One word of every key. It is assembled apart from the rows, where the loops vectorise. */
+static void assemble(const struct layout *layout, size_t word, const struct vector *columns,
+                     size_t count, uint64_t *words)
+{
+    memset(words, 0, count * sizeof *words);
+    for (size_t f = 0; f < layout->field_count; f++)
+        add_field(words, word, &layout->fields[f], &columns[f], count);
+}
+
+VECTORISED static void interleave(uint64_t *restrict keys, const uint64_t *restrict heads,
+                                  const uint64_t *restrict seconds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        keys[2 * i] = heads[i] | HEAD_OCCUPIED;
+        keys[2 * i + 1] = seconds[i];
+    }
+}
+
 void layout_pack(const struct layout *layout, const struct vector *columns, size_t count,
                  uint64_t *keys)
 {
     size_t stride = layout->key_words;
-    for (size_t word = 0; word < layout->plain_words; word++) {
-        /* Assembled apart from the rows, where the loops vectorise. */
-        uint64_t words[BATCH_ROWS];
-        memset(words, 0, count * sizeof *words);
-        for (size_t f = 0; f < layout->field_count; f++)
-            add_field(words, word, &layout->fields[f], &columns[f], count);
+    alignas(64) uint64_t heads[BATCH_ROWS], words[BATCH_ROWS];
+    assemble(layout, 0, columns, count, heads);
+    if (stride == 2) {
+        assemble(layout, 1, columns, count, words);
+        interleave(keys, heads, words, count);
+        return;
+    }
 
-        uint64_t flag = word == 0 ? HEAD_OCCUPIED : 0;
+    for (size_t i = 0; i < count; i++)
+        keys[i * stride] = heads[i] | HEAD_OCCUPIED;
+    for (size_t word = 1; word < layout->plain_words; word++) {
+        assemble(layout, word, columns, count, words);
         for (size_t i = 0; i < count; i++)
-            keys[i * stride + word] = words[i] | flag;
+            keys[i * stride + word] = words[i];
     }
     for (size_t f = 0; f < layout->field_count; f++) {
         if (layout->fields[f].storage != STORAGE_TEXT)

@@ -1,10 +1,8 @@
 #include "state/publisher.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/thread.h"
 #include "state/redis/sink.h"
 
 static const double RETRY_SECONDS_MIN = 0.05, RETRY_SECONDS_MAX = 2;
@@ -42,17 +40,6 @@ static void set_phase(struct publisher *publisher, enum phase phase)
 }
 
 /* Waits for a change, or until clock_seconds() reaches the deadline. */
-static void wait_until(struct publisher *publisher, double deadline)
-{
-    double seconds = deadline - clock_seconds();
-    seconds = seconds < 0 ? 0 : seconds > 1 ? 1 : seconds;
-    struct timespec at;
-    clock_gettime(CLOCK_MONOTONIC, &at);
-    long nanos = at.tv_nsec + (long)(seconds * 1e9);
-    at = (struct timespec){at.tv_sec + nanos / 1000000000, nanos % 1000000000};
-    pthread_cond_timedwait(&publisher->changed, &publisher->lock, &at);
-}
-
 static void empty_snapshot(struct publisher *publisher)
 {
     struct snapshot *snapshot = &publisher->snapshot;
@@ -128,7 +115,7 @@ static void reconnect(struct publisher *publisher)
 {
     double deadline = clock_seconds() + publisher->retry_seconds;
     while (!publisher->stopping && clock_seconds() < deadline)
-        wait_until(publisher, deadline);
+        thread_wait_until(&publisher->changed, &publisher->lock, deadline);
     if (publisher->stopping)
         return;
     publisher->retry_seconds = 2 * publisher->retry_seconds + RETRY_SECONDS_MIN;
@@ -161,25 +148,6 @@ static void *run(void *context)
     return NULL;
 }
 
-/* The thread takes no signals, so that they wake the caller's. */
-static void start_thread(struct publisher *publisher)
-{
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&publisher->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&publisher->lock, NULL);
-
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&publisher->thread, NULL, run, publisher);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure)
-        log_fatal("cannot start a thread: %s", strerror(failure));
-}
-
 struct publisher *publisher_start(const struct schema *schema,
                                   const struct publisher_options *options, struct error *error)
 {
@@ -201,7 +169,9 @@ struct publisher *publisher_start(const struct schema *schema,
         .stats = {.connected = true},
     };
     empty_snapshot(publisher);
-    start_thread(publisher);
+    pthread_cond_init(&publisher->changed, NULL);
+    pthread_mutex_init(&publisher->lock, NULL);
+    publisher->thread = thread_start(run, publisher);
     return publisher;
 }
 
@@ -267,7 +237,7 @@ enum publish_result publisher_wait(struct publisher *publisher, double patience_
     /* Patience runs from the first failure, so that a caller's retries come to an end. */
     double deadline = publisher->failing_since + patience_seconds;
     while (publisher->phase == PHASE_AWAY && clock_seconds() < deadline)
-        wait_until(publisher, deadline);
+        thread_wait_until(&publisher->changed, &publisher->lock, deadline);
     enum publish_result result = publisher->is_current ? PUBLISH_DONE : PUBLISH_AGAIN;
     if (publisher->phase != PHASE_READY) {
         *error = publisher->failure;

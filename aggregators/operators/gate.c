@@ -21,16 +21,18 @@ static bool is_lower_bound(const struct op *op)
     return op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_LEAST;
 }
 
-/* Whether an encoded row is behind the encoded bound. */
-static bool is_behind(const struct op *op, struct text row, struct text bound)
+/* Whether a row is behind the bound, given how the two compare. */
+static bool is_behind(const struct op *op, int order)
 {
-    if (bound.length == 0)
-        return false;
-    /* No encoding is a prefix of another, so the row's later columns cannot matter. */
-    row.length = row.length < bound.length ? row.length : bound.length;
-    int order = text_compare(row, bound);
     bool level_is_behind = op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_MOST;
     return order < 0 || (order == 0 && level_is_behind);
+}
+
+/* No encoding is a prefix of another, so the row's later columns cannot matter. */
+static int compare_encoded(struct text row, struct text bound)
+{
+    row.length = row.length < bound.length ? row.length : bound.length;
+    return text_compare(row, bound);
 }
 
 static void init(struct op *op)
@@ -68,7 +70,7 @@ static void advance(struct op *op, struct worker *worker, struct gate_shard *sha
 
     struct lane *lane = op_lane(op, worker);
     struct bag_entry entry;
-    while (bag_first(&shard->ahead, &entry) && is_behind(op, entry.key, bound)) {
+    while (bag_first(&shard->ahead, &entry) && is_behind(op, compare_encoded(entry.key, bound))) {
         if (were_shown || !is_lower_bound(op))
             emit(op, worker, entry.key, were_shown ? -entry.count : entry.count);
         lane->bytes.length = 0;
@@ -83,12 +85,15 @@ static void advance(struct op *op, struct worker *worker, struct gate_shard *sha
     op_flush_rows(op, worker, lane);
 }
 
-static void encode(struct buffer *out, const struct batch *rows, size_t row, size_t start,
-                   size_t end)
+static void hold(struct gate_shard *shard, struct buffer *encoded, const struct batch *rows,
+                 size_t row)
 {
-    for (const struct vector *column = rows->columns + start; column < rows->columns + end;
-         column++)
-        ordered_write(out, column->storage, ASCENDING, vector_get(column, row));
+    encoded->length = 0;
+    for (size_t i = 0; i < rows->column_count; i++) {
+        const struct vector *column = &rows->columns[i];
+        ordered_write(encoded, column->storage, ASCENDING, vector_get(column, row));
+    }
+    bag_add(&shard->ahead, buffer_text(encoded), rows->weights[row]);
 }
 
 static void admit(struct op *op, struct worker *worker, struct gate_shard *shard,
@@ -97,20 +102,22 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
     struct lane *lane = op_lane(op, worker);
     struct batch *rows = &lane->out;
     op_unpack_run(exchange_layout(op->exchanges[0]), run, rows);
+    const struct vector *times = rows->columns;
+    struct value bound = {.is_null = true};
+    struct text encoded = buffer_text(&shard->bound);
+    if (encoded.length > 0)
+        bound = ordered_read(&encoded, times->storage, ASCENDING, &lane->text);
 
     uint16_t passing[BATCH_ROWS];
     size_t count = 0;
     for (size_t row = 0; row < run.count; row++) {
-        if (rows->columns[0].missing[row])
+        if (times->missing[row])
             continue;
-        lane->bytes.length = 0;
-        encode(&lane->bytes, rows, row, 0, 1);
-        bool behind = is_behind(op, buffer_text(&lane->bytes), buffer_text(&shard->bound));
-        if (!behind && !op->hub->is_last_tick) {
-            encode(&lane->bytes, rows, row, 1, rows->column_count);
-            bag_add(&shard->ahead, buffer_text(&lane->bytes), rows->weights[row]);
-        }
-        if (shard->bound.length > 0 && behind != is_lower_bound(op))
+        bool behind = !bound.is_null &&
+                      is_behind(op, value_compare(times->storage, vector_get(times, row), bound));
+        if (!behind && !op->hub->is_last_tick)
+            hold(shard, &lane->bytes, rows, row);
+        if (!bound.is_null && behind != is_lower_bound(op))
             passing[count++] = (uint16_t)row;
     }
     batch_keep_rows(rows, passing, count);

@@ -1,6 +1,8 @@
 /* GROUP BY. Workers aggregate into the exchange, and a tick merges those partial groups into the
  * shards. The first change to a group retracts its old row, and the end of the tick emits its new
  * one, so nothing but the accumulators is stored. */
+#include <math.h>
+
 #include "aggregators/op.h"
 #include "core/wire.h"
 
@@ -23,6 +25,11 @@ struct group {
 struct touched {
     uint64_t **rows;
     size_t count, capacity;
+};
+
+/* How a shard's table stood when the tick began, and the rows that it has taken since. */
+struct inflow {
+    size_t old_count, rows;
 };
 
 static void release_states(const void *context, uint64_t *row)
@@ -207,16 +214,23 @@ static size_t touch(struct touched *touched, uint64_t *const *rows, size_t count
     return old_count;
 }
 
+/* If the table must grow, grows it at once by what the rest of the tick is likely to add. */
+static void make_room(const struct group *group, size_t shard, struct table *table,
+                      struct inflow inflow, size_t count)
+{
+    double new_share =
+        fdim((double)table->count, (double)inflow.old_count) / (double)(inflow.rows + 1);
+    double likely = new_share * (double)exchange_rows_left(group->op.exchanges[0], shard);
+    table_reserve(table, group->layout, count + (size_t)fmin(likely, 2.0 * (double)table->count));
+}
+
 static void merge(struct group *group, struct worker *worker, struct table *table,
                   struct key_run partials, struct touched *touched)
 {
     uint64_t *rows[BATCH_ROWS];
     bool shows_empty = group->layout->field_count == 0 && table->count > 0;
-    bool moves = !table_has_room(table, partials.count);
     table_upsert(table, group->layout, partials, rows, NULL);
     reserve(touched, partials.count + 1);
-    if (moves)
-        find_touched(group, table, touched);
 
     uint64_t *others[BATCH_ROWS];
     emit(group, worker, others, touch(touched, rows, partials.count, shows_empty, others), -1);
@@ -291,8 +305,14 @@ static void tick(struct op *op, struct worker *worker, size_t shard)
     bool is_keyless = op->node->key_count == 0;
 
     struct touched touched = {0};
+    struct inflow inflow = {.old_count = table->count};
     struct collector collector = {.shard = shard};
     for (struct key_run partials; exchange_collect(op->exchanges[0], &collector, &partials);) {
+        if (!table_has_room(table, partials.count)) {
+            make_room(group, shard, table, inflow, partials.count);
+            find_touched(group, table, &touched);
+        }
+        inflow.rows += partials.count;
         if (group->member_count == 0 && !is_keyless)
             merge_distinct(group, worker, table, partials);
         else

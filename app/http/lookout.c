@@ -1,10 +1,8 @@
 #include "app/http/lookout.h"
 
-#include <pthread.h>
-#include <time.h>
-
 #include "core/clock.h"
 #include "core/log.h"
+#include "core/thread.h"
 
 static const double LOOK_SECONDS = 0.1;
 
@@ -95,9 +93,7 @@ struct lookout *lookout_start(const char *url, const char *pipeline, bool logs)
     pthread_mutex_init(&lookout->lock, NULL);
     pthread_cond_init(&lookout->news, NULL);
     refresh(lookout);
-    int failure = pthread_create(&lookout->thread, NULL, watch, lookout);
-    if (failure)
-        log_fatal("cannot start a thread: %s", strerror(failure));
+    lookout->thread = thread_start(watch, lookout);
     return lookout;
 }
 
@@ -135,12 +131,10 @@ struct sighting *lookout_latest(struct lookout *lookout)
 
 struct sighting *lookout_next(struct lookout *lookout, const struct sighting *seen)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
+    double deadline = clock_seconds() + 1;
     pthread_mutex_lock(&lookout->lock);
-    for (int late = 0; lookout->latest == seen && !lookout->is_stopping && !late;)
-        late = pthread_cond_timedwait(&lookout->news, &lookout->lock, &deadline);
+    for (bool is_early = true; lookout->latest == seen && !lookout->is_stopping && is_early;)
+        is_early = thread_wait_until(&lookout->news, &lookout->lock, deadline);
     pthread_mutex_unlock(&lookout->lock);
     return lookout->is_stopping ? NULL : lookout_latest(lookout);
 }
