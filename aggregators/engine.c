@@ -5,8 +5,8 @@
 #include "aggregators/operators/view.h"
 #include "core/wire.h"
 
-/* Changes may wait until they are as large as the state, within these bounds. The more there are,
- * the more of them each visit to a shard's tables serves. */
+/* Changes may wait until they are half as large as the state, within these bounds. The more there
+ * are, the more of them each visit to a shard's tables serves. */
 enum { WAITING_BYTES_MIN = 16 << 20, WAITING_BYTES_MAX = 128 << 20 };
 
 /* A view, and every operator that it depends on. */
@@ -242,10 +242,10 @@ static void take_turns(struct engine *engine, const bool *chosen)
     for (size_t level = 0; level < engine->level_count; level++)
         take_turn(engine, level, chosen);
 
-    int64_t bytes = 0;
+    int64_t bytes = -(int64_t)engine->hub.waiting_bytes; /* the operators count these too */
     for (size_t id = 0; id < engine->op_count; id++)
         bytes += engine->ops[id]->bytes;
-    bytes = bytes < WAITING_BYTES_MAX ? bytes : WAITING_BYTES_MAX;
+    bytes = bytes / 2 < WAITING_BYTES_MAX ? bytes / 2 : WAITING_BYTES_MAX;
     engine->waiting_limit = bytes > WAITING_BYTES_MIN ? (size_t)bytes : WAITING_BYTES_MIN;
 }
 
@@ -257,24 +257,39 @@ static size_t waiting_bytes(const struct op *op)
     return bytes;
 }
 
+static size_t fullest_op(const struct engine *engine)
+{
+    size_t fullest = 0;
+    for (size_t id = 0; id < engine->op_count; id++) {
+        if (waiting_bytes(engine->ops[id]) > waiting_bytes(engine->ops[fullest]))
+            fullest = id;
+    }
+    return fullest;
+}
+
+/* Gives a turn to the node and all above it. What it emits waits, and mostly cancels. */
+static void relieve_node(struct engine *engine, size_t node_id)
+{
+    bool *chosen = memory_zeroed(engine->op_count, sizeof *chosen);
+    chosen[node_id] = true;
+    for (size_t id = engine->plan->node_count; id-- > 0;) {
+        const struct node *node = engine->plan->nodes[id];
+        for (size_t i = 0; chosen[id] && i < node->input_count; i++)
+            chosen[node->inputs[i].source->id] = true;
+    }
+    take_turns(engine, chosen);
+    memory_free(chosen);
+}
+
 void engine_relieve(struct engine *engine)
 {
     while (engine_is_full(engine)) {
-        size_t fullest = 0;
-        for (size_t id = 0; id < engine->op_count; id++) {
-            if (waiting_bytes(engine->ops[id]) > waiting_bytes(engine->ops[fullest]))
-                fullest = id;
-        }
-        /* Its inputs must have their turns too, or a window's bound would never move. */
-        bool *chosen = memory_zeroed(engine->op_count, sizeof *chosen);
-        chosen[fullest] = true;
-        for (size_t id = engine->plan->node_count; id-- > 0;) {
-            const struct node *node = engine->plan->nodes[id];
-            for (size_t i = 0; chosen[id] && i < node->input_count; i++)
-                chosen[node->inputs[i].source->id] = true;
-        }
-        take_turns(engine, fullest < engine->plan->node_count ? chosen : NULL);
-        memory_free(chosen);
+        /* Below a window, waiting would only collect the keys that have left it. */
+        size_t id = fullest_op(engine);
+        if (id >= engine->plan->node_count || engine->plan->nodes[id]->kind == NODE_GATE)
+            take_turns(engine, NULL);
+        else
+            relieve_node(engine, id);
     }
 }
 
