@@ -3,7 +3,7 @@
 #ifndef AGGREGATORS_AGGREGATE_H
 #define AGGREGATORS_AGGREGATE_H
 
-#include "aggregators/expr.h"
+#include "aggregators/expressions/expr.h"
 #include "core/batch.h"
 
 enum aggregate_kind {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "aggregators/coercion.h"
+#include "aggregators/expressions/coercion.h"
 #include "core/calendar.h"
 #include "core/decay.h"
 #include "core/memory.h"

@@ -4,7 +4,7 @@
 #define AGGREGATORS_AGGREGATE_SQL_H
 
 #include "aggregators/aggregate.h"
-#include "aggregators/expr.h"
+#include "aggregators/expressions/expr.h"
 
 /* What a GROUP BY computes. Its output has the keys, then one column per aggregate. */
 struct grouping {

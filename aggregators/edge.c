@@ -1,7 +1,7 @@
 #include "aggregators/edge.h"
 
+#include "aggregators/expressions/program.h"
 #include "aggregators/ledger.h"
-#include "aggregators/program.h"
 #include "core/format.h"
 #include "core/hash.h"
 

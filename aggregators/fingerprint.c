@@ -1,6 +1,6 @@
 #include "aggregators/fingerprint.h"
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 #include "core/decay.h"
 #include "core/hash.h"
 

@@ -4,7 +4,7 @@
 #define AGGREGATORS_PLAN_H
 
 #include "aggregators/aggregate.h"
-#include "aggregators/expr.h"
+#include "aggregators/expressions/expr.h"
 #include "core/schema.h"
 #include "state/leaders.h"
 

@@ -14,7 +14,7 @@
 #include "app/command.h"
 #include "app/intake.h"
 #include "app/report.h"
-#include "ingest/consumer.h"
+#include "ingest/kafka/consumer.h"
 #include "state/publisher.h"
 
 /* clang-format off */

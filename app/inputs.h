@@ -5,7 +5,7 @@
 #include "app/command.h"
 #include "core/arena.h"
 #include "core/schema.h"
-#include "ingest/files.h"
+#include "ingest/files/files.h"
 
 /* Each operand is TABLE=FILE, or a bare FILE if the pipeline has one table. FILE may be a glob, or
  * "-" for standard input. With `use_defaults`, a table that no operand names reads its `file`

@@ -1,6 +1,6 @@
 #include "app/intake.h"
 
-#include "aggregators/program.h"
+#include "aggregators/expressions/program.h"
 #include "core/clock.h"
 #include "core/format.h"
 

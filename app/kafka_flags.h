@@ -4,7 +4,7 @@
 
 #include "app/command.h"
 #include "core/arena.h"
-#include "ingest/kafka.h"
+#include "ingest/kafka/settings.h"
 
 /* clang-format off */
 #define FLAG_KAFKA_PROPERTY {"X", "NAME=VALUE", "a librdkafka property; may be repeated", NULL, NULL}

@@ -3,7 +3,7 @@
 #define APP_REBUILD_H
 
 #include "app/store.h"
-#include "ingest/consumer.h"
+#include "ingest/kafka/consumer.h"
 
 /* Whether there is a checkpoint, and a view that it has no state for. */
 bool rebuild_is_needed(const struct restoration *restoration);

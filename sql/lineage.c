@@ -4,7 +4,7 @@
 #include "core/hash.h"
 #include "core/wire.h"
 #include "sql/algebra.h"
-#include "sql/optimise.h"
+#include "sql/optimiser/optimise.h"
 
 #define NO_VIEW SIZE_MAX
 

@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "core/log.h"
-#include "sql/hints.h"
-#include "sql/options.h"
-#include "sql/syntax.h"
-#include "sql/table.h"
-#include "sql/view.h"
+#include "sql/parser/hints.h"
+#include "sql/parser/syntax.h"
+#include "sql/statements/options.h"
+#include "sql/statements/table.h"
+#include "sql/statements/view.h"
 
 /* Settings and tables hold for the whole file, wherever they stand. */
 enum stage { STAGE_SETTINGS, STAGE_TABLES, STAGE_VIEWS, STAGE_COUNT };

@@ -11,7 +11,7 @@ struct pipeline {
     struct text sql;
     const char *warning; /* or NULL; pipeline_load() logs it */
     struct schema schema;
-    struct plan plan;   /* as written: see sql/optimise.h */
+    struct plan plan;   /* as written: see sql/optimiser/optimise.h */
     struct arena arena; /* owns all of it */
 };
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/tables.h"
 #include "core/cpu.h"
 

@@ -1,5 +1,5 @@
 /* Bit operators, on two's complement integers of the arguments' common width. */
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/tables.h"
 #include "core/cpu.h"
 

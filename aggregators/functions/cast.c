@@ -1,7 +1,7 @@
 /* CAST. The casts that coercion adds to everyday arithmetic have loops of their own, or cost
  * nothing; the rest go a value at a time through convert.h. */
-#include "aggregators/coercion.h"
-#include "aggregators/exact.h"
+#include "aggregators/expressions/coercion.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/convert.h"
 #include "core/calendar.h"
 #include "core/cpu.h"

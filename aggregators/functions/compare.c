@@ -1,6 +1,6 @@
 /* Comparisons and IN. NaN equals itself and is above every number. */
-#include "aggregators/coercion.h"
-#include "aggregators/exact.h"
+#include "aggregators/expressions/coercion.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/constant_set.h"
 #include "aggregators/functions/tables.h"
 #include "core/calendar.h"

@@ -6,7 +6,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_COMPILED_H
 #define AGGREGATORS_FUNCTIONS_COMPILED_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 /* The result lives in the arena, and must not point into `source`. NULL on failure. */
 typedef const void *compiler(struct arena *arena, struct text source, unsigned options,

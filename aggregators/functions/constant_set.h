@@ -2,7 +2,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_CONSTANT_SET_H
 #define AGGREGATORS_FUNCTIONS_CONSTANT_SET_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 /* With fewer constants, comparing whole vectors with each in turn is quicker. */
 enum { CONSTANT_SET_MIN = 8 };

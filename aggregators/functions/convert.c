@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/elements.h"
 #include "aggregators/functions/json_cursor.h"
 #include "core/calendar.h"

@@ -2,7 +2,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_CONVERT_H
 #define AGGREGATORS_FUNCTIONS_CONVERT_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 enum conversion { CONVERSION_UNDEFINED, CONVERSION_CAN_FAIL, CONVERSION_SAFE };
 

@@ -3,7 +3,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_ELEMENTS_H
 #define AGGREGATORS_FUNCTIONS_ELEMENTS_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 /* Of the elements of the list, or the values of the map, that is argument `index`. */
 static inline enum storage element_storage(const struct call *call, size_t index)

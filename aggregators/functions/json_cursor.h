@@ -5,7 +5,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_JSON_CURSOR_H
 #define AGGREGATORS_FUNCTIONS_JSON_CURSOR_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 #include "core/json.h"
 #include "core/scan.h"
 

@@ -1,5 +1,5 @@
 /* One value from the elements of a list. NULL elements are skipped. */
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/elements.h"
 #include "aggregators/functions/tables.h"
 #include "core/format.h"

@@ -2,7 +2,7 @@
  * one that is too large is infinite. */
 #include <math.h>
 
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
 #include "aggregators/functions/tables.h"
 
 /* Defines the kernel each_F, which applies the C function F to every row. */

@@ -1,7 +1,7 @@
 /* Several values as one that sorts as they do, for the planner. */
 #include <assert.h>
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 static uint8_t pack_row(struct call *call, const struct value *args, struct value *out)
 {

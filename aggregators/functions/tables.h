@@ -2,7 +2,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_TABLES_H
 #define AGGREGATORS_FUNCTIONS_TABLES_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 /* clang-format off */
 #define FUNCTION_TABLES(TABLE) \

@@ -2,7 +2,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_TEMPORAL_H
 #define AGGREGATORS_FUNCTIONS_TEMPORAL_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 #include "core/time_unit.h"
 
 /* Reads the unit that a call's first argument, a constant such as 'month', names. */

@@ -3,7 +3,7 @@
 #ifndef AGGREGATORS_FUNCTIONS_TEXT_RESULT_H
 #define AGGREGATORS_FUNCTIONS_TEXT_RESULT_H
 
-#include "aggregators/function.h"
+#include "aggregators/expressions/function.h"
 
 static inline void call_append(struct call *call, struct text text)
 {

@@ -8,7 +8,7 @@
 #include "core/log.h"
 #include "core/wire.h"
 #include "ingest/cluster/mail.h"
-#include "ingest/topics.h"
+#include "ingest/kafka/topics.h"
 
 static_assert((int)CLUSTER_SHARDS == (int)SHARD_COUNT, "a partition for each shard");
 

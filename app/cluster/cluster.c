@@ -4,7 +4,7 @@
 #include "app/cluster/instance.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "ingest/topics.h"
+#include "ingest/kafka/topics.h"
 #include "state/redis/connection.h"
 
 /* Kafka has answered a claim each time, so what failed after it is not an outage. */

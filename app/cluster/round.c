@@ -4,7 +4,7 @@
 #include "app/watchdog.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "ingest/topics.h"
+#include "ingest/kafka/topics.h"
 
 /* A change takes a round per operator. While they keep up, instances run this many rounds in an
  * interval; when behind, one, which adds up more rows before they are sent. */

@@ -3,7 +3,7 @@
 #include "app/cluster/instance.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "ingest/topics.h"
+#include "ingest/kafka/topics.h"
 
 /* Bounds the memory of checkpoints on their way in. */
 enum { SHARDS_LOADED_AT_ONCE = 8 };

@@ -1,6 +1,6 @@
 #include "ingest/cluster/mail.h"
 
-#include "ingest/topics.h"
+#include "ingest/kafka/topics.h"
 
 /* Within what a broker accepts by default. */
 enum { PART_BYTES_MAX = 900 << 10 };

@@ -8,7 +8,7 @@
 
 #include "core/buffer.h"
 #include "ingest/cluster/shards.h"
-#include "ingest/producer.h"
+#include "ingest/kafka/producer.h"
 
 /* `sender` is a shard, which no other producer names until this one's transaction has ended. */
 bool mail_send(struct producer *producer, const char *topic, size_t sender, size_t shard,

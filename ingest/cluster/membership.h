@@ -5,7 +5,7 @@
 #ifndef INGEST_CLUSTER_MEMBERSHIP_H
 #define INGEST_CLUSTER_MEMBERSHIP_H
 
-#include "ingest/client.h"
+#include "ingest/kafka/client.h"
 
 /* Callers only read it. */
 struct membership {

@@ -9,9 +9,9 @@
 #ifndef INGEST_CLUSTER_PROGRESS_H
 #define INGEST_CLUSTER_PROGRESS_H
 
-#include "ingest/client.h"
 #include "ingest/cluster/shards.h"
-#include "ingest/positions.h"
+#include "ingest/kafka/client.h"
+#include "ingest/kafka/positions.h"
 
 enum { NO_CHECKPOINT = -1, OWNER_NAME_BYTES = 96 };
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/wire.h"
-#include "ingest/positions.h"
+#include "ingest/kafka/positions.h"
 #include "sql/lineage.h"
 #include "state/checkpoint.h"
 #include "state/checkpoint_format.h"

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ingest/files.h"
+#include "ingest/files/files.h"
 #include "tests/fuzz/rig.h"
 
 #define WIDE                                                                                       \

@@ -7,7 +7,7 @@
 #include "core/format.h"
 #include "core/hash.h"
 #include "core/json.h"
-#include "ingest/record.h"
+#include "ingest/records/record.h"
 
 #define NOW INT64_C(1709510400000000) /* 2024-03-04 */
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_UNIT_EVALUATE_H
 #define TESTS_UNIT_EVALUATE_H
 
-#include "aggregators/program.h"
+#include "aggregators/expressions/program.h"
 #include "core/format.h"
 
 static struct arena test_arena;

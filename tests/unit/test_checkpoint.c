@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "aggregators/accumulators/accumulators.h"
-#include "sql/optimise.h"
+#include "sql/optimiser/optimise.h"
 #include "state/checkpoint.h"
 #include "state/checkpoint_format.h"
 

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
-#include "ingest/csv_column.h"
-#include "ingest/field.h"
+#include "ingest/files/csv_column.h"
+#include "ingest/values/field.h"
 
 static size_t draw(uint64_t *seed, size_t bound)
 {

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "aggregators/exact.h"
+#include "aggregators/expressions/exact.h"
+#include "aggregators/expressions/signature.h"
 #include "aggregators/functions/tables.h"
-#include "aggregators/signature.h"
 #include "core/decay.h"
 #include "core/hash.h"
 #include "tests/unit/evaluate.h"

@@ -8,7 +8,7 @@
 
 #include "core/format.h"
 #include "core/timezone.h"
-#include "ingest/field.h"
+#include "ingest/values/field.h"
 
 /* One column under some options. An expectation that starts with '!' is part of an error. */
 struct fixture {

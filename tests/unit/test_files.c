@@ -10,7 +10,7 @@
 
 #include "core/hash.h"
 #include "core/pool.h"
-#include "ingest/feed.h"
+#include "ingest/files/feed.h"
 
 enum { ROWS = 40000, READERS_MAX = 5 };
 

@@ -11,8 +11,8 @@
 #include "core/hash.h"
 #include "core/ordered.h"
 #include "core/timezone.h"
-#include "ingest/encode.h"
-#include "ingest/record.h"
+#include "ingest/records/encode.h"
+#include "ingest/records/record.h"
 
 #define BYTES(literal) ((struct text){literal, sizeof(literal) - 1})
 

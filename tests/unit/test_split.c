@@ -7,7 +7,7 @@
 #include <csv.h>
 
 #include "core/hash.h"
-#include "ingest/split.h"
+#include "ingest/files/split.h"
 
 static const struct dialect COMMAS = {{",", 1}, '"', '\n', false};
 

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "core/memory.h"
+#include "sql/parser/syntax.h"
 #include "sql/pipeline.h"
-#include "sql/syntax.h"
 
 #define TABLE "CREATE TABLE t (id INT, price INT, s TEXT, ts TIMESTAMP) WITH (time = 'ts');\n"
 #define VIEW "CREATE VIEW v AS "

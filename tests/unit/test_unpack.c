@@ -6,9 +6,9 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
-#include "ingest/pack.h"
-#include "ingest/positions.h"
-#include "ingest/unpack.h"
+#include "ingest/kafka/positions.h"
+#include "ingest/records/pack.h"
+#include "ingest/records/unpack.h"
 
 static uint64_t seed;
 

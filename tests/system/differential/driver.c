@@ -23,8 +23,8 @@
 #include "core/decay.h"
 #include "core/format.h"
 #include "core/log.h"
-#include "ingest/record.h"
-#include "sql/optimise.h"
+#include "ingest/records/record.h"
+#include "sql/optimiser/optimise.h"
 #include "sql/pipeline.h"
 #include "state/bag.h"
 

@@ -1,0 +1,335 @@
+/* tally run */
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sys/stat.h>
+
+#include "app/commands/run_profiles.h"
+#include "app/driver.h"
+#include "app/http/server.h"
+#include "app/inputs.h"
+#include "app/output.h"
+#include "app/progress.h"
+#include "core/clock.h"
+#include "core/log.h"
+#include "sql/optimiser/optimise.h"
+
+struct run {
+    const struct arguments *arguments;
+    struct driver_options options;
+    enum output_format format;
+    bool prints_profiles; /* in place of views */
+
+    struct pipeline *pipeline;
+    bool *printed, *wanted; /* per view */
+    struct file_list files;
+    struct file_input *input;
+    struct driver *driver;
+    struct publisher *publisher; /* NULL without --redis */
+    struct http_server *http;    /* NULL without --http */
+    struct progress progress;
+    bool is_finished;
+};
+
+static bool read_flags(struct run *run, struct error *error)
+{
+    const struct arguments *arguments = run->arguments;
+    if (!driver_read_flags(arguments, &run->options, error) ||
+        !output_parse_format(flag_text(arguments, "format"), &run->format, error))
+        return false;
+    int profile_flags = flag_given(arguments, "profile") + flag_given(arguments, "profiles");
+    run->prints_profiles = profile_flags > 0;
+    if (run->prints_profiles &&
+        (profile_flags > 1 || flag_given(arguments, "view") || flag_given(arguments, "out")))
+        return error_set(error, "--profile and --profiles print in place of the views, so each "
+                                "goes without --view, --out and the other");
+    if (flag_given(arguments, "out") && run->format == OUTPUT_TABLE) {
+        if (flag_given(arguments, "format"))
+            return error_set(error, "--out writes csv or json");
+        run->format = OUTPUT_CSV;
+    }
+    return true;
+}
+
+static bool choose_view(struct run *run, const char *name, struct error *error)
+{
+    const struct schema *schema = &run->pipeline->schema;
+    for (size_t view = 0; view < schema->view_count; view++) {
+        if (text_equal_nocase(text_of(schema->views[view].name), text_of(name)))
+            return run->printed[view] = true;
+    }
+    error_set(error, "there is no view \"%s\"; the views are", name);
+    for (size_t view = 0; view < schema->view_count; view++)
+        error_set(error, "%s%s %s", error->message, view ? "," : "", schema->views[view].name);
+    return false;
+}
+
+/* Only views that are printed or published are computed. */
+static bool choose_views(struct run *run, struct error *error)
+{
+    const struct schema *schema = &run->pipeline->schema;
+    run->printed = arena_array(&run->pipeline->arena, schema->view_count, sizeof(bool));
+    const char *name;
+    for (size_t i = 0; (name = flag_nth(run->arguments, "view", i)); i++) {
+        if (!choose_view(run, name, error))
+            return false;
+    }
+    bool prints_any = false;
+    run->wanted = arena_array(&run->pipeline->arena, schema->view_count, sizeof(bool));
+    for (size_t view = 0; view < schema->view_count; view++) {
+        bool publish = schema->views[view].publish;
+        if (run->prints_profiles)
+            run->printed[view] = publish && schema->views[view].tags;
+        else
+            run->printed[view] |= publish && !flag_given(run->arguments, "view");
+        prints_any |= run->printed[view];
+        run->wanted[view] = run->printed[view] || (publish && flag_given(run->arguments, "redis"));
+    }
+    if (run->prints_profiles && !prints_any)
+        return error_set(error, "there are no profiles: they come from views created WITH "
+                                "(profile = 'user_id')");
+    return true;
+}
+
+static struct file_counts total_counts(const struct run *run)
+{
+    struct file_counts total = {0};
+    for (size_t table = 0; table < run->pipeline->schema.table_count; table++) {
+        struct file_counts counts = file_input_counts(run->input, table);
+        total.rows += counts.rows;
+        total.bytes += counts.bytes;
+        total.rejects += counts.rejects;
+    }
+    return total;
+}
+
+static void show_progress(void *context)
+{
+    struct run *run = context;
+    struct file_progress files = file_input_progress(run->input);
+    double fraction = files.bytes_total ? (double)files.bytes_done / (double)files.bytes_total : -1;
+    progress_update(&run->progress, total_counts(run).rows, fraction);
+}
+
+static bool start(struct run *run, struct error *error)
+{
+    const struct schema *schema = &run->pipeline->schema;
+    struct file_options options = {run->options.worker_count, flag_text(run->arguments, "rejects")};
+    run->input = file_input_open(schema, run->files, options, error);
+    if (!run->input)
+        return false;
+    if (flag_given(run->arguments, "redis")) {
+        struct publisher_options redis = {.url = flag_text(run->arguments, "redis")};
+        run->publisher = publisher_start(schema, &redis, error);
+        if (!run->publisher || !http_start(run->http, schema->name, HTTP_BESIDE_ENGINE, error))
+            return false;
+    }
+    run->progress = progress_start();
+    run->driver = driver_create(&run->pipeline->plan, run->options);
+    run->driver->stops_at_failed_row = true;
+    run->driver->watch = run->progress.enabled ? show_progress : NULL;
+    run->driver->context = run;
+    return true;
+}
+
+static void fill_snapshot(void *context, struct snapshot *snapshot)
+{
+    struct run *run = context;
+    size_t count = run->pipeline->schema.table_count;
+    struct table_report *tables = arena_array(&snapshot->arena, count, sizeof *tables);
+    for (size_t table = 0; table < count; table++) {
+        struct file_counts counts = file_input_counts(run->input, table);
+        tables[table] = (struct table_report){(int64_t)counts.rows, (int64_t)counts.rejects, -1};
+    }
+    struct report report = {.tables = tables, .is_finished = run->is_finished};
+    driver_fill_snapshot(run->driver, &report, snapshot);
+}
+
+/* Reads the files before `end`, and ticks. */
+static bool read_files(struct run *run, size_t end, struct error *error)
+{
+    file_input_end_before(run->input, end);
+    for (size_t worker = 0; worker < run->options.worker_count; worker++)
+        driver_set_reader(run->driver, worker, file_input_reader(run->input, worker));
+    for (;;) {
+        enum read_result result =
+            driver_pump(run->driver, run->publisher ? run->options.interval : INFINITY, error);
+        if (result == READ_FAILED)
+            return false;
+        bool is_last = result == READ_END && end == run->files.count;
+        if (is_last)
+            engine_end_input(run->driver->engine);
+        driver_tick(run->driver);
+        if (is_last)
+            return true;
+        if (run->publisher && !publisher_check(run->publisher, error))
+            return false;
+        if (run->publisher)
+            driver_publish(run->publisher, fill_snapshot, run);
+        if (result == READ_END)
+            return true;
+    }
+}
+
+static bool consume(struct run *run, struct error *error)
+{
+    const struct file_source *files = run->files.sources;
+    for (size_t end = 1; end <= run->files.count; end++) {
+        bool ends_table = end == run->files.count || files[end].table != files[end - 1].table;
+        if (ends_table && !read_files(run, end, error))
+            return false;
+    }
+    run->is_finished = true;
+    /* Only now: a row that failed on the way may have been retracted since. */
+    return driver_check_views(run->driver, error) &&
+           (!run->publisher || driver_publish_last(run->publisher, fill_snapshot, run, error));
+}
+
+static void print_view(struct run *run, struct output *output, size_t view)
+{
+    const struct schema *schema = &run->pipeline->schema;
+    struct rowset rows = {0};
+    int64_t *stream_times = arena_array(&rows.arena, schema->table_count, sizeof *stream_times);
+    for (size_t table = 0; table < schema->table_count; table++)
+        stream_times[table] = engine_stream_time(run->driver->engine, table);
+    engine_read_view(run->driver->engine, view, &rows);
+    output_view(output, &schema->views[view], &rows, stream_times);
+    rowset_free(&rows);
+}
+
+static bool write_files(struct run *run, const char *directory, struct error *error)
+{
+    if (mkdir(directory, 0777) != 0 && errno != EEXIST)
+        return error_set(error, "cannot create %s: %s", directory, strerror(errno));
+    const struct schema *schema = &run->pipeline->schema;
+    for (size_t view = 0; view < schema->view_count; view++) {
+        const char *name = schema->views[view].name;
+        if (!run->printed[view])
+            continue;
+        if (strchr(name, '/'))
+            return error_set(error, "view \"%s\" has a / in its name, which a file cannot", name);
+        const char *path = arena_printf(&run->pipeline->arena, "%s/%s.%s", directory, name,
+                                        run->format == OUTPUT_JSON ? "json" : "csv");
+        struct output *output = output_open(path, run->format, error);
+        if (!output)
+            return false;
+        print_view(run, output, view);
+        if (!output_close(output, error))
+            return false;
+    }
+    return true;
+}
+
+static bool print_views(struct run *run, struct error *error)
+{
+    if (flag_given(run->arguments, "out"))
+        return write_files(run, flag_text(run->arguments, "out"), error);
+    struct output *output = output_open(NULL, run->format, error);
+    if (!output)
+        return false;
+    const struct schema *schema = &run->pipeline->schema;
+    if (run->prints_profiles) {
+        bool found = run_print_profiles(run->arguments, schema, run->driver->engine, output, error);
+        return output_close(output, error) && found;
+    }
+    for (size_t view = 0; view < schema->view_count; view++) {
+        if (run->printed[view]) {
+            output_title(output, schema->views[view].name);
+            print_view(run, output, view);
+        }
+    }
+    return output_close(output, error);
+}
+
+static void summarise(const struct run *run)
+{
+    const struct schema *schema = &run->pipeline->schema;
+    for (size_t table = 0; table < schema->table_count; table++) {
+        struct file_counts counts = file_input_counts(run->input, table);
+        log_info("%s: %" PRIu64 " rows, %" PRIu64 " bytes", schema->tables[table].name, counts.rows,
+                 counts.bytes);
+    }
+    struct file_counts total = total_counts(run);
+    if (total.rejects > 0)
+        log_warning("%" PRIu64 " bad row%s set aside in %s", total.rejects,
+                    total.rejects == 1 ? "" : "s", flag_text(run->arguments, "rejects"));
+    log_info("done in %.2f s", clock_seconds() - run->progress.started);
+}
+
+static enum exit_status execute(struct run *run, struct error *error)
+{
+    const struct arguments *arguments = run->arguments;
+    if (!read_flags(run, error))
+        return EXIT_USAGE;
+    run->pipeline = pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
+    if (!run->pipeline)
+        return EXIT_FAILED;
+    if (!choose_views(run, error))
+        return EXIT_USAGE;
+    enum exit_status status = inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
+                                             arguments->operand_count - 1, true,
+                                             &run->pipeline->arena, &run->files, error);
+    if (status == EXIT_DONE)
+        status = http_open(arguments, &run->http, error);
+    if (status != EXIT_DONE)
+        return status;
+
+    inputs_take_turns(&run->pipeline->schema, run->files);
+    pipeline_optimise(run->pipeline, run->wanted);
+
+    bool ok = start(run, error) && consume(run, error);
+    progress_finish(&run->progress);
+    if (!ok || !print_views(run, error))
+        return EXIT_FAILED;
+    summarise(run);
+    return EXIT_DONE;
+}
+
+static enum exit_status run_pipeline(const struct arguments *arguments, struct error *error)
+{
+    struct run run = {.arguments = arguments};
+    enum exit_status status = execute(&run, error);
+    publisher_stop(run.publisher);
+    driver_destroy(run.driver);
+    file_input_destroy(run.input);
+    if (run.http && status == EXIT_DONE) {
+        stop_on_signal();
+        log_info("the input has ended; the dashboard stays up until Ctrl-C");
+        http_wait_for_stop();
+    }
+    http_close(run.http);
+    pipeline_destroy(run.pipeline);
+    return status;
+}
+
+static const struct flag FLAGS[] = {
+    {"view", "NAME", "print only this view; may be repeated", NULL, NULL},
+    {"profile", "ID", "print this user's tags; may be repeated", NULL, NULL},
+    {"profiles", NULL, "print the wide table of all users' tags", NULL, NULL},
+    FLAG_FORMAT,
+    {"out", "DIR", "write DIR/VIEW.csv, or .json, and print nothing", NULL, NULL},
+    {"rejects", "FILE", "set bad rows aside there, and go on", NULL, NULL},
+    {"redis", "URL", "also publish the views there while reading", NULL, NULL},
+    {"interval", "TIME", "between snapshots, with --redis", NULL, "1s"},
+    FLAG_HTTP,
+    FLAG_HTTP_TOKEN,
+    FLAG_WORKERS,
+    FLAG_MEMORY_LIMIT,
+    FLAG_PIPELINE,
+    {0},
+};
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "PIPELINE.sql [TABLE=FILE ...]",
+    .operands_min = 1,
+    .operands_max = SIZE_MAX,
+    .summary = "compute the views from files, with no broker",
+    .details = "A table that is not named reads its `file` option. A table may be named many\n"
+               "times, FILE may be a glob, and - is standard input.",
+    .flags = FLAGS,
+    .examples = "  tally run shop.sql\n"
+                "  tally run shop.sql orders='2024/*.csv.gz' --view top_items --format csv\n"
+                "  tail -f orders.csv | tally run shop.sql orders=- --redis redis://localhost\n",
+    .run = run_pipeline,
+};

@@ -1,0 +1,14 @@
+/* Profiles straight from the engine, for `tally run`. */
+#ifndef APP_COMMANDS_RUN_PROFILES_H
+#define APP_COMMANDS_RUN_PROFILES_H
+
+#include "aggregators/engine.h"
+#include "app/command.h"
+#include "app/output.h"
+
+/* Prints the users named by --profile, or with --profiles the wide table. Fails on an unknown id.
+ */
+bool run_print_profiles(const struct arguments *arguments, const struct schema *schema,
+                        struct engine *engine, struct output *output, struct error *error);
+
+#endif

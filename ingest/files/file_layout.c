@@ -1,0 +1,391 @@
+#include "ingest/files/file_layout.h"
+
+#include <ctype.h>
+
+#include "core/json.h"
+#include "core/memory.h"
+#include "core/utf8.h"
+
+#define NO_FIELD SIZE_MAX
+#define SEVERAL_FIELDS (SIZE_MAX - 1)
+
+static bool starts_with(struct text text, const char *prefix)
+{
+    return text_starts_with(text, text_of(prefix));
+}
+
+struct text file_without_mark(struct text text)
+{
+    return starts_with(text, BYTE_ORDER_MARK) ? text_after(text, strlen(BYTE_ORDER_MARK)) : text;
+}
+
+/* Steps over what people put between the words of a name. */
+static struct text skip_filler(struct text name)
+{
+    static const char *const fillers[] = {" ",  "_",  "-",      ".",      "\t",           "\r",
+                                          "\n", "\"", "\u00a0", "\u3000", BYTE_ORDER_MARK};
+    for (size_t i = 0; i < COUNT_OF(fillers);) {
+        if (starts_with(name, fillers[i])) {
+            name = text_after(name, strlen(fillers[i]));
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return name;
+}
+
+int name_likeness(struct text a, struct text b)
+{
+    a = text_trim(a);
+    b = text_trim(b);
+    if (text_equal_nocase(a, b))
+        return text_equal(a, b) ? 3 : 2;
+    for (bool any = false;; any = true, a = text_after(a, 1), b = text_after(b, 1)) {
+        a = skip_filler(a);
+        b = skip_filler(b);
+        if (a.length == 0 || b.length == 0)
+            return any && a.length == b.length;
+        if (tolower((unsigned char)a.bytes[0]) != tolower((unsigned char)b.bytes[0]))
+            return 0;
+    }
+}
+
+static size_t find_field(struct row_fields row, const char *name)
+{
+    size_t found = NO_FIELD;
+    int best = 0;
+    for (size_t i = 0; i < row.filled; i++) {
+        const int score = name_likeness(row.texts[i], text_of(name));
+        if (score > 0 && score >= best)
+            found = score > best ? i : SEVERAL_FIELDS;
+        best = score > best ? score : best;
+    }
+    return found;
+}
+
+bool file_layout_is_header(const struct file_layout *layout, struct row_fields row)
+{
+    if (!layout->names || row.filled != layout->width)
+        return false;
+    for (size_t i = 0; i < row.filled; i++) {
+        if (!name_likeness(row.texts[i], layout->names[i]))
+            return false;
+    }
+    return true;
+}
+
+bool file_encoding_error(const struct text_options *options, struct error *error)
+{
+    if (options->encoding)
+        return error_set(error, "the text is not valid %s; check the table's `encoding` option",
+                         options->encoding);
+    return error_set(error, "the text is not UTF-8; name its encoding in the table's options, "
+                            "such as encoding = 'gbk', 'windows-1252' or 'utf-16'");
+}
+
+static bool is_other_archive(struct text head)
+{
+    enum { TAR_MAGIC_AT = 257, BZIP2_BLOCK_AT = 4 };
+    return starts_with(head, "\3757zXZ") ||
+           (starts_with(head, "BZh") && head.length > BZIP2_BLOCK_AT &&
+            starts_with(text_after(head, BZIP2_BLOCK_AT), "1AY&SY")) ||
+           (head.length > TAR_MAGIC_AT && head.bytes[TAR_MAGIC_AT - 1] == '\0' &&
+            starts_with(text_after(head, TAR_MAGIC_AT), "ustar"));
+}
+
+bool file_check_is_text(const struct text_options *options, struct text head, struct error *error)
+{
+    if (starts_with(head, "\x1f\x8b") || starts_with(head, "\x28\xb5\x2f\xfd"))
+        return error_set(error, "it is compressed; give it a name that ends in .gz or .zst, or "
+                                "decompress it into a pipe");
+    if (starts_with(head, "PK\x03\x04") || starts_with(head, "\xd0\xcf\x11\xe0"))
+        return error_set(error, "it is a spreadsheet or an archive; save a spreadsheet as CSV, "
+                                "and give an archive a name that ends in .zip");
+    if (is_other_archive(head))
+        return error_set(error, "it is a tar, bzip2 or xz file; unpack it first, or into a pipe");
+    if (starts_with(head, "PAR1\x15"))
+        return error_set(error, "it is a Parquet file; tally reads CSV and JSON Lines");
+    if (head.length >= 2 && (memchr(head.bytes, 0, 2) || memchr(head.bytes, 0xff, 2)))
+        return file_encoding_error(options, error);
+    return true;
+}
+
+static bool has_json_name(const char *name)
+{
+    static const char *const suffixes[] = {".jsonl", ".ndjson", ".json"};
+    const char *slash = strrchr(name, '/');
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *found = strcasestr(slash ? slash : name, suffixes[i]);
+        const char *rest = found ? found + strlen(suffixes[i]) : NULL;
+        if (rest && (!*rest || strcmp(rest, ".gz") == 0 || strcmp(rest, ".zst") == 0))
+            return true;
+    }
+    return false;
+}
+
+bool file_is_json_lines(const char *name, struct text head)
+{
+    head = text_trim(file_without_mark(head));
+    return has_json_name(name) ||
+           (starts_with(head, "{") && starts_with(text_trim(text_after(head, 1)), "\""));
+}
+
+char file_line_break(struct text head)
+{
+    size_t i = 0;
+    while (i < head.length && head.bytes[i] != '\r' && head.bytes[i] != '\n')
+        i++;
+    if (i == head.length)
+        return '\n';
+    while (i < head.length && head.bytes[i] == '\r')
+        i++;
+    return i < head.length && head.bytes[i] == '\n' ? '\n' : '\r';
+}
+
+/* One attempt at a file's layout. */
+struct search {
+    const struct table_schema *table;
+    size_t stored_count;
+    struct text head;
+    bool is_whole;
+    struct file_layout layout;
+    struct text delimiters[sizeof USUAL_DELIMITERS - 1];
+    size_t delimiter_count;
+    struct arena scratch;
+
+    /* The line that names the most columns, to explain a failure. */
+    struct row_fields best;
+    size_t best_matches, best_line;
+};
+
+static size_t count_matches(const struct table_schema *table, struct row_fields row)
+{
+    size_t matches = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        matches += !column->generated && find_field(row, column->name) != NO_FIELD;
+    }
+    return matches;
+}
+
+static bool explain_missing_header(const struct search *search, struct error *error)
+{
+    const struct table_schema *table = search->table;
+    if (search->best.filled == 0)
+        return error_set(error, "it is empty, but table %s expects a header", table->name);
+
+    struct buffer names = {0}, missing = {0};
+    for (size_t i = 0; i < search->best.filled && names.length < 600; i++) {
+        const struct text name = search->best.texts[i];
+        buffer_append_string(&names, i ? ", " : "");
+        buffer_append_text(&names, name);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (!column->generated && find_field(search->best, column->name) == NO_FIELD)
+            buffer_printf(&missing, "%s%s", missing.length ? ", " : "", column->name);
+    }
+
+    if (!utf8_is_valid(buffer_text(&names)))
+        file_encoding_error(&table->text, error);
+    else if (search->best_matches > 0)
+        error_set(error,
+                  "the header on line %zu lacks %.600s, which table %s declares; it has %.700s",
+                  search->best_line, buffer_string(&missing), table->name, buffer_string(&names));
+    else
+        error_set(error,
+                  "no header names the columns of table %s (%.600s); set header = false if the "
+                  "file has none, or `delimiter` if that is not a comma, semicolon, tab or pipe",
+                  table->name, buffer_string(&missing));
+    buffer_free(&names);
+    buffer_free(&missing);
+    return false;
+}
+
+static bool adopt_header(struct search *search, struct row_fields row, struct arena *arena,
+                         struct error *error)
+{
+    const struct table_schema *table = search->table;
+    struct file_layout *layout = &search->layout;
+    layout->dialect.padded |= row.indented;
+    layout->width = row.filled;
+    layout->names = arena_array(arena, row.filled, sizeof *layout->names);
+    for (size_t i = 0; i < row.filled; i++)
+        layout->names[i] = arena_text(arena, text_trim(row.texts[i]));
+
+    layout->fields = arena_array(arena, table->column_count, sizeof *layout->fields);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        layout->fields[i] = column->generated ? NO_FIELD : find_field(row, column->name);
+        if (layout->fields[i] == SEVERAL_FIELDS)
+            return error_set(error, "the header names %s more than once", column->name);
+    }
+    return true;
+}
+
+/* Tries the line at layout.body with each delimiter, and leaves the best in the layout. */
+static struct row_fields read_best_header(struct search *search, size_t *matches)
+{
+    struct dialect dialect = search->layout.dialect;
+    struct row_fields best = {0};
+    *matches = 0;
+    for (size_t i = 0; i < search->delimiter_count; i++) {
+        dialect.delimiter = search->delimiters[i];
+        const struct row_fields row = dialect_read_row(
+            &dialect, text_after(search->head, search->layout.body), &search->scratch);
+        const size_t count = count_matches(search->table, row);
+        if (i == 0 || count > *matches) {
+            best = row;
+            *matches = count;
+            search->layout.dialect = dialect;
+        }
+    }
+    return best;
+}
+
+/* The length of the line at layout.body with its break, or 0 if it has not all arrived. */
+static size_t line_length(const struct search *search)
+{
+    const struct text rest = text_after(search->head, search->layout.body);
+    const char *end = memchr(rest.bytes, search->layout.dialect.line_break, rest.length);
+    if (end)
+        return (size_t)(end - rest.bytes) + 1;
+    return search->is_whole ? rest.length : 0;
+}
+
+static enum layout_result find_header(struct search *search, struct arena *arena,
+                                      struct error *error)
+{
+    struct file_layout *layout = &search->layout;
+    for (size_t line = 1; line <= HEADER_LINES_MAX; line++) {
+        const size_t length = line_length(search);
+        if (length == 0 && !search->is_whole)
+            return LAYOUT_NEEDS_MORE;
+        if (length == 0)
+            break;
+
+        size_t matches;
+        const struct row_fields row = read_best_header(search, &matches);
+        if (!row.terminated && !search->is_whole)
+            return LAYOUT_NEEDS_MORE;
+        if (matches == search->stored_count) {
+            layout->body += row.length;
+            return adopt_header(search, row, arena, error) ? LAYOUT_FOUND : LAYOUT_FAILED;
+        }
+        if (matches > search->best_matches || search->best.filled == 0) {
+            search->best = row;
+            search->best_matches = matches;
+            search->best_line = line;
+        }
+        layout->title_lines += row.filled > 0;
+        layout->body += length;
+    }
+    explain_missing_header(search, error);
+    return LAYOUT_FAILED;
+}
+
+/* Takes the delimiter that gives the first row one field per column, or else a comma. */
+static enum layout_result choose_delimiter(struct search *search, struct error *error)
+{
+    struct file_layout *layout = &search->layout;
+    struct text rest = text_after(search->head, layout->body);
+    while (starts_with(rest, "\n") || starts_with(rest, "\r"))
+        rest = text_after(rest, 1);
+
+    struct dialect dialect = layout->dialect;
+    size_t fitting = 0;
+    for (size_t i = 0; i < search->delimiter_count; i++) {
+        dialect.delimiter = search->delimiters[i];
+        const struct row_fields row = dialect_read_row(&dialect, rest, &search->scratch);
+        if (!row.terminated && !search->is_whole)
+            return LAYOUT_NEEDS_MORE;
+        if (row.filled <= search->stored_count && row.count >= search->stored_count) {
+            layout->dialect = dialect;
+            /* One space could be part of a value. Several in step are the writer's habit. */
+            layout->dialect.padded |= row.indented && row.filled > 2;
+            fitting++;
+        }
+    }
+    if (fitting <= 1)
+        return LAYOUT_FOUND;
+    error_set(error, "more than one delimiter fits the first row; set the table's `delimiter`");
+    return LAYOUT_FAILED;
+}
+
+static enum layout_result lay_out_by_position(struct search *search, struct arena *arena,
+                                              struct error *error)
+{
+    if (search->stored_count > 1) {
+        const enum layout_result result = choose_delimiter(search, error);
+        if (result != LAYOUT_FOUND)
+            return result;
+    }
+    struct file_layout *layout = &search->layout;
+    const struct table_schema *table = search->table;
+    layout->fields = arena_array(arena, table->column_count, sizeof *layout->fields);
+    for (size_t i = 0; i < table->column_count; i++)
+        layout->fields[i] = table->columns[i].generated ? NO_FIELD : layout->width++;
+    return LAYOUT_FOUND;
+}
+
+/* Without a header, a first field that looks like JSON may well be one. */
+static bool may_start_with_json_field(const struct table_schema *table)
+{
+    return !table->text.header && type_storage(table->columns[0].type) == STORAGE_TEXT &&
+           (table->text.delimiter || table->columns[0].type.id != TYPE_TEXT ||
+            table->column_count == 1);
+}
+
+static enum layout_result detect(struct search *search, const char *name, struct arena *arena,
+                                 struct error *error)
+{
+    const struct table_schema *table = search->table;
+    struct file_layout *layout = &search->layout;
+    if (!dialect_from_options(&table->text, &layout->dialect, error) ||
+        !file_check_is_text(&table->text, search->head, error))
+        return LAYOUT_FAILED;
+
+    search->delimiters[0] = layout->dialect.delimiter;
+    search->delimiter_count = table->text.delimiter ? 1 : COUNT_OF(search->delimiters);
+    for (size_t i = 0; !table->text.delimiter && i < search->delimiter_count; i++)
+        search->delimiters[i] = (struct text){&USUAL_DELIMITERS[i], 1};
+    layout->dialect.delimiter = search->delimiters[0];
+    layout->dialect.line_break = file_line_break(search->head);
+    layout->body = search->head.length - file_without_mark(search->head).length;
+
+    /* A last '\r' could yet be followed by '\n'. */
+    const bool may_be_crlf = layout->dialect.line_break == '\r' &&
+                             line_length(search) == search->head.length - layout->body;
+    const bool is_blank = text_trim(text_after(search->head, layout->body)).length == 0;
+    if (!search->is_whole && (line_length(search) == 0 || may_be_crlf || is_blank))
+        return LAYOUT_NEEDS_MORE;
+
+    if (file_is_json_lines(name, may_start_with_json_field(table) ? text_of("") : search->head)) {
+        layout->is_json = true;
+        layout->dialect.quote = NO_QUOTE;
+        return LAYOUT_FOUND;
+    }
+    return table->text.header ? find_header(search, arena, error)
+                              : lay_out_by_position(search, arena, error);
+}
+
+enum layout_result file_layout_detect(const struct table_schema *table, const char *name,
+                                      struct text head, bool is_whole, struct arena *arena,
+                                      struct file_layout *out, struct error *error)
+{
+    struct search search = {.table = table, .head = head, .is_whole = is_whole};
+    if (head.length == 0)
+        search.head = text_of("");
+    if (head.length >= HEADER_BYTES_MAX) {
+        search.head.length = HEADER_BYTES_MAX;
+        search.is_whole = true;
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        search.stored_count += !table->columns[i].generated;
+
+    const enum layout_result result = detect(&search, name, arena, error);
+    arena_free(&search.scratch);
+    *out = search.layout;
+    return result;
+}

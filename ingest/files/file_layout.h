@@ -1,0 +1,56 @@
+/* Works out from the first lines of a file how its rows are laid out. The declared columns tell
+ * which line is the header and what separates it. */
+#ifndef INGEST_FILES_FILE_LAYOUT_H
+#define INGEST_FILES_FILE_LAYOUT_H
+
+#include "ingest/files/dialect.h"
+
+/* How far down a file its header may be. */
+enum { HEADER_LINES_MAX = 100, HEADER_BYTES_MAX = 1 << 20 };
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The delimiters that are tried when none is given. */
+#define USUAL_DELIMITERS ",;\t|"
+
+struct file_layout {
+    bool is_json; /* a JSON object on each line; only `dialect` and `body` then apply */
+    struct dialect dialect;
+    size_t body;        /* the offset of the first row */
+    size_t title_lines; /* above the header, and not blank */
+    size_t width;       /* fields in a row, without trailing separators */
+    size_t *fields;     /* fields[column] is the place in a row of a stored column */
+    struct text *names; /* the header's `width` names, or NULL if there is none */
+};
+
+enum layout_result { LAYOUT_FOUND, LAYOUT_NEEDS_MORE, LAYOUT_FAILED };
+
+/* `head` is the start of the file called `name`, and all of it if `is_whole`. The answer does not
+ * depend on how much more than needed it holds. The layout lives in the arena. A message does not
+ * name the file. */
+enum layout_result file_layout_detect(const struct table_schema *table, const char *name,
+                                      struct text head, bool is_whole, struct arena *arena,
+                                      struct file_layout *out, struct error *error);
+
+/* 0 for different names. Closer spellings score higher: "Order ID" is a fair order_id. */
+int name_likeness(struct text a, struct text b);
+
+/* Without a byte order mark at its start. */
+struct text file_without_mark(struct text text);
+
+/* Whether the file's name or first bytes say that it holds JSON Lines. */
+bool file_is_json_lines(const char *name, struct text head);
+
+/* '\r' if the first line ends with that alone, else '\n'. */
+char file_line_break(struct text head);
+
+/* Whether a row spells the layout's header again. */
+bool file_layout_is_header(const struct file_layout *layout, struct row_fields row);
+
+/* Says that text is not in the table's encoding, and what to do. Returns false. */
+bool file_encoding_error(const struct text_options *options, struct error *error);
+
+/* Fails with the cause if the file's first bytes are not those of text. */
+bool file_check_is_text(const struct text_options *options, struct text head, struct error *error);
+
+#endif

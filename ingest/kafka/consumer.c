@@ -1,0 +1,406 @@
+#include "ingest/kafka/consumer.h"
+
+#include <inttypes.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "ingest/kafka/consumer_parts.h"
+#include "ingest/records/record.h"
+
+/* "Nearly every record" is BAD_PERCENT of a run of RUN_RECORDS, or of a whole topic that has at
+ * least TOPIC_RECORDS_MIN. */
+enum { BAD_PERCENT = 95, RUN_RECORDS = 1000, TOPIC_RECORDS_MIN = 20 };
+
+enum { LAST_COMMIT_MILLIS = 1000, WARNING_SECONDS = 10 };
+
+static struct kafka_client *connect_consumer(struct consumer *consumer, struct error *error)
+{
+    const struct kafka_property properties[] = {
+        {"group.id", arena_printf(&consumer->arena, "tally-%s", consumer->schema->name)},
+        {"isolation.level", "read_committed"},
+        {"enable.auto.commit", "false"},
+        {"enable.auto.offset.store", "false"},
+        {"auto.offset.reset", "error"},
+        {"enable.partition.eof", "true"}, /* how positions pass a last transaction marker */
+        {"fetch.wait.max.ms", "50"},
+        {"fetch.error.backoff.ms", "100"},
+        {"fetch.queue.backoff.ms", "5"},
+        {"max.partition.fetch.bytes", "2097152"},
+        {"fetch.max.bytes", "8388608"},
+        {"queued.min.messages", "100000"},
+        {"queued.max.messages.kbytes", "32768"},
+        {NULL, NULL},
+    };
+    return kafka_connect(&consumer->options.kafka, RD_KAFKA_CONSUMER, properties, error);
+}
+
+static void restore_feed(struct table_feed *feed, const struct table_position *saved,
+                         bool is_rebuilding)
+{
+    feed->has_gaps = saved->has_gaps;
+    feed->partition_count = saved->partition_count;
+    feed->partitions = memory_zeroed(saved->partition_count + 1, sizeof *feed->partitions);
+    for (size_t i = 0; i < saved->partition_count; i++) {
+        struct feed_partition *partition = &feed->partitions[i];
+        partition->position = saved->partitions[i];
+        if (is_rebuilding) {
+            partition->goal = partition->position.next;
+            partition->position.next = partition->position.first;
+        }
+    }
+    if (is_rebuilding)
+        return;
+    feed->records = saved->records;
+    feed->rows = feed->judged_rows = saved->rows;
+    feed->dead_letters = feed->judged_dead_letters = saved->dead_letters;
+    feed->logged_dead_letters = saved->dead_letters;
+}
+
+static bool create_feeds(struct consumer *consumer, struct error *error)
+{
+    const struct schema *schema = consumer->schema;
+    const struct consumer_options *options = &consumer->options;
+    struct arena *arena = &consumer->arena;
+    struct positions positions;
+    if (!positions_read(consumer->is_rebuilding ? options->until : options->resume, arena,
+                        &positions, error))
+        return false;
+
+    consumer->feeds = arena_array(arena, schema->table_count, sizeof *consumer->feeds);
+    for (size_t i = 0; i < schema->table_count; i++) {
+        if (options->tables && !options->tables[i])
+            continue;
+        struct table_feed *feed = &consumer->feeds[consumer->feed_count++];
+        feed->table = &schema->tables[i];
+        feed->table_index = i;
+        feed->reader_name = arena_printf(arena, "%s/%s", schema->name, feed->table->name);
+        feed->reads_seals = record_seal_matters(feed->table);
+        const struct table_position *saved = positions_find(positions, feed->table);
+        feed->is_new = !saved && !consumer->is_rebuilding;
+        if (saved)
+            restore_feed(feed, saved, consumer->is_rebuilding);
+    }
+    return true;
+}
+
+static bool create_readers(struct consumer *consumer, struct error *error)
+{
+    for (size_t i = 0; i < consumer->options.reader_count; i++) {
+        consumer->readers[i] = topic_reader_create(consumer, error);
+        if (!consumer->readers[i])
+            return false;
+    }
+    return true;
+}
+
+static bool start_reading(struct consumer *consumer, struct error *error)
+{
+    consumer->client = connect_consumer(consumer, error);
+    if (!consumer->client)
+        return false;
+    rd_kafka_t *handle = kafka_handle(consumer->client);
+    consumer->queue = rd_kafka_queue_get_consumer(handle);
+    consumer->commit_results = rd_kafka_queue_new(handle);
+
+    struct ledger ledger;
+    if (!ledger_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
+                     &consumer->arena, &ledger, error))
+        return false;
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        struct table_feed *feed = &consumer->feeds[i];
+        feed->topic = rd_kafka_topic_new(handle, feed->table->topic, NULL);
+        feed->letters = ledger_of_table(ledger, feed->table->name, feed->table->topic);
+    }
+    if (consumer_review(consumer, error) != REVIEW_DONE)
+        return false;
+    consumer->is_open = true;
+    consumer->is_reachable = true;
+    consumer->watcher = watcher_start(consumer);
+    return true;
+}
+
+struct consumer *consumer_open(const struct schema *schema, const struct consumer_options *options,
+                               struct error *error)
+{
+    struct consumer *consumer = memory_zeroed(1, sizeof *consumer);
+    consumer->schema = schema;
+    consumer->options = *options;
+    consumer->is_rebuilding = options->until.length > 0;
+    consumer->letter_box = letter_box_create(&consumer->options.kafka, schema->name);
+    consumer->readers =
+        arena_array(&consumer->arena, options->reader_count, sizeof(struct reader *));
+    pthread_mutex_init(&consumer->lock, NULL);
+    pthread_mutex_init(&consumer->cause_lock, NULL);
+    if (create_feeds(consumer, error) && create_readers(consumer, error) &&
+        start_reading(consumer, error))
+        return consumer;
+    consumer_close(consumer);
+    return NULL;
+}
+
+/* These offsets are only for show, so a commit that fails is no more than a warning. */
+static void await_commit(struct consumer *consumer, int wait_millis)
+{
+    if (!consumer->is_committing)
+        return;
+    rd_kafka_event_t *result = rd_kafka_queue_poll(consumer->commit_results, wait_millis);
+    if (!result)
+        return;
+    if (rd_kafka_event_error(result) && !consumer->has_warned_of_commit) {
+        log_warning("Kafka: cannot commit offsets for lag tools to see: %s",
+                    rd_kafka_err2str(rd_kafka_event_error(result)));
+        consumer->has_warned_of_commit = true;
+    }
+    rd_kafka_event_destroy(result);
+    consumer->is_committing = false;
+}
+
+static void send_commit(struct consumer *consumer)
+{
+    if (consumer->is_committing || !consumer->unsent_commit)
+        return;
+    consumer->is_committing =
+        !rd_kafka_commit_queue(kafka_handle(consumer->client), consumer->unsent_commit,
+                               consumer->commit_results, NULL, NULL);
+    rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
+    consumer->unsent_commit = NULL;
+}
+
+void consumer_commit(struct consumer *consumer)
+{
+    size_t count = consumer_partition_count(consumer);
+    if (consumer->is_rebuilding || count == 0)
+        return;
+    if (consumer->unsent_commit)
+        rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
+    consumer->unsent_commit = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        struct partition_status status = consumer_partition(consumer, i);
+        const char *topic = consumer->schema->tables[status.table].topic;
+        rd_kafka_topic_partition_list_add(consumer->unsent_commit, topic, status.partition)
+            ->offset = status.offset;
+    }
+    await_commit(consumer, 0);
+    send_commit(consumer);
+}
+
+static void stop_reading(struct consumer *consumer)
+{
+    await_commit(consumer, LAST_COMMIT_MILLIS);
+    send_commit(consumer);
+    await_commit(consumer, LAST_COMMIT_MILLIS);
+    if (consumer->unsent_commit)
+        rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        if (consumer->feeds[i].topic)
+            rd_kafka_topic_destroy(consumer->feeds[i].topic);
+    }
+    rd_kafka_queue_destroy(consumer->commit_results);
+    rd_kafka_queue_destroy(consumer->queue);
+    kafka_disconnect(consumer->client);
+}
+
+void consumer_close(struct consumer *consumer)
+{
+    if (!consumer)
+        return;
+    watcher_stop(consumer->watcher);
+    for (size_t i = 0; i < consumer->options.reader_count; i++)
+        topic_reader_destroy(consumer->readers[i]);
+    letter_box_destroy(consumer->letter_box);
+    if (consumer->client)
+        stop_reading(consumer);
+    for (size_t i = 0; i < consumer->feed_count; i++)
+        memory_free(consumer->feeds[i].partitions);
+    pthread_mutex_destroy(&consumer->lock);
+    pthread_mutex_destroy(&consumer->cause_lock);
+    arena_free(&consumer->arena);
+    memory_free(consumer);
+}
+
+struct reader *consumer_reader(struct consumer *consumer, size_t index)
+{
+    return consumer->readers[index];
+}
+
+static bool is_nearly_all(int64_t bad, int64_t good)
+{
+    return bad * 100 >= (bad + good) * BAD_PERCENT;
+}
+
+static bool is_caught_up(const struct consumer *consumer, const struct table_feed *feed)
+{
+    for (size_t i = 0; i < consumer->options.reader_count; i++) {
+        if (consumer->readers[i]->has_pending(consumer->readers[i]))
+            return false;
+    }
+    return consumer_table(consumer, feed->table_index).lag == 0;
+}
+
+static bool judge_feed(struct consumer *consumer, struct table_feed *feed, struct error *error)
+{
+    int64_t bad = feed->dead_letters - feed->judged_dead_letters;
+    int64_t good = feed->rows - feed->judged_rows;
+    if (bad + good >= RUN_RECORDS) {
+        feed->judged_dead_letters = feed->dead_letters;
+        feed->judged_rows = feed->rows;
+    } else if (bad == 0 || feed->dead_letters < TOPIC_RECORDS_MIN ||
+               !is_nearly_all(feed->dead_letters, feed->rows) || !is_caught_up(consumer, feed)) {
+        return true;
+    }
+    if (!is_nearly_all(bad, good) || consumer->options.accept_bad_records)
+        return true;
+    return error_set(error,
+                     "topic %s: nearly every record fails (%" PRId64 " of the last %" PRId64
+                     "), as at %s. Correct table %s, or give --accept-bad-records to set them "
+                     "aside and go on",
+                     feed->table->topic, bad, bad + good, feed->last_cause.message,
+                     feed->table->name);
+}
+
+static void warn_of_dead_letters(struct consumer *consumer, struct table_feed *feed, bool is_urgent)
+{
+    int64_t count = feed->dead_letters - feed->logged_dead_letters;
+    if (count == 0 || (!is_urgent && clock_seconds() < feed->next_warning))
+        return;
+    log_warning("topic %s: %" PRId64 " bad record%s %s, the last at %s", feed->table->topic, count,
+                count == 1 ? "" : "s",
+                consumer->is_rebuilding ? "left out" : "set aside as dead letters",
+                feed->last_cause.message);
+    feed->logged_dead_letters = feed->dead_letters;
+    feed->next_warning = clock_seconds() + WARNING_SECONDS;
+}
+
+static bool judge_feeds(struct consumer *consumer, bool is_urgent, struct error *error)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        if (!judge_feed(consumer, &consumer->feeds[i], error))
+            return false;
+        warn_of_dead_letters(consumer, &consumer->feeds[i], is_urgent);
+    }
+    return true;
+}
+
+bool consumer_maintain(struct consumer *consumer, struct error *error)
+{
+    rd_kafka_poll(kafka_handle(consumer->client), 0);
+    await_commit(consumer, 0);
+    send_commit(consumer);
+    if (!judge_feeds(consumer, false, error) || !letter_box_send(consumer->letter_box, error))
+        return false;
+    if (!consumer->needs_review || !consumer->is_reachable)
+        return true;
+    enum review_result result = consumer_review(consumer, error);
+    if (result == REVIEW_UNANSWERED) {
+        log_warning("%s; will try again", error->message);
+        consumer->is_reachable = false;
+    }
+    return result != REVIEW_FAILED;
+}
+
+bool consumer_at_end(const struct consumer *consumer)
+{
+    return consumer->behind_count == 0;
+}
+
+bool consumer_has_lost_data(const struct consumer *consumer)
+{
+    return consumer->has_lost_data;
+}
+
+bool consumer_flush(struct consumer *consumer, struct error *error)
+{
+    bool is_rare = !consumer->options.shards; /* a cluster flushes at every tick */
+    return judge_feeds(consumer, is_rare, error) && letter_box_flush(consumer->letter_box, error);
+}
+
+void consumer_save(const struct consumer *consumer, struct buffer *out)
+{
+    struct arena arena = {0};
+    struct table_position *tables = arena_array(&arena, consumer->feed_count, sizeof *tables);
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        const struct table_feed *feed = &consumer->feeds[i];
+        tables[i] = (struct table_position){
+            .table = text_of(feed->table->name),
+            .topic = text_of(feed->table->topic),
+            .records = feed->records,
+            .rows = feed->rows,
+            .dead_letters = feed->dead_letters,
+            .has_gaps = feed->has_gaps,
+            .partitions = arena_array(&arena, feed->partition_count, sizeof *tables[i].partitions),
+            .partition_count = feed->partition_count,
+        };
+        for (size_t j = 0; j < feed->partition_count; j++)
+            tables[i].partitions[j] = feed->partitions[j].position;
+    }
+    positions_write(out, (struct positions){tables, consumer->feed_count});
+    arena_free(&arena);
+}
+
+/* What lies past the end that the consumer found when it opened is gone, and is not waited for. */
+bool consumer_has_passed(const struct consumer *consumer, struct text saved)
+{
+    struct arena arena = {0};
+    struct positions positions;
+    struct error ignored;
+    bool has_passed = true;
+    bool is_readable = positions_read(saved, &arena, &positions, &ignored);
+    for (size_t i = 0; is_readable && i < consumer->feed_count; i++) {
+        const struct table_feed *feed = &consumer->feeds[i];
+        const struct table_position *then = positions_find(positions, feed->table);
+        for (size_t j = 0; then && j < then->partition_count && j < feed->partition_count; j++) {
+            int64_t next = feed->partitions[j].position.next;
+            has_passed &= next >= then->partitions[j].next || next >= feed->partitions[j].goal;
+        }
+    }
+    arena_free(&arena);
+    return has_passed;
+}
+
+size_t consumer_partition_count(const struct consumer *consumer)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < consumer->feed_count; i++)
+        count += consumer->feeds[i].partition_count;
+    return count;
+}
+
+static int64_t lag_of(const struct consumer *consumer, const struct table_feed *feed, size_t number)
+{
+    const struct feed_partition *partition = &feed->partitions[number];
+    int64_t low;
+    int64_t end = 0;
+    if (!consumer->is_rebuilding)
+        rd_kafka_get_watermark_offsets(kafka_handle(consumer->client), feed->table->topic,
+                                       (int32_t)number, &low, &end);
+    end = end > partition->goal ? end : partition->goal;
+    return end > partition->position.next ? end - partition->position.next : 0;
+}
+
+struct partition_status consumer_partition(const struct consumer *consumer, size_t index)
+{
+    const struct table_feed *feed = consumer->feeds;
+    for (; index >= feed->partition_count; feed++)
+        index -= feed->partition_count;
+    return (struct partition_status){
+        .table = feed->table_index,
+        .partition = (int32_t)index,
+        .offset = feed->partitions[index].position.next,
+        .lag = lag_of(consumer, feed, index),
+    };
+}
+
+struct table_status consumer_table(const struct consumer *consumer, size_t table)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        const struct table_feed *feed = &consumer->feeds[i];
+        if (feed->table_index != table)
+            continue;
+        struct table_status status = {feed->records, feed->rows, feed->dead_letters, 0};
+        for (size_t j = 0; j < feed->partition_count; j++)
+            status.lag += lag_of(consumer, feed, j);
+        return status;
+    }
+    return (struct table_status){0};
+}

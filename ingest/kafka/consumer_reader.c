@@ -1,0 +1,382 @@
+/* One worker's reader: takes messages from the consumer's queue, and decodes them into batches. */
+#include <inttypes.h>
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "ingest/kafka/consumer_parts.h"
+#include "ingest/records/record.h"
+
+enum { WAIT_MILLIS = 10, HELD_MESSAGES_MAX = BATCH_ROWS, HELD_BYTES_MAX = 256 << 10 };
+
+/* A message, or one row of it, for one table. */
+struct job {
+    const rd_kafka_message_t *message;
+    struct table_feed *feed;
+    struct text value;
+    int64_t row; /* as in struct letter_origin */
+};
+
+struct topic_reader {
+    struct reader reader;
+    struct consumer *consumer;
+    struct record_decoder **decoders; /* one per feed */
+    struct table_feed *feed;          /* whose rows are being given out */
+
+    /* Held until their rows have all been given, because one may yet be rejected. */
+    rd_kafka_message_t *messages[HELD_MESSAGES_MAX];
+    size_t message_count;
+    struct job *jobs;
+    size_t job_count, job_capacity, next_job;
+
+    struct arena pieces;
+    const struct job *split_job; /* the batch record last cut into rows, or NULL */
+    struct text *split_rows;
+};
+
+static struct record_decoder *decoder_of(const struct topic_reader *reader,
+                                         const struct table_feed *feed)
+{
+    return reader->decoders[feed - reader->consumer->feeds];
+}
+
+static struct letter_origin origin_of(const struct job *job)
+{
+    return (struct letter_origin){
+        .table = job->feed->table->name,
+        .topic = job->feed->table->topic,
+        .partition = job->message->partition,
+        .offset = job->message->offset,
+        .timestamp = rd_kafka_message_timestamp(job->message, NULL),
+        .row = job->row,
+    };
+}
+
+static inline void add_job(struct topic_reader *reader, struct job job)
+{
+    if (reader->job_count == reader->job_capacity)
+        reader->jobs =
+            memory_grow(reader->jobs, &reader->job_capacity, reader->job_count + 1, sizeof job);
+    reader->jobs[reader->job_count++] = job;
+}
+
+/* A record, or a row of one, that was once a dead letter must count only once. If a copy was sent,
+ * the copy counts. A rebuild leaves out what the first reading did. Otherwise it gets another try.
+ */
+static void add_jobs_with_history(struct topic_reader *reader, struct job job,
+                                  struct ledger history)
+{
+    struct consumer *consumer = reader->consumer;
+    int64_t timestamp = rd_kafka_message_timestamp(job.message, NULL);
+    struct text *rows = NULL;
+    size_t row_count = 0;
+    for (size_t i = 0; i < history.count; i++) {
+        const struct ledger_entry *entry = &history.entries[i];
+        if (entry->origin.timestamp != timestamp || entry->fate == LETTER_WITHDRAWN)
+            continue;
+        if (entry->fate == LETTER_WAITING && !consumer->is_rebuilding) {
+            letter_box_withdraw(consumer->letter_box, entry->origin);
+            continue;
+        }
+        if (entry->origin.row <= 0)
+            return;
+        if (!rows)
+            rows = record_split(job.feed->table->format, job.value, &reader->pieces, &row_count);
+        if ((size_t)entry->origin.row <= row_count)
+            rows[entry->origin.row - 1].bytes = NULL;
+    }
+    if (!rows) {
+        add_job(reader, job);
+        return;
+    }
+    for (size_t i = 0; i < row_count; i++) {
+        if (rows[i].bytes)
+            add_job(reader, (struct job){job.message, job.feed, rows[i], (int64_t)i + 1});
+    }
+}
+
+static void advance(struct consumer *consumer, struct feed_partition *partition, int64_t next)
+{
+    if (partition->position.next < partition->goal && next >= partition->goal)
+        consumer->behind_count--;
+    partition->position.next = next;
+}
+
+/* Messages come in order, so an offset that is skipped held nothing: a transaction's marker, or a
+ * record that was aborted or compacted away. `ends_run` says that the next message in hand is not
+ * known to move this partition's anchor. */
+static void accept_for_feed(struct topic_reader *reader, struct table_feed *feed,
+                            const rd_kafka_message_t *message, bool ends_run)
+{
+    struct consumer *consumer = reader->consumer;
+    if ((size_t)message->partition >= feed->partition_count)
+        return;
+    struct feed_partition *partition = &feed->partitions[message->partition];
+    if (message->offset < partition->position.next)
+        return;
+    if (message->err || (consumer->is_rebuilding && message->offset >= partition->goal)) {
+        advance(consumer, partition, message->offset);
+        return;
+    }
+    advance(consumer, partition, message->offset + 1);
+    if (ends_run && !consumer->is_rebuilding) {
+        partition->position.anchor = message->offset;
+        partition->position.anchor_mark = anchor_mark_of(message);
+    }
+
+    struct job job = {.message = message, .feed = feed, .value = kafka_value(message)};
+    if (feed->letters.count > 0)
+        add_jobs_with_history(reader, job,
+                              ledger_of_record(feed->letters, message->partition, message->offset));
+    else
+        add_job(reader, job);
+}
+
+static bool heed_error(struct consumer *consumer, const rd_kafka_message_t *message,
+                       struct error *error)
+{
+    const char *topic = message->rkt ? rd_kafka_topic_name(message->rkt) : "(none)";
+    switch (message->err) {
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+    case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+        consumer->needs_review = true;
+        return true;
+    /* After these, librdkafka would skip records, or try for ever. */
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+    case RD_KAFKA_RESP_ERR__FATAL:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        consumer->needs_review = true;
+        return kafka_fail(consumer->client, message->err, error, "read topic %s, partition %d",
+                          topic, message->partition);
+    default:
+        log_warning("Kafka: %s", rd_kafka_message_errstr(message));
+        return true;
+    }
+}
+
+static bool continues_run(const rd_kafka_message_t *message, const rd_kafka_message_t *next)
+{
+    return !next->err && next->rkt == message->rkt && next->partition == message->partition;
+}
+
+/* Once a review is due, the rest is dropped: the review fetches it again if it still counts. */
+static bool accept_messages(struct topic_reader *reader, struct error *error)
+{
+    struct consumer *consumer = reader->consumer;
+    for (size_t i = 0; i < reader->message_count; i++) {
+        const rd_kafka_message_t *message = reader->messages[i];
+        if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+            if (!heed_error(consumer, message, error))
+                return false;
+            if (consumer->needs_review)
+                break;
+            continue;
+        }
+        bool ends_run =
+            i + 1 == reader->message_count || !continues_run(message, reader->messages[i + 1]);
+        for (size_t j = 0; j < consumer->feed_count; j++) {
+            if (consumer->feeds[j].topic == message->rkt)
+                accept_for_feed(reader, &consumer->feeds[j], message, ends_run);
+        }
+    }
+    return true;
+}
+
+/* librdkafka waits for as many messages as it is asked for, so only the first is waited for. The
+ * steps then double, which keeps a take small when its records turn out large. */
+static void dequeue(struct topic_reader *reader, int wait_millis)
+{
+    rd_kafka_queue_t *queue = reader->consumer->queue;
+    size_t byte_count = 0;
+    while (reader->message_count < HELD_MESSAGES_MAX && byte_count < HELD_BYTES_MAX) {
+        size_t held = reader->message_count;
+        rd_kafka_message_t **into = reader->messages + held;
+        size_t wanted = held ? held : 1;
+        ssize_t got = rd_kafka_consume_batch_queue(queue, held ? 0 : wait_millis, into, wanted);
+        for (ssize_t i = 0; i < got; i++, reader->message_count++)
+            byte_count += into[i]->len;
+        if (got < (ssize_t)wanted)
+            return;
+    }
+    reader->consumer->has_backlog = true;
+}
+
+static void release_messages(struct topic_reader *reader)
+{
+    for (size_t i = 0; i < reader->message_count; i++)
+        rd_kafka_message_destroy(reader->messages[i]);
+    reader->message_count = reader->job_count = reader->next_job = 0;
+    reader->split_job = NULL;
+    arena_reset(&reader->pieces);
+}
+
+static bool take_messages(struct topic_reader *reader, struct error *error)
+{
+    struct consumer *consumer = reader->consumer;
+    release_messages(reader);
+    if (consumer->needs_review || letter_box_is_full(consumer->letter_box)) {
+        clock_sleep(WAIT_MILLIS / 1000.0);
+        return true;
+    }
+    int64_t deadline = clock_utc_micros() + WAIT_MILLIS * INT64_C(1000);
+    struct timespec until = {deadline / 1000000, deadline % 1000000 * 1000};
+    if (pthread_mutex_timedlock(&consumer->lock, &until) != 0)
+        return true;
+    int64_t left = (deadline - clock_utc_micros()) / 1000;
+    if (!consumer->needs_review)
+        dequeue(reader, left < 0 || left > WAIT_MILLIS ? 0 : (int)left);
+    bool is_good = accept_messages(reader, error);
+    pthread_mutex_unlock(&consumer->lock);
+    return is_good;
+}
+
+static void set_aside(struct topic_reader *reader, const struct job *job, const char *cause)
+{
+    struct consumer *consumer = reader->consumer;
+    job->feed->dead_letters++;
+    if (!consumer->is_rebuilding)
+        letter_box_add(consumer->letter_box, origin_of(job), job->message, job->value, cause);
+    pthread_mutex_lock(&consumer->cause_lock);
+    error_set(&job->feed->last_cause, "partition %d, offset %" PRId64 ": %s",
+              job->message->partition, job->message->offset, cause);
+    pthread_mutex_unlock(&consumer->cause_lock);
+}
+
+static bool is_for_another_reader(const struct job *job)
+{
+    struct text only_for = kafka_header(job->message, HEADER_ONLY_FOR);
+    return only_for.bytes && !text_equal(only_for, text_of(job->feed->reader_name));
+}
+
+static void decode_job(struct topic_reader *reader, size_t index, struct record_decoder *decoder)
+{
+    const struct job *job = &reader->jobs[index];
+    const rd_kafka_message_t *message = job->message;
+    struct record record = {
+        .value = job->value,
+        .key = kafka_key(message),
+        .is_tombstone = !message->payload,
+        .timestamp = rd_kafka_message_timestamp(message, NULL),
+        .partition = message->partition,
+        .offset = message->offset,
+        .tag = index,
+    };
+    /* Looking for a header costs more than decoding a small record, so it is done only where
+     * there can be one that matters. */
+    if (message->key && is_for_another_reader(job))
+        return;
+    if (job->feed->reads_seals)
+        record.seal = kafka_header(message, HEADER_SEAL);
+    struct error cause;
+    if (!record_decode(decoder, &record, &cause))
+        set_aside(reader, job, cause.message);
+}
+
+/* Decodes the next jobs of one table, up to about a batch. */
+static void decode_run(struct topic_reader *reader)
+{
+    struct table_feed *feed = reader->jobs[reader->next_job].feed;
+    struct record_decoder *decoder = decoder_of(reader, feed);
+    size_t first = reader->next_job;
+    while (reader->next_job < reader->job_count && reader->jobs[reader->next_job].feed == feed &&
+           record_decoder_has_room(decoder))
+        decode_job(reader, reader->next_job++, decoder);
+    feed->records += (int64_t)(reader->next_job - first);
+    reader->feed = feed;
+}
+
+static bool has_rows(const struct topic_reader *reader)
+{
+    return reader->feed && record_decoder_has_rows(decoder_of(reader, reader->feed));
+}
+
+static bool has_pending(const struct reader *base)
+{
+    const struct topic_reader *reader = (const struct topic_reader *)base;
+    return reader->next_job < reader->job_count || has_rows(reader);
+}
+
+static enum read_result next(struct reader *base, size_t *table, struct batch **batch,
+                             struct error *error)
+{
+    struct topic_reader *reader = (struct topic_reader *)base;
+    if (!has_pending(base) && !take_messages(reader, error))
+        return READ_FAILED;
+    while (!has_rows(reader) && reader->next_job < reader->job_count)
+        decode_run(reader);
+    if (!has_rows(reader))
+        return READ_IDLE;
+    *batch = record_decoder_take(decoder_of(reader, reader->feed));
+    *table = reader->feed->table_index;
+    reader->feed->rows += (int64_t)(*batch)->row_count;
+    return READ_BATCH;
+}
+
+/* The other rows of a batch record count, so its letter is a batch of that row alone. */
+static bool reject(struct reader *base, size_t row, const char *cause, struct error *error)
+{
+    (void)error;
+    struct topic_reader *reader = (struct topic_reader *)base;
+    struct record_place place = record_decoder_place(decoder_of(reader, reader->feed), row);
+    const struct job *whole = &reader->jobs[place.tag];
+    struct job job = *whole;
+    if (place.row_count > 1) {
+        size_t count;
+        if (reader->split_job != whole)
+            reader->split_rows =
+                record_split(job.feed->table->format, job.value, &reader->pieces, &count);
+        reader->split_job = whole;
+        job.value = reader->split_rows[place.row];
+        job.row = (int64_t)place.row + 1;
+    }
+    job.feed->rows--;
+    set_aside(reader, &job, cause);
+    return true;
+}
+
+static void locate(struct reader *base, size_t row, struct buffer *out)
+{
+    struct topic_reader *reader = (struct topic_reader *)base;
+    struct record_place place = record_decoder_place(decoder_of(reader, reader->feed), row);
+    buffer_printf(out, "topic %s, partition %" PRId64 ", offset %" PRId64,
+                  reader->feed->table->topic, place.partition, place.offset);
+    if (place.row_count > 1)
+        buffer_printf(out, ", row %zu", place.row + 1);
+}
+
+struct reader *topic_reader_create(struct consumer *consumer, struct error *error)
+{
+    struct topic_reader *reader = memory_zeroed(1, sizeof *reader);
+    reader->reader = (struct reader){next, reject, locate, has_pending};
+    reader->consumer = consumer;
+    reader->decoders = memory_zeroed(consumer->feed_count + 1, sizeof(struct record_decoder *));
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        const struct table_schema *table = consumer->feeds[i].table;
+        reader->decoders[i] = record_decoder_create(table, table->format, error);
+        if (!reader->decoders[i]) {
+            topic_reader_destroy(&reader->reader);
+            return NULL;
+        }
+    }
+    return &reader->reader;
+}
+
+void topic_reader_destroy(struct reader *base)
+{
+    struct topic_reader *reader = (struct topic_reader *)base;
+    if (!reader)
+        return;
+    release_messages(reader);
+    for (size_t i = 0; i < reader->consumer->feed_count; i++)
+        record_decoder_destroy(reader->decoders[i]);
+    memory_free(reader->decoders);
+    memory_free(reader->jobs);
+    arena_free(&reader->pieces);
+    memory_free(reader);
+}

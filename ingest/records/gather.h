@@ -1,0 +1,135 @@
+/* What the two record formats share: columns that grow as records fill them, and the match
+ * between a record's field names and those columns. Private to the record decoder.
+ *
+ * A format writes rows from `row_count` on, and advances it over each row that it has begun. */
+#ifndef INGEST_RECORDS_GATHER_H
+#define INGEST_RECORDS_GATHER_H
+
+#include "core/json.h"
+#include "ingest/records/record.h"
+#include "ingest/values/field.h"
+
+/* Where the field at one position of a row goes. */
+struct slot {
+    struct vector *vector;
+    uint64_t direct_limit; /* whole numbers from 0 to below this need no conversion */
+    size_t column;         /* NO_COLUMN for a field that the table does not store */
+    size_t name_start, name_length;
+    bool has_plain_name; /* JSON can spell it with no escapes */
+};
+
+struct gather {
+    const struct table_schema *table;
+    struct vector *columns; /* as wide as the table's batches; flags are 0 from row_count on */
+    size_t width;
+    size_t row_count, row_capacity;
+    struct arena text;
+
+    /* The fields of the last row, which the next one most likely repeats. */
+    struct slot *slots;
+    size_t slot_count, slot_capacity;
+    struct buffer names;
+    struct column_list absent; /* stored columns that no slot fills */
+    bool is_settled;           /* the slots were checked, and `absent` is right */
+    bool *filled;              /* scratch, per column */
+
+    struct field_parser *fields; /* for the current record: one of the next two */
+    struct field_parser *loose_fields, *sealed_fields;
+    struct table_schema sealed_table; /* no text options, and only the masks that `seal` lacks */
+    struct buffer seal;
+
+    struct json_parser *json;
+    struct buffer nested; /* scratch for a nested value as JSON */
+};
+
+/* On failure, gather_free() is still due. */
+bool gather_init(struct gather *gather, const struct table_schema *table, struct error *error);
+void gather_free(struct gather *gather);
+
+/* Forgets the rows from `row_count` on. With none left, also their text. */
+void gather_truncate(struct gather *gather, size_t row_count);
+
+/* Picks the field parser for a record with this seal, or none. */
+void gather_choose_fields(struct gather *gather, struct text seal);
+
+void gather_grow(struct gather *gather, size_t needed);
+
+/* Adds rows to be filled, and returns the first. */
+static inline size_t gather_add_rows(struct gather *gather, size_t count)
+{
+    size_t first = gather->row_count;
+    if (first + count > gather->row_capacity)
+        gather_grow(gather, first + count);
+    gather->row_count += count;
+    return first;
+}
+
+static inline bool is_unescaped(char byte)
+{
+    return (unsigned char)byte >= ' ' && byte != '"' && byte != '\\';
+}
+
+/* As memcmp() == 0. Most names fit two overlapping words, which is quicker than the call. */
+static inline bool bytes_match(const char *bytes, struct text text)
+{
+    size_t length = text.length;
+    if (length >= 8 && length <= 16)
+        return memcmp(bytes, text.bytes, 8) == 0 &&
+               memcmp(bytes + length - 8, text.bytes + length - 8, 8) == 0;
+    if (length >= 4 && length < 8)
+        return memcmp(bytes, text.bytes, 4) == 0 &&
+               memcmp(bytes + length - 4, text.bytes + length - 4, 4) == 0;
+    return length == 0 || memcmp(bytes, text.bytes, length) == 0;
+}
+
+static inline struct text slot_name(const struct gather *gather, const struct slot *slot)
+{
+    return (struct text){gather->names.bytes + slot->name_start, slot->name_length};
+}
+
+const struct slot *gather_rebind(struct gather *gather, size_t position, struct text name);
+
+/* The slot of a row's field. Positions must come in turn from 0. */
+static inline const struct slot *gather_bind(struct gather *gather, size_t position,
+                                             struct text name)
+{
+    if (position < gather->slot_count) {
+        const struct slot *slot = &gather->slots[position];
+        if (name.length == slot->name_length && bytes_match(name.bytes, slot_name(gather, slot)))
+            return slot;
+    }
+    return gather_rebind(gather, position, name);
+}
+
+/* Once `field_count` names are bound: checks them, and makes the columns that they leave out
+ * NULL in the rows from `first_row` on. */
+bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
+                   struct error *error);
+
+/* Stores a value, and keeps a copy of its text. */
+void gather_store(struct gather *gather, size_t column, size_t row, struct value value);
+
+/* These fail, with a message, past the limits in ingest/records/record.h. */
+bool gather_check_fields(size_t field_count, struct error *error);
+bool gather_check_rows(size_t row_count, struct error *error);
+
+/* Messages that both formats need. They return false. */
+bool gather_fail_shape(struct error *error);
+bool gather_fail_row(size_t field_count, struct error *error);
+bool gather_fail_depth(struct error *error);
+
+/* The formats. On failure, the caller truncates. */
+bool gather_msgpack(struct gather *gather, struct text record, struct error *error);
+bool gather_json(struct gather *gather, struct text record, struct error *error);
+
+/* Reads a record of the simplest kind, or returns false having changed nothing. */
+bool gather_flat_json(struct gather *gather, struct text record);
+
+/* One parsed value, to a stored column. */
+bool gather_json_value(struct gather *gather, size_t column, size_t row,
+                       const struct json_node *node, struct error *error);
+
+struct text *split_msgpack(struct text batch, struct arena *arena, size_t *count);
+struct text *split_json(struct text batch, struct arena *arena, size_t *count);
+
+#endif

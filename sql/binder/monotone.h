@@ -1,0 +1,11 @@
+/* Which expressions of a clock move only forward. */
+#ifndef SQL_BINDER_MONOTONE_H
+#define SQL_BINDER_MONOTONE_H
+
+#include "aggregators/expressions/expr.h"
+
+/* Whether the expression never decreases while the one column that it reads increases. False when
+ * that cannot be shown. */
+bool monotone_never_decreases(const struct expr *expr);
+
+#endif
