@@ -22,12 +22,10 @@ def run(session: Session) -> None:
 
     serve = session.serve(job.sql, exact)
     script = flink_script(Pipeline(job.sql), Pipeline(FLINK_SQL).views, session.kafka.address)
-    (flink,), whole = run_flink([script], session.scratch)
+    (_, flink), whole = run_flink([script, script], session.scratch)  # the first warms the JVM
     check_flink(flink.answers, exact)
 
-    print_costs({"serve": serve, "Flink, once started": flink.cost, "Flink, in all": whole})
+    print_costs({"serve": serve, "Flink, warm": flink.cost})
     print(f"- all {len(exact)} views of both equal DuckDB's")
-    print_at_least(
-        "speed over Flink, once started", flink.cost.wall_seconds / serve.wall_seconds, 20
-    )
+    print_at_least("speed over Flink", flink.cost.wall_seconds / serve.wall_seconds, 20)
     print_at_most("memory against Flink", serve.peak_bytes / whole.peak_bytes, 0.1)

@@ -26,14 +26,9 @@ def run(session: Session) -> None:
     job = Job(TMALL_SQL, tmall_files(rows, "time"))
     job.warm()
     embedded = session.run_tally(job, publish=True).cost
-    session.redis.client().flushall()
-
-    brokers = ["--brokers", session.kafka.address]
-    outputs = ["--redis", session.redis.address, "--state", session.scratch / "state"]
-    replay = session.tally("replay", *job.arguments, *brokers)
-    serve = session.tally("serve", job.sql, *brokers, *outputs, "--exit-at-end")
-
     exact = session.run_peer("duckdb", job).answers
+    replay = session.replay(job)
+    serve = session.serve(job.sql, exact)
     for view in Pipeline(job.sql).boards:
         check_view(view, read_with_redis_cli(session.redis.address, view.name), exact[view.name])
 

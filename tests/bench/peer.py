@@ -1,8 +1,8 @@
 """What the peers share. Each is a process: `python -m bench.peer_NAME P.sql TABLE=FILE ...`.
 
 A peer loads the files and answers each view once. It gets every fair advantage: it loads only the
-columns that views read, keeps no primary keys, computes shared aggregates once, and is timed
-without Python's start-up or the conversion of its answers.
+columns that views read, keeps no primary keys, computes each unpublished aggregate once, and is
+timed without Python's start-up or the conversion of its answers.
 """
 
 import pickle

@@ -21,7 +21,8 @@ KCAT_PROPERTIES = [
 def discard(session: Session, topic: str, records: int) -> Cost:
     """Fails unless the topic holds that many records."""
     program = BINARY.parent / "tests/discard"
-    return measure([program, session.kafka.address, topic, records], environment())
+    command = [program, session.kafka.address, topic, records]
+    return session.median_cost(lambda: measure(command, environment()))
 
 
 def send_with_kcat(session: Session, copy_of: str, records: int) -> Cost:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -56,9 +57,15 @@ class Session(ExitStack):
         return ["serve", sql, *servers, "--state", self.scratch / f"{sql.stem}-state"]
 
     def serve(self, sql: Path, exact: Answers) -> Cost:
-        """Times `serve` to the end of its topics, and checks what it has published."""
-        cost = self.tally(*self.serve_arguments(sql), "--exit-at-end")
+        """Times a new `serve` to the end of its topics, and checks what it has published."""
         client = self.redis.client()
+
+        def once() -> Cost:
+            client.flushall()
+            shutil.rmtree(self.scratch / f"{sql.stem}-state", ignore_errors=True)
+            return self.tally(*self.serve_arguments(sql), "--exit-at-end")
+
+        cost = self.median_cost(once)
         for view in Pipeline(sql).boards:
             check_view(view, read_view(client, sql.stem, view.name), exact[view.name])
         return cost
@@ -114,6 +121,9 @@ class Session(ExitStack):
         check_answers(job, outcomes["tally"].answers, exact)
         check_answers(job, outcomes["ClickHouse"].answers, exact)
         return {name: outcome.cost for name, outcome in outcomes.items()}, exact
+
+    def median_cost(self, once: Callable[[], Cost]) -> Cost:
+        return self._median(lambda: Outcome(once(), {})).cost
 
     def _median(self, once: Callable[[], Outcome]) -> Outcome:
         outcomes = sorted((once() for _ in range(self._repeat)), key=lambda outcome: outcome.cost)
