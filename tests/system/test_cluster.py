@@ -255,7 +255,10 @@ def send_events(topics, name, events):
     assert producer.flush(60) == 0
 
 
-def as_in_json(value):
+def as_published(value, column):
+    """DuckDB's value as it stands in a row of JSON."""
+    if column["type"] == "JSON" and value is not None:
+        return json.loads(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -267,7 +270,9 @@ def check_trial(client, name, trial, answers):
             assert failed > 0 and "poison" in trial.only([view]).sql(for_tally=True), view
             continue
         actual = [list(row.values()) for row in read_rows(client, name, view)]
-        assert not difference(actual, [list(map(as_in_json, row)) for row in expected]), view
+        columns = json.loads(client.hget(f"tally:{{{name}}}", f"view:{view}"))["columns"]
+        wanted = [list(map(as_published, row, columns)) for row in expected]
+        assert not difference(actual, wanted), view
         compared += 1
     return compared
 
