@@ -19,4 +19,9 @@ void key_guard_destroy(struct key_guard *guard);
 /* Turns changes of the view into changes of what is shown. */
 void key_guard_apply(struct key_guard *guard, struct rowset *changes);
 
+/* Whether a row that was waiting at the last call is waiting still. */
+bool key_guard_is_stuck(struct key_guard *guard);
+
+bool key_guard_has_waiting(const struct key_guard *guard);
+
 #endif

@@ -101,6 +101,7 @@ static void write_snapshot(struct publisher *publisher)
 
     pthread_mutex_lock(&publisher->lock);
     publisher->stats.bytes += bytes;
+    publisher->stats.forgotten_count = sink_forgotten_count(publisher->sink);
     if (result == SINK_WRITTEN)
         note_success(publisher, seconds);
     publisher->is_current = result == SINK_WRITTEN;

@@ -3,12 +3,14 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "app/cluster/settings.h"
 #include "app/rebuild.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/wire.h"
 #include "ingest/cluster/mail.h"
 #include "ingest/kafka/topics.h"
+#include "state/profiles/forgotten.h"
 
 static_assert((int)CLUSTER_SHARDS == (int)SHARD_COUNT, "a partition for each shard");
 
@@ -40,6 +42,7 @@ struct founding {
     struct restoration restoration;
     struct driver *driver; /* holds the directory's state, if there is any */
     struct relay *relay;
+    struct buffer publisher; /* what publisher_save() would give */
     struct buffer record;
 };
 
@@ -101,17 +104,37 @@ static bool look_for_record(struct opening *opening, struct error *error)
     return topic_scan(&opening->options->source.kafka, scan, error);
 }
 
+/* The directory's list of forgotten users can be newer than its checkpoint, or there without one.
+ */
+static bool load_publisher_state(struct founding *founding, struct error *error)
+{
+    struct retention *retention = retention_create(founding->restoration.manifest.publisher);
+    if (!retention)
+        return error_set(error,
+                         "%s: the checkpoint's list of forgotten and idle profiles is malformed",
+                         founding->directory.path);
+    bool ok = forgotten_load(&founding->directory, retention, error);
+    retention_save(retention, &founding->publisher);
+    retention_destroy(retention);
+    return ok;
+}
+
 static bool load_state(struct founding *founding, const struct cluster_options *options,
                        struct error *error)
 {
-    if (rebuild_is_needed(&founding->restoration))
+    if (!load_publisher_state(founding, error))
+        return false;
+    bool has_checkpoint = founding->restoration.checkpoint;
+    if (!has_checkpoint && founding->publisher.length == 0)
+        return true;
+    if (has_checkpoint && rebuild_is_needed(&founding->restoration))
         return error_set(error,
                          "%s holds the state of another version of the pipeline; serve this one "
                          "once without --cluster, to build its new views",
                          options->state);
     founding->driver = driver_create(&founding->draft->plan, options->driver);
     founding->relay = relay_create(founding->driver->engine, founding->driver->pool);
-    return restoration_load(&founding->restoration, founding->driver, error);
+    return !has_checkpoint || restoration_load(&founding->restoration, founding->driver, error);
 }
 
 static bool prepare(struct founding *founding, const struct opening *opening, struct error *error)
@@ -123,7 +146,7 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
     if (!founding->draft ||
         (options->state && !state_directory_open(&founding->directory, options->state, error)) ||
         !restoration_plan(restoration, options->state, founding->draft, error) ||
-        (restoration->checkpoint && !load_state(founding, options, error)))
+        (options->state && !load_state(founding, options, error)))
         return false;
 
     struct consumer_options source = options->source;
@@ -139,6 +162,7 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
     wire_put_word(&founding->record, CHARTER_VERSION);
     wire_put_word(&founding->record, (uint64_t)clock_utc_micros());
     wire_put_word(&founding->record, founding->relay != NULL);
+    wire_put_word(&founding->record, settings_digest(&founding->draft->schema));
     manifest_write(&founding->record, (struct manifest){.pipeline_name = text_of(name),
                                                         .mask_witness = restoration->mask_witness,
                                                         .lineage = buffer_text(&lineage),
@@ -173,7 +197,7 @@ static bool upload(const struct founding *founding, const struct charter *charte
     bool ok = true;
     for (size_t shard = 0; ok && founding->relay && shard < CLUSTER_SHARDS; shard++) {
         struct buffer image = {0};
-        shard_image_write(&image, founding->relay, shard, founding->restoration.manifest.publisher);
+        shard_image_write(&image, founding->relay, shard, buffer_text(&founding->publisher));
         ok = mail_send(producer, charter->state_topic, 0, shard, buffer_text(&image), error);
         buffer_free(&image);
     }
@@ -210,6 +234,7 @@ static bool found(struct opening *opening, struct error *error)
     checkpoint_close(founding.restoration.checkpoint);
     state_directory_close(&founding.directory);
     pipeline_destroy(founding.draft);
+    buffer_free(&founding.publisher);
     buffer_free(&founding.record);
     return ok;
 }
@@ -269,6 +294,13 @@ static bool check_tables(const struct schema *schema, struct positions input, st
     return same || error_set(error, "its tables, their order or their topics differ");
 }
 
+static bool check_settings(const struct schema *schema, uint64_t digest, struct error *error)
+{
+    return settings_digest(schema) == digest ||
+           error_set(error, "a view's column names, ORDER BY or options differ, or a table's time "
+                            "or future_margin, or profile_ttl");
+}
+
 /* A directory is read only at the founding. Going on without it would silently lack its history. */
 static bool check_state_was_kept(const struct opening *opening, struct error *error)
 {
@@ -286,11 +318,11 @@ static bool adopt(const struct opening *opening, struct error *error)
     struct charter *charter = opening->charter;
     struct pipeline *pipeline = opening->pipeline;
     struct text in = opening->record;
-    uint64_t version, founded, has_checkpoints;
+    uint64_t version, founded, has_checkpoints, settings;
     struct manifest manifest;
     if (!wire_get_word(&in, &version) || version != CHARTER_VERSION ||
         !wire_get_word(&in, &founded) || !wire_get_word(&in, &has_checkpoints) ||
-        !manifest_read(in, &manifest) ||
+        !wire_get_word(&in, &settings) || !manifest_read(in, &manifest) ||
         !positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
         !(charter->lineage = lineage_plan(pipeline, manifest.lineage)))
         return error_set(error, "topic %s was written by another release of tally, or not by tally",
@@ -299,7 +331,8 @@ static bool adopt(const struct opening *opening, struct error *error)
     charter->origin.has_checkpoints = has_checkpoints;
 
     if (!check_views(charter->lineage, error) ||
-        !check_tables(&pipeline->schema, charter->origin.input, error))
+        !check_tables(&pipeline->schema, charter->origin.input, error) ||
+        !check_settings(&pipeline->schema, settings, error))
         return refuse(&pipeline->schema, error);
     if (!text_equal(manifest.mask_witness, mask_witness_of(pipeline)))
         return error_set(error,

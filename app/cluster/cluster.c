@@ -7,9 +7,6 @@
 #include "ingest/kafka/topics.h"
 #include "state/redis/connection.h"
 
-/* Kafka has answered a claim each time, so what failed after it is not an outage. */
-enum { FAILURES_MAX = 3 };
-
 /* After a failure: long enough to hear from the group that the shards are another's. */
 static const double RETRY_SECONDS = 1;
 static const double POLL_SECONDS = 0.05, ASK_SECONDS = 2;
@@ -108,7 +105,8 @@ static bool run(struct instance *instance, struct error *error)
         /* In this order, an instance that is recalled because another has seen the end sees it too.
          */
         membership_poll(membership, has_work ? 0 : POLL_SECONDS);
-        if (is_granted && has_cluster_ended(instance))
+        instance->has_cluster_ended = is_granted && has_cluster_ended(instance);
+        if (instance->has_cluster_ended)
             break;
     }
     return true;

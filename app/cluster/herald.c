@@ -1,22 +1,29 @@
 /* The one publisher of a cluster. It has every view's rows, and learns the rest of the status from
  * what all the instances have committed. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "app/cluster/instance.h"
 #include "core/clock.h"
 #include "core/format.h"
 #include "core/log.h"
 #include "state/key_guard.h"
+#include "state/redis/sink.h"
 
 static const double RETRY_SECONDS = 1, FETCH_SECONDS = 1;
+
+/* Far longer than a retraction is on its way, even across a takeover. */
+static const double KEY_WAIT_SECONDS = 120;
 
 struct herald {
     struct instance *instance;
     int64_t term;
     struct publisher *publisher; /* NULL until Redis has let it in */
     struct key_guard **guards;   /* per view */
+    bool *has_repeated_keys;     /* per view */
     struct cluster_progress progress;
-    double due;
+    double due, key_check_due;
+    size_t forgotten_count;
     bool has_warned;
 };
 
@@ -26,6 +33,7 @@ struct herald *herald_create(struct instance *instance, int64_t term)
         .instance = instance,
         .term = term,
         .guards = memory_zeroed(instance->pipeline->schema.view_count, sizeof(struct key_guard *)),
+        .has_repeated_keys = memory_zeroed(instance->pipeline->schema.view_count, sizeof(bool)),
     };
     return memory_copy(&herald, sizeof herald);
 }
@@ -38,6 +46,7 @@ void herald_destroy(struct herald *herald)
     for (size_t view = 0; view < herald->instance->pipeline->schema.view_count; view++)
         key_guard_destroy(herald->guards[view]);
     memory_free(herald->guards);
+    memory_free(herald->has_repeated_keys);
     arena_free(&herald->progress.arena);
     memory_free(herald);
 }
@@ -147,6 +156,25 @@ static void guard_keys(struct herald *herald, struct snapshot *snapshot)
     }
 }
 
+/* A row that waits for its key when no retraction can be coming will wait for ever. */
+static void warn_of_repeated_keys(struct herald *herald)
+{
+    const struct schema *schema = &herald->instance->pipeline->schema;
+    bool has_ended = herald->instance->has_cluster_ended;
+    if (!has_ended && clock_seconds() < herald->key_check_due)
+        return;
+    herald->key_check_due = clock_seconds() + KEY_WAIT_SECONDS;
+    for (size_t view = 0; view < schema->view_count; view++) {
+        struct key_guard *guard = herald->guards[view];
+        if (!guard || herald->has_repeated_keys[view])
+            continue;
+        herald->has_repeated_keys[view] =
+            has_ended ? key_guard_has_waiting(guard) : key_guard_is_stuck(guard);
+        if (herald->has_repeated_keys[view])
+            sink_warn_of_repeated_keys(&schema->views[view]);
+    }
+}
+
 static void fill_snapshot(void *context, struct snapshot *snapshot)
 {
     struct herald *herald = context;
@@ -166,6 +194,7 @@ static void fill_snapshot(void *context, struct snapshot *snapshot)
     driver_fill_snapshot(instance->driver, &report, snapshot);
     buffer_free(&instances);
     guard_keys(herald, snapshot);
+    warn_of_repeated_keys(herald);
 }
 
 /* An earlier term can slip in after Redis is flushed, so being fenced is not final: it is the terms
@@ -187,6 +216,17 @@ static bool ensure_publisher(struct herald *herald, struct error *error)
     return herald->publisher;
 }
 
+/* Until it is in a checkpoint, an erasure would not outlast both this instance and Redis's data. */
+static void hurry_erasures(struct herald *herald)
+{
+    size_t count = publisher_stats(herald->publisher).forgotten_count;
+    struct holding *holding = &herald->instance->holdings[VIEW_SHARD];
+    if (count > herald->forgotten_count) {
+        holding->checkpoint_due = fmin(holding->checkpoint_due, holding->rested_at);
+        herald->forgotten_count = count;
+    }
+}
+
 void herald_publish(struct herald *herald)
 {
     double now = clock_seconds();
@@ -194,10 +234,12 @@ void herald_publish(struct herald *herald)
         return;
     struct error error;
     bool is_ready = ensure_publisher(herald, &error);
-    if (is_ready)
+    if (is_ready) {
+        hurry_erasures(herald);
         driver_publish(herald->publisher, fill_snapshot, herald);
-    else if (!herald->has_warned)
+    } else if (!herald->has_warned) {
         log_warning("%s; will try again", error.message);
+    }
     herald->has_warned = !is_ready;
     herald->due = is_ready ? now + herald->instance->options->driver.interval
                            : clock_seconds() + RETRY_SECONDS;

@@ -17,6 +17,9 @@
 /* How much mail one tick takes. */
 enum { TICK_MAIL_BYTES = 32 << 20 };
 
+/* Kafka has answered a claim before each, so that many failures in a row are not an outage. */
+enum { FAILURES_MAX = 3 };
+
 enum outcome {
     OUTCOME_DONE,
     OUTCOME_RETRY, /* trouble with Kafka, or the shards have gone to another instance */
@@ -32,6 +35,8 @@ struct tenure {
 
     bool has_input_ended;
     bool has_mail_backlog, is_input_behind;
+    bool is_cluster_congested; /* some instance has a backlog of mail */
+    double congestion_check_due;
     uint64_t committed_digest; /* of the positions */
     double committed_at;
 };
@@ -40,6 +45,7 @@ struct tenure {
 struct holding {
     bool has_changed; /* since its checkpoint */
     double checkpoint_due;
+    double rested_at; /* no checkpoint is hurried to before this */
     size_t checkpoint_bytes;
 };
 
@@ -61,6 +67,8 @@ struct instance {
     struct buffer publisher_state;    /* as in that shard's checkpoint */
 
     int failure_count; /* since the last round, of tenures that got as far as a claim */
+    int checkpoint_failures[CLUSTER_SHARDS]; /* in a row */
+    bool has_cluster_ended;
     int64_t sent_bytes;
     struct checkpoint_stats checkpoint;
     double clock_due;

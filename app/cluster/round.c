@@ -14,6 +14,10 @@ enum { ROUNDS_PER_INTERVAL = 4 };
 enum { ROUND_CHECKPOINT_BYTES = 32 << 20 };
 
 static const double IDLE_COMMIT_SECONDS = 2, TRIM_SECONDS = 5;
+static const double CONGESTION_CHECK_SECONDS = 0.5;
+
+/* After a checkpoint, none is hurried for this many times as long as it took. */
+static const double REST_FACTOR = 4;
 
 static int64_t count_records(const struct instance *instance, int64_t *lag)
 {
@@ -41,6 +45,25 @@ static bool read_input(struct instance *instance, double seconds, struct error *
      */
     return result != READ_FAILED && consumer_maintain(tenure->consumer, error) &&
            consumer_flush(tenure->consumer, error);
+}
+
+/* Otherwise the mail of an instance that is slower than the rest would pile up without bound. */
+static bool is_cluster_congested(struct instance *instance)
+{
+    struct tenure *tenure = &instance->tenure;
+    if (clock_seconds() < tenure->congestion_check_due)
+        return tenure->is_cluster_congested;
+    struct cluster_progress others = {0};
+    struct error ignored; /* the round's own commit will meet the same trouble */
+    if (tenure->shards != ALL_SHARDS)
+        progress_fetch(&others, instance->membership.client, &instance->charter.origin,
+                       ~tenure->shards, CONGESTION_CHECK_SECONDS, &ignored);
+    tenure->is_cluster_congested = false;
+    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
+        tenure->is_cluster_congested |= others.shards[shard].note.has_backlog != 0;
+    arena_free(&others.arena);
+    tenure->congestion_check_due = clock_seconds() + CONGESTION_CHECK_SECONDS;
+    return tenure->is_cluster_congested;
 }
 
 static bool read_mail(struct instance *instance, double seconds, struct error *error)
@@ -87,6 +110,7 @@ static uint64_t note_progress(struct instance *instance)
     struct buffer saved = {0};
     consumer_save(tenure->consumer, &saved);
     uint64_t digest = hash_text(buffer_text(&saved), tenure->has_input_ended);
+    digest = hash_combine(digest, tenure->has_mail_backlog);
 
     struct error impossible;
     arena_reset(&progress->arena);
@@ -101,6 +125,7 @@ static uint64_t note_progress(struct instance *instance)
     struct shard_note *first = &progress->shards[shards_first(shards)].note;
     first->memory_bytes = (int64_t)memory_in_use();
     first->state_bytes = relay_state_bytes(instance->relay);
+    first->has_backlog = tenure->has_mail_backlog;
     first->sent_bytes = instance->sent_bytes;
     for (size_t shard; shards_take(&shards, &shard);) {
         progress->shards[shard].offset = mail_position(tenure->mail, shard);
@@ -138,13 +163,26 @@ static void save_task(void *context, size_t task, size_t worker)
                       buffer_text(&saving->instance->publisher_state));
 }
 
+/* Removes from the set, which is not empty, the shard whose checkpoint is due first. */
+static size_t take_most_overdue(const struct instance *instance, uint64_t *shards)
+{
+    size_t first = shards_first(*shards);
+    uint64_t rest = *shards;
+    for (size_t shard; shards_take(&rest, &shard);) {
+        if (instance->holdings[shard].checkpoint_due < instance->holdings[first].checkpoint_due)
+            first = shard;
+    }
+    *shards &= ~shard_bit(first);
+    return first;
+}
+
 static void choose_checkpoints(struct instance *instance, bool is_urgent, struct saving *saving)
 {
     uint64_t shards = instance->tenure.shards;
     size_t shard_bytes =
         (size_t)relay_state_bytes(instance->relay) / (size_t)__builtin_popcountll(shards);
-    for (size_t shard;
-         saving->count * shard_bytes < ROUND_CHECKPOINT_BYTES && shards_take(&shards, &shard);) {
+    while (shards && saving->count * shard_bytes < ROUND_CHECKPOINT_BYTES) {
+        size_t shard = take_most_overdue(instance, &shards);
         if (is_checkpoint_due(instance, shard, is_urgent))
             saving->shards[saving->count++] = shard;
     }
@@ -192,23 +230,44 @@ static void trim(const struct instance *instance, const struct saving *saving)
     rd_kafka_topic_partition_list_destroy(offsets);
 }
 
-static bool commit_with_checkpoints(struct instance *instance, struct saving *saving,
-                                    struct error *error)
+/* Ordinary rounds succeed in between, so these failures have a count of their own. */
+static enum outcome fail_checkpoints(struct instance *instance, const struct saving *saving,
+                                     struct error *error)
+{
+    for (size_t i = 0; i < saving->count; i++) {
+        if (++instance->checkpoint_failures[saving->shards[i]] < FAILURES_MAX)
+            continue;
+        struct error cause = *error;
+        error_set(error,
+                  "%s. The checkpoint of shard %zu has failed %d times in a row; if it takes too "
+                  "long to upload, raise -X transaction.timeout.ms",
+                  cause.message, saving->shards[i], FAILURES_MAX);
+        return OUTCOME_FATAL;
+    }
+    return OUTCOME_RETRY;
+}
+
+static enum outcome commit_with_checkpoints(struct instance *instance, struct saving *saving,
+                                            struct error *error)
 {
     double started = clock_seconds();
     if (!send_checkpoints(instance, saving, error) || !tenure_commit(instance, error))
-        return false;
+        return fail_checkpoints(instance, saving, error);
     trim(instance, saving);
 
     double seconds = clock_seconds() - started;
+    for (size_t i = 0; i < saving->count; i++) {
+        instance->checkpoint_failures[saving->shards[i]] = 0;
+        instance->holdings[saving->shards[i]].rested_at = clock_seconds() + REST_FACTOR * seconds;
+    }
     instance->checkpoint = (struct checkpoint_stats){clock_utc_micros(), 0, seconds, seconds};
     uint64_t shards = instance->held;
     for (size_t shard; shards_take(&shards, &shard);)
         instance->checkpoint.bytes += instance->holdings[shard].checkpoint_bytes;
-    return true;
+    return OUTCOME_DONE;
 }
 
-static bool commit(struct instance *instance, bool has_sent, struct error *error)
+static enum outcome commit(struct instance *instance, bool has_sent, struct error *error)
 {
     struct tenure *tenure = &instance->tenure;
     uint64_t digest = note_progress(instance);
@@ -220,7 +279,7 @@ static bool commit(struct instance *instance, bool has_sent, struct error *error
     choose_checkpoints(instance, false, &saving);
     if (saving.count > 0)
         return commit_with_checkpoints(instance, &saving, error);
-    return !has_news || tenure_commit(instance, error);
+    return !has_news || tenure_commit(instance, error) ? OUTCOME_DONE : OUTCOME_RETRY;
 }
 
 enum outcome round_run(struct instance *instance, struct error *error)
@@ -231,10 +290,11 @@ enum outcome round_run(struct instance *instance, struct error *error)
         seconds /= ROUNDS_PER_INTERVAL;
 
     /* Mail comes first: more input would only make more of it. */
-    bool reads_input = !tenure->has_input_ended && !tenure->has_mail_backlog;
+    bool reads_input =
+        !tenure->has_input_ended && !tenure->has_mail_backlog && !is_cluster_congested(instance);
     if (reads_input && !read_input(instance, seconds, error))
         return OUTCOME_FATAL;
-    if (!read_mail(instance, tenure->has_input_ended && !reads_input ? seconds : 0, error))
+    if (!read_mail(instance, reads_input ? 0 : seconds, error))
         return OUTCOME_RETRY;
 
     engine_tick(instance->driver->engine, read_clock(instance));
@@ -244,7 +304,7 @@ enum outcome round_run(struct instance *instance, struct error *error)
     bool ok =
         send_all(instance, instance->charter.origin.exchange_topic, messages, &byte_count, error);
     instance->sent_bytes += (int64_t)byte_count;
-    return ok && commit(instance, byte_count > 0, error) ? OUTCOME_DONE : OUTCOME_RETRY;
+    return ok ? commit(instance, byte_count > 0, error) : OUTCOME_RETRY;
 }
 
 bool round_checkpoint_all(struct instance *instance, struct error *error)
@@ -254,7 +314,7 @@ bool round_checkpoint_all(struct instance *instance, struct error *error)
         choose_checkpoints(instance, true, &saving);
         if (saving.count == 0)
             return true;
-        if (!commit_with_checkpoints(instance, &saving, error))
+        if (commit_with_checkpoints(instance, &saving, error) != OUTCOME_DONE)
             return false;
     }
 }

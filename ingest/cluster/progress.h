@@ -23,6 +23,7 @@ struct shard_note {
     int64_t checkpoint_offset; /* the exchange offset that it reflects */
 
     int64_t has_ended;                             /* its owner will read no more input */
+    int64_t has_backlog;                           /* its owner is behind with its mail */
     int64_t memory_bytes, state_bytes, sent_bytes; /* its owner's */
 };
 

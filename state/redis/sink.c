@@ -193,6 +193,13 @@ static bool can_count(const struct sink *sink, size_t view)
     return sink->writers[view] && sink->schema->views[view].group.count == 0;
 }
 
+void sink_warn_of_repeated_keys(const struct view_schema *view)
+{
+    log_warning("view %s has several rows with one key, so Redis lacks some of them: add columns "
+                "to its `key` option",
+                view->name);
+}
+
 /* A view has the wrong size in Redis if someone changed its keys, which a full snapshot mends, or
  * if its `key` option does not identify its rows, which nothing can. */
 static enum sink_result check_sizes(struct sink *sink, bool is_full, redisReply *const *sizes)
@@ -204,9 +211,7 @@ static enum sink_result check_sizes(struct sink *sink, bool is_full, redisReply 
         if (!is_full)
             result = sink->has_repeated_keys[i] ? result : SINK_WANTS_FULL;
         else if (!sink->has_repeated_keys[i])
-            log_warning("view %s has several rows with one key, so Redis lacks some of them: add "
-                        "columns to its `key` option",
-                        sink->schema->views[i].name);
+            sink_warn_of_repeated_keys(&sink->schema->views[i]);
         sink->has_repeated_keys[i] |= is_full;
     }
     return result;
@@ -260,6 +265,11 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
 bool sink_is_fenced(const struct sink *sink)
 {
     return sink->owner.fenced;
+}
+
+size_t sink_forgotten_count(const struct sink *sink)
+{
+    return sink->retention->forgotten.count;
 }
 
 bool sink_is_behind(const struct sink *sink, const struct position *positions, size_t count)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from bench.data import TMALL_ROWS, Job, tmall_files, tmall_sql
 from bench.measure import print_at_most, print_heading, print_table
+from bench.peer import Answers
 from bench.session import Session
 from harness.binary import Background, Tally, wait_until
 from harness.cluster import Cluster
@@ -131,17 +133,24 @@ def measure_reports(session: Session, files: dict[str, Path], rows: int) -> dict
         for count in (ALONE, 1, 2, 4)
     }
     exact = session.run_peer("duckdb", jobs[ALONE]).answers
+    longer = session.scratch / "longer.csv"
+    shutil.copyfile(files["user_log"], longer)
+    with longer.open("a") as log:
+        log.writelines(lines)
+    final = session.run_peer("duckdb", Job(jobs[ALONE].sql, files | {"user_log": longer})).answers
+    longer.unlink()
 
     def measure(trial: Trial) -> Figures:
-        def check() -> None:
+        def check(answers: Answers) -> None:
             for view in Pipeline(trial.job.sql).boards:
-                check_view(view, read_view(trial.client, trial.name, view.name), exact[view.name])
+                check_view(view, read_view(trial.client, trial.name, view.name), answers[view.name])
 
-        figures = trial.catch_up(rows, check)
+        figures = trial.catch_up(rows, lambda: check(exact))
         figures.steady_cores = trial.follow(more, rows + more_rows)
         if trial.instance_count != ALONE:
             figures.takeover_seconds = trial.take_over()
-            trial.wait_for_events(rows + more_rows)
+        trial.client.flushall()  # so that what is checked comes from the new owners' state
+        trial.cluster.wait_until_passes(lambda: check(final))
         trial.close()
         return figures
 

@@ -20,8 +20,9 @@ class Topics:
         known = self._admin.list_topics(timeout=PATIENCE_SECONDS).topics
         return len(known[topic].partitions) if topic in known else 0
 
-    def create(self, topic: str, partitions: int = 1) -> None:
-        self._admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+    def create(self, topic: str, partitions: int = 1, config: dict[str, str] | None = None) -> None:
+        new = NewTopic(topic, partitions, config=config or {})
+        self._admin.create_topics([new])[topic].result()
         wait_until(lambda: self.partitions(topic) == partitions)
 
     def grow(self, topic: str, partitions: int) -> None:

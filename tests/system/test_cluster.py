@@ -242,6 +242,91 @@ def test_state_that_the_founder_did_not_have_is_not_dropped_in_silence(tally, ka
     assert "was founded without the state in state" in refusal
 
 
+TAGGED = """
+CREATE TABLE {name} (u INT, t TEXT) WITH (format = 'json');
+CREATE VIEW tags WITH (profile = 'u') AS
+SELECT u, t AS tag_id, t AS tag_name, 'x' AS tag_type FROM {name} GROUP BY u, t;
+CREATE VIEW pairs WITH (key = 'u') AS
+SELECT u, t, count(*) AS n FROM {name} GROUP BY u, t ORDER BY n DESC;
+"""
+
+
+@pytest.fixture
+def tagged(tally, topics, name, tidy_broker):
+    """A pipeline whose topic gives users 1 to 3 two tags each."""
+    topics.create(name)
+    topics.send(name, [json.dumps({"u": user, "t": tag}) for user in [1, 2, 3] for tag in "ab"])
+    return tally.write(f"{name}.sql", TAGGED.format(name=name))
+
+
+def test_erasures_outlast_the_founding_and_a_takeover_with_redis_flushed(
+    tally, kafka, private_redis, topics, name, tagged
+):
+    client = private_redis.client()
+
+    def users():
+        wait_until(lambda: client.exists(f"tally:{{{name}}}:pairs"))
+        return sorted(int(key[-1]) for key in client.keys(f"tally:{name}:profile:*"))
+
+    tally("serve", tagged, "--state", "state", "--exit-at-end")
+    tally("forget", 1)
+    tally("serve", tagged, "--state", "state", "--exit-at-end")
+    for checkpoint in tally.directory.glob("state/checkpoint*"):
+        checkpoint.unlink()
+    client.flushall()
+    cluster = Cluster(tally, client, tagged, *QUICK, "--checkpoint-interval", "1h")
+    cluster.add("--state", "state")
+    wait_until(lambda: len(users()) >= 2)
+    assert users() == [2, 3]
+
+    def newest_checkpoint():
+        return max(m.offset() for m in topics.read(f"tally-{name}-state") if m.partition() == 0)
+
+    cluster.members.pop().stop()
+    before = newest_checkpoint()
+    cluster.add()
+    cluster.wait_for_owners()
+    tally("forget", 2)
+    wait_until(lambda: newest_checkpoint() > before)
+    cluster.kill(0)
+    client.flushall()
+    cluster.add("--exit-at-end")
+    cluster.wait()
+    assert users() == [3]
+
+
+def test_an_earlier_term_cannot_take_redis_back(tally, kafka, redis, name, tagged):
+    client, owner = redis.client(), f"tally:{{{name}}}::owner"
+    cluster = Cluster(tally, client, tagged, *QUICK)
+    member = cluster.add()
+    cluster.wait_for_owners()
+    client.hset(owner, mapping={"token": "a later publisher", "term": 2})
+    member.wait_until(lambda: "will try again" in member.log or client.hget(owner, "term") == "1")
+    assert client.hget(owner, "token") == "a later publisher"
+
+
+def test_a_repeated_key_is_reported_and_other_options_are_refused(tally, kafka, redis, tagged):
+    log = tally("serve", tagged, "--cluster", "--exit-at-end", *QUICK).stderr
+    assert "view pairs has several rows with one key" in log
+    sql = tagged.read_text()
+    for edited in [
+        sql.replace("n DESC", "n ASC"),
+        sql.replace("AS n", "AS m").replace("n DESC", "m DESC"),
+        sql.replace("key = 'u'", "key = 't'"),
+        "SET profile_ttl = '1 day';" + sql,
+    ]:
+        tagged.write_text(edited)
+        assert "runs another pipeline" in tally("serve", tagged, "--cluster", status=1).stderr
+
+
+def test_a_checkpoint_that_keeps_failing_stops_the_instance(
+    tally, kafka, redis, topics, name, tagged
+):
+    topics.create(f"tally-{name}-state", SHARDS, {"max.message.bytes": "100"})
+    flags = ["--cluster", *QUICK, "--checkpoint-interval", "200ms"]
+    assert "has failed 3 times in a row" in tally("serve", tagged, *flags, status=1).stderr
+
+
 def send_events(topics, name, events):
     producer = topics.producer()
     for event in events:
