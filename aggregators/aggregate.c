@@ -75,7 +75,7 @@ const struct accumulator *aggregate_accumulator(const struct aggregate *aggregat
 
 const char *aggregate_name(enum aggregate_kind kind)
 {
-    static const char *const names[] = {
+    static const char *const NAMES[] = {
         [AGGREGATE_ROWS] = "count",
         [AGGREGATE_COUNT] = "count",
         [AGGREGATE_TOTAL] = "total",
@@ -88,7 +88,7 @@ const char *aggregate_name(enum aggregate_kind kind)
         [AGGREGATE_QUANTILE] = "approx_quantile",
         [AGGREGATE_HISTOGRAM] = "histogram",
     };
-    return names[kind];
+    return NAMES[kind];
 }
 
 int64_t aggregate_quantile_index(double fraction, int64_t count)

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -38,8 +36,10 @@ static const struct flag *find_flag(const struct command *command, struct text n
 
 static void print_help(const struct command *command)
 {
-    printf("tally %s: %s\n\nUsage: tally %s %s [OPTIONS]\n", command->name, command->summary,
-           command->name, command->operands ? command->operands : "");
+    printf("tally %s: %s\n\nUsage: tally %s", command->name, command->summary, command->name);
+    if (command->operands)
+        printf(" %s", command->operands);
+    puts(" [OPTIONS]");
     if (command->details)
         printf("\n%s\n", command->details);
     puts("\nOptions:");
@@ -243,25 +243,4 @@ bool flag_bytes(const struct arguments *arguments, const char *name, uint64_t *o
     if (bytes > 0)
         *out = (uint64_t)fmin(bytes, 0x1p62);
     return true;
-}
-
-static atomic_bool stopping;
-
-static void note_signal(int number)
-{
-    (void)number;
-    stopping = true;
-}
-
-void stop_on_signal(void)
-{
-    struct sigaction action = {.sa_handler = note_signal,
-                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
-bool stop_requested(void)
-{
-    return stopping;
 }

@@ -47,7 +47,7 @@ struct arguments {
 
 struct command {
     const char *name;
-    const char *operands; /* for the usage line */
+    const char *operands; /* for the usage line; NULL if it takes none */
     size_t operands_min, operands_max;
     const char *summary;      /* one line */
     const char *details;      /* paragraphs, or NULL */
@@ -82,9 +82,5 @@ bool flag_seconds(const struct arguments *arguments, const char *name, double *o
 /* "512M", "4GB" or a number of bytes. */
 bool flag_bytes(const struct arguments *arguments, const char *name, uint64_t *out,
                 struct error *error);
-
-/* From this call on, SIGINT and SIGTERM only make stop_requested() true. A second one kills. */
-void stop_on_signal(void);
-bool stop_requested(void);
 
 #endif

@@ -185,7 +185,7 @@ void driver_log_failed_rows(struct driver *driver)
         bool is_news = count > 0 && count >= 2 * *logged;
         if (is_news)
             log_warning("view %s leaves out %" PRId64 " row%s: %s", schema->views[view].name, count,
-                        count == 1 ? "" : "s", example.message);
+                        plural(count), example.message);
         if (is_news || count < *logged)
             *logged = count;
     }

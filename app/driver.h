@@ -14,6 +14,7 @@
 #include "app/command.h"
 #include "app/intake.h"
 #include "app/report.h"
+#include "app/stop.h"
 #include "ingest/kafka/consumer.h"
 #include "state/publisher.h"
 

@@ -3,6 +3,8 @@
 #include <unicode/uchar.h>
 #include <unicode/utf8.h>
 
+#include "core/utf8.h"
+
 enum {
     GAP = 2,
     PADDED_WIDTH_MAX = 200, /* a wider cell sticks out, so that it does not widen every row */
@@ -33,14 +35,6 @@ static bool needs_escape(UChar32 code)
            u_hasBinaryProperty(code, UCHAR_BIDI_CONTROL);
 }
 
-static size_t width_of(UChar32 code)
-{
-    if (U_GET_GC_MASK(code) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK))
-        return 0;
-    int32_t class = u_getIntPropertyValue(code, UCHAR_EAST_ASIAN_WIDTH);
-    return class == U_EA_WIDE || class == U_EA_FULLWIDTH ? 2 : 1;
-}
-
 static size_t write_escape(struct buffer *out, UChar32 code)
 {
     size_t start = out->length;
@@ -68,7 +62,7 @@ size_t grid_escape(struct buffer *out, struct text text)
             width += write_escape(out, code);
         } else {
             buffer_append(out, bytes + start, at - start);
-            width += width_of(code);
+            width += utf8_terminal_width(code);
         }
     }
     return width;

@@ -157,12 +157,6 @@ static void write_figure(struct buffer *out, const char *before, double value)
         buffer_append_string(out, "null");
 }
 
-static void write_string(struct buffer *out, const char *before, const char *string)
-{
-    buffer_append_string(out, before);
-    format_json_string(out, text_of(string));
-}
-
 static void write_raw(struct buffer *out, const char *before, struct text json)
 {
     buffer_append_string(out, before);
@@ -187,7 +181,7 @@ static void write_tables(struct buffer *out, const struct health *health)
     buffer_append_string(out, ",\"tables\":[");
     for (size_t i = 0; i < health->table_count; i++) {
         const struct table_health *table = &health->tables[i];
-        write_string(out, i > 0 ? ",{\"name\":" : "{\"name\":", table->name);
+        format_json_after(out, i > 0 ? ",{\"name\":" : "{\"name\":", table->name);
         write_figure(out, ",\"rows\":", table->rows);
         write_figure(out, ",\"rejects\":", table->rejects);
         write_figure(out, ",\"lag\":", table->lag);
@@ -203,7 +197,7 @@ static void write_views(struct buffer *out, const struct health *health)
     buffer_append_string(out, ",\"views\":[");
     for (size_t i = 0; i < health->status.view_count; i++) {
         const struct published_view *view = &health->status.views[i];
-        write_string(out, i > 0 ? ",{\"name\":" : "{\"name\":", view->name);
+        format_json_after(out, i > 0 ? ",{\"name\":" : "{\"name\":", view->name);
         write_figure(out, ",\"rows\":", (double)view->rows);
         write_figure(out, ",\"bytes\":", health->views[i].bytes);
         write_raw(out, ",\"partial\":", text_of(health->views[i].is_partial ? "true" : "false"));
@@ -221,7 +215,7 @@ static void write_instances(struct buffer *out, const struct health *health)
     buffer_append_string(out, ",\"instances\":[");
     for (size_t i = 0; i < health->instance_count; i++) {
         const struct instance_health *instance = &health->instances[i];
-        write_string(out, i > 0 ? ",{\"id\":" : "{\"id\":", instance->id);
+        format_json_after(out, i > 0 ? ",{\"id\":" : "{\"id\":", instance->id);
         write_raw(out, ",\"shards\":", instance->shards);
         write_raw(out, ",\"partitions\":", instance->partitions);
         write_figure(out, ",\"memory_bytes\":", instance->memory_bytes);
@@ -233,12 +227,12 @@ static void write_instances(struct buffer *out, const struct health *health)
 
 void health_write_json(struct buffer *out, const struct health *health)
 {
-    write_string(out, "{\"pipeline\":", health->pipeline);
-    write_string(out, ",\"state\":", health_state(health));
+    format_json_after(out, "{\"pipeline\":", health->pipeline);
+    format_json_after(out, ",\"state\":", health_state(health));
     write_figure(out, ",\"snapshot\":", (double)health->status.snapshot);
     write_figure(out, ",\"time\":", health->time);
     write_figure(out, ",\"age_seconds\":", health_age(health->time));
-    write_string(out, ",\"timezone\":", health->status.timezone.bytes);
+    format_json_after(out, ",\"timezone\":", health->status.timezone.bytes);
     write_figure(out, ",\"rows_per_second\":", health->rows_per_second);
     write_figure(out, ",\"lag\":", health->lag);
     write_figure(out, ",\"memory_bytes\":", health->memory_bytes);

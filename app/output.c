@@ -27,10 +27,10 @@ struct output {
 
 bool output_parse_format(const char *name, enum output_format *format, struct error *error)
 {
-    static const char *const names[] = {
+    static const char *const NAMES[] = {
         [OUTPUT_TABLE] = "table", [OUTPUT_CSV] = "csv", [OUTPUT_JSON] = "json"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(name, names[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        if (strcmp(name, NAMES[i]) == 0) {
             *format = (enum output_format)i;
             return true;
         }
@@ -136,11 +136,11 @@ static bool looks_like_formula(struct text text)
 /* Spreadsheets in other locales split on semicolons or tabs. Bare, an empty cell is NULL. */
 static bool needs_quotes(struct text text)
 {
-    static const bool special[UINT8_MAX + 1] = {
+    static const bool SPECIAL[UINT8_MAX + 1] = {
         [','] = true, [';'] = true, ['"'] = true, ['\t'] = true, ['\r'] = true, ['\n'] = true};
     bool found = text.length == 0;
     for (size_t i = 0; i < text.length; i++)
-        found |= special[(uint8_t)text.bytes[i]];
+        found |= SPECIAL[(uint8_t)text.bytes[i]];
     return found;
 }
 

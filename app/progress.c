@@ -1,5 +1,6 @@
 #include "app/progress.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static struct amount amount_of(double count)
     return amount;
 }
 
-void progress_update(struct progress *progress, uint64_t rows, double fraction)
+void progress_update(struct progress *progress, const struct file_input *input, uint64_t rows)
 {
     double now = clock_seconds();
     if (!progress->enabled || now - progress->drawn < REDRAW_SECONDS)
@@ -40,8 +41,9 @@ void progress_update(struct progress *progress, uint64_t rows, double fraction)
     char bar[BAR_WIDTH + 16] = "";
     char left[32] = "";
     double elapsed = now - progress->started;
-    if (fraction > 0) {
-        fraction = fraction < 1 ? fraction : 1;
+    struct file_progress bytes = file_input_progress(input);
+    if (bytes.bytes_done > 0 && bytes.bytes_total > 0) {
+        double fraction = fmin((double)bytes.bytes_done / (double)bytes.bytes_total, 1);
         int done = (int)(fraction * BAR_WIDTH);
         long seconds = (long)(elapsed * (1 - fraction) / fraction + 0.5);
         snprintf(bar, sizeof bar, "[%.*s%*s] %3d%%  ", done, "########################",

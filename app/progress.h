@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "ingest/files/files.h"
+
 struct progress {
     double started, drawn;
     bool enabled, visible;
@@ -12,9 +14,8 @@ struct progress {
 
 struct progress progress_start(void);
 
-/* `fraction` is how much of the input is done, or negative if that is unknown. Redraws at most ten
- * times a second. */
-void progress_update(struct progress *progress, uint64_t rows, double fraction);
+/* Redraws at most ten times a second. */
+void progress_update(struct progress *progress, const struct file_input *input, uint64_t rows);
 
 /* Erases the bar. */
 void progress_finish(struct progress *progress);

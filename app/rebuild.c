@@ -1,5 +1,7 @@
 #include "app/rebuild.h"
 
+#include "app/stop.h"
+
 static const double MAINTENANCE_SECONDS = 2;
 
 static bool is_rebuilt(const struct lineage *lineage, size_t view)

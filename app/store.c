@@ -31,10 +31,8 @@ static bool read_manifest(struct restoration *restoration, struct arena *arena)
 static bool masks_a_column(const struct schema *schema)
 {
     bool any = false;
-    for (size_t table = 0; table < schema->table_count; table++) {
-        for (size_t column = 0; column < schema->tables[table].column_count; column++)
-            any |= schema->tables[table].columns[column].masked;
-    }
+    for (size_t table = 0; table < schema->table_count; table++)
+        any |= table_has_mask(&schema->tables[table]);
     return any;
 }
 

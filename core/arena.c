@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "core/log.h"
 #include "core/memory.h"
@@ -25,9 +26,9 @@ struct arena_cleanup {
 
 static void add_block(struct arena *arena, size_t needed)
 {
-    size_t size = arena->size < BLOCK_MIN ? BLOCK_MIN : arena->size;
-    size = size > BLOCK_MAX ? BLOCK_MAX : size;
-    size = size < needed ? needed : size;
+    size_t size = MAX(arena->size, BLOCK_MIN);
+    size = MIN(size, BLOCK_MAX);
+    size = MAX(size, needed);
 
     struct arena_block *block = memory_alloc(sizeof *block + size);
     block->older = arena->blocks;

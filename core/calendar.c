@@ -17,10 +17,10 @@ const char *const WEEKDAY_NAMES[] = {
 
 int calendar_days_in_month(int32_t year, int32_t month)
 {
-    static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    static const uint8_t DAYS[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     if (month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0))
         return 29;
-    return days[month - 1];
+    return DAYS[month - 1];
 }
 
 bool calendar_is_valid(struct civil_date date)

@@ -70,11 +70,11 @@ static struct digest compute(EVP_MD_CTX *context, const EVP_MD *algorithm, struc
 
 static void append_hex(struct buffer *out, struct digest digest)
 {
-    static const char digits[] = "0123456789abcdef";
+    static const char DIGITS[] = "0123456789abcdef";
     char *hex = buffer_reserve(out, 2 * (size_t)digest.length);
     for (size_t i = 0; i < digest.length; i++) {
-        hex[2 * i] = digits[digest.bytes[i] >> 4];
-        hex[2 * i + 1] = digits[digest.bytes[i] & 15];
+        hex[2 * i] = DIGITS[digest.bytes[i] >> 4];
+        hex[2 * i + 1] = DIGITS[digest.bytes[i] & 15];
     }
     out->length += 2 * (size_t)digest.length;
 }

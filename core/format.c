@@ -117,11 +117,11 @@ static bool is_nested(struct type type)
 /* Whether, bare inside a list, the text would read back as something else. */
 static bool needs_quotes(struct text text)
 {
-    static const char special[] = "\"'(),:=[\\]{}";
+    static const char SPECIAL[] = "\"'(),:=[\\]{}";
     if (text.length == 0 || is_space(text.bytes[0]) || is_space(text.bytes[text.length - 1]))
         return true;
     for (size_t i = 0; i < text.length; i++)
-        if (memchr(special, text.bytes[i], sizeof special - 1))
+        if (memchr(SPECIAL, text.bytes[i], sizeof SPECIAL - 1))
             return true;
     return text_equal_nocase(text, text_of("null"));
 }
@@ -163,7 +163,7 @@ static void format_element(struct buffer *out, struct type type, struct value va
 
 void format_text(struct buffer *out, struct type type, struct value value)
 {
-    static const struct nesting_style style = {format_item, format_item, format_element, "=", ", "};
+    static const struct nesting_style STYLE = {format_item, format_item, format_element, "=", ", "};
     switch (value.is_null ? TYPE_NULL : type.id) {
     case TYPE_NULL:
     case TYPE_DECAYED:
@@ -207,7 +207,7 @@ void format_text(struct buffer *out, struct type type, struct value value)
         break;
     case TYPE_LIST:
     case TYPE_MAP:
-        format_nested(out, type, value.text, &style);
+        format_nested(out, type, value.text, &STYLE);
         break;
     case TYPE_BYTES:
         format_bytes(out, value.text);
@@ -222,7 +222,7 @@ static bool is_plain_in_json(int byte)
 
 void format_json_string(struct buffer *out, struct text text)
 {
-    static const char short_escapes[] = {
+    static const char SHORT_ESCAPES[] = {
         ['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n',  ['\f'] = 'f',
         ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\',
     };
@@ -230,13 +230,19 @@ void format_json_string(struct buffer *out, struct text text)
     buffer_append_text(out, scan_while(&text, is_plain_in_json));
     while (text.length > 0) {
         unsigned char byte = (unsigned char)*scan_take(&text, 1).bytes;
-        if (short_escapes[byte])
-            buffer_append(out, (char[]){'\\', short_escapes[byte]}, 2);
+        if (SHORT_ESCAPES[byte])
+            buffer_append(out, (char[]){'\\', SHORT_ESCAPES[byte]}, 2);
         else
             buffer_printf(out, "\\u%04X", byte);
         buffer_append_text(out, scan_while(&text, is_plain_in_json));
     }
     buffer_append_byte(out, '"');
+}
+
+void format_json_after(struct buffer *out, const char *before, const char *string)
+{
+    buffer_append_string(out, before);
+    format_json_string(out, text_of(string));
 }
 
 /* Any value's text as a JSON string, which is also what an object's key must be. */
@@ -275,7 +281,7 @@ static void format_json_time(struct buffer *out, struct type type, struct value 
 
 void format_json(struct buffer *out, struct type type, struct value value)
 {
-    static const struct nesting_style style = {format_as_json_string, format_json, format_json, ":",
+    static const struct nesting_style STYLE = {format_as_json_string, format_json, format_json, ":",
                                                ","};
     if (value.is_null || (type_storage(type) == STORAGE_REAL && !isfinite(value.real)))
         buffer_append_string(out, "null");
@@ -286,15 +292,14 @@ void format_json(struct buffer *out, struct type type, struct value value)
     else if (type.id == TYPE_JSON)
         format_json_on_one_line(out, value.text);
     else if (is_nested(type))
-        format_nested(out, type, value.text, &style);
+        format_nested(out, type, value.text, &STYLE);
     else if (type_storage(type) == STORAGE_TEXT)
         format_as_json_string(out, type, value);
     else
         format_json_time(out, type, value);
 }
 
-/* Control characters are spelled out, so that a value cannot break a log line or steer a terminal.
- */
+/* Control characters are spelt out, so that no value can break a log line or steer a terminal. */
 static void format_shortened(struct buffer *out, struct text text, bool in_quotes)
 {
     for (size_t i = 0; i < text.length; i++) {

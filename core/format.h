@@ -14,6 +14,9 @@ void format_text(struct buffer *out, struct type type, struct value value);
 void format_json(struct buffer *out, struct type type, struct value value);
 void format_json_string(struct buffer *out, struct text text);
 
+/* Appends `before` as it is, such as `,"name":`, and then the string as JSON. */
+void format_json_after(struct buffer *out, const char *before, const char *string);
+
 /* As a SQL literal, cut short if it is long: for messages and plans. */
 void format_literal(struct buffer *out, struct type type, struct value value);
 

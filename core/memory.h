@@ -25,8 +25,7 @@ void memory_free(void *block);
 /* Returns `array`, moved if need be, with room for `needed` items. Capacity doubles. */
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t item_size);
 
-/* Zeroed memory for hash tables. Release with the same size: a large one goes back to the system.
- */
+/* Zeroed, for hash tables. Release with the same size: a large one goes back to the system. */
 void *memory_map(size_t size);
 void memory_unmap(void *block, size_t size);
 

@@ -221,12 +221,12 @@ static enum parse_result parse_real(struct text text, bool is_float, double *out
 
 static enum parse_result parse_boolean(struct text text, int64_t *out)
 {
-    static const char *const spellings[][2] = {
+    static const char *const SPELLINGS[][2] = {
         {"false", "true"}, {"0", "1"}, {"f", "t"}, {"no", "yes"}, {"n", "y"},
     };
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+    for (size_t i = 0; i < COUNT_OF(SPELLINGS); i++)
         for (*out = 0; *out <= 1; ++*out)
-            if (text_equal_nocase(text, text_of(spellings[i][*out])))
+            if (text_equal_nocase(text, text_of(SPELLINGS[i][*out])))
                 return PARSE_OK;
     return PARSE_INVALID;
 }

@@ -23,6 +23,24 @@ struct column_list column_list_first(struct arena *arena, size_t count)
     return (struct column_list){indexes, count};
 }
 
+bool column_list_has(struct column_list list, size_t column)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.indexes[i] == column)
+            return true;
+    }
+    return false;
+}
+
+bool table_has_mask(const struct table_schema *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].masked)
+            return true;
+    }
+    return false;
+}
+
 int64_t table_time(const struct table_schema *table, int64_t value)
 {
     int64_t micros = value;
@@ -49,4 +67,12 @@ int64_t table_newest_time(const struct table_schema *table, const struct batch *
         return NO_TIME;
     const struct vector *times = &batch->columns[table->time_column];
     return table_time(table, greatest(times->integers, times->missing, batch->row_count));
+}
+
+size_t schema_find_table(const struct schema *schema, const char *name)
+{
+    size_t table = 0;
+    while (table < schema->table_count && strcmp(schema->tables[table].name, name) != 0)
+        table++;
+    return table;
 }

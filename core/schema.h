@@ -22,6 +22,8 @@ struct column_list {
 /* The columns 0 to count - 1. */
 struct column_list column_list_first(struct arena *arena, size_t count);
 
+bool column_list_has(struct column_list list, size_t column);
+
 struct column {
     const char *name;
     struct type type;
@@ -61,8 +63,7 @@ struct table_schema {
     size_t dedupe_column;         /* or NO_COLUMN; the id by which each event counts once */
     int64_t dedupe_horizon_micros;
 
-    /* If tables are read whole, one after another with a tick between: its place, from 1. Else 0.
-     */
+    /* Its place, from 1, if tables are read whole and in turn, with a tick between. Else 0. */
     size_t turn;
 
     const char *topic;
@@ -84,6 +85,8 @@ enum keyed_column {
 
 size_t table_batch_width(const struct table_schema *table);
 struct type table_batch_type(const struct table_schema *table, size_t column);
+
+bool table_has_mask(const struct table_schema *table);
 
 /* A value of the table's time column as a TIMESTAMP. */
 int64_t table_time(const struct table_schema *table, int64_t value);
@@ -130,5 +133,8 @@ struct schema {
     struct view_schema *views;
     size_t view_count;
 };
+
+/* The index of the table with exactly this name, or `table_count`. */
+size_t schema_find_table(const struct schema *schema, const char *name);
 
 #endif

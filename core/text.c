@@ -1,18 +1,45 @@
 #include "core/text.h"
 
+#include <sys/param.h>
+
 #include "core/scan.h"
 
 /* Longer names are compared by their beginnings. */
 enum { DISTANCE_LENGTH_MAX = 128 };
+
+enum { SHORT_TEXT_MAX = 256 };
 
 static int lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-static size_t least(size_t a, size_t b)
+int text_compare_items(const void *a, const void *b)
 {
-    return a < b ? a : b;
+    return text_compare(*(const struct text *)a, *(const struct text *)b);
+}
+
+size_t text_find(struct text text, struct text needle)
+{
+    if (needle.length == 0)
+        return 0;
+    if (needle.length > text.length)
+        return NOT_FOUND;
+    if (text.length > SHORT_TEXT_MAX) {
+        const char *found = memmem(text.bytes, text.length, needle.bytes, needle.length);
+        return found ? (size_t)(found - text.bytes) : NOT_FOUND;
+    }
+
+    /* In a short text, memmem() spends longer on its tables than on the search. Look for the last
+     * byte, because the characters of one script share their first. */
+    size_t last = needle.length - 1;
+    const char *end = text.bytes + text.length;
+    for (const char *at = text.bytes + last;
+         (at = memchr(at, needle.bytes[last], (size_t)(end - at))); at++) {
+        if (last == 0 || memcmp(at - last, needle.bytes, last) == 0)
+            return (size_t)(at - last - text.bytes);
+    }
+    return NOT_FOUND;
 }
 
 bool text_equal_nocase(struct text a, struct text b)
@@ -39,8 +66,8 @@ struct text text_trim(struct text text)
 
 size_t text_distance(struct text a, struct text b)
 {
-    a.length = least(a.length, DISTANCE_LENGTH_MAX);
-    b.length = least(b.length, DISTANCE_LENGTH_MAX);
+    a.length = MIN(a.length, DISTANCE_LENGTH_MAX);
+    b.length = MIN(b.length, DISTANCE_LENGTH_MAX);
 
     /* Levenshtein's table, one row at a time. */
     size_t row[DISTANCE_LENGTH_MAX + 1];
@@ -51,7 +78,8 @@ size_t text_distance(struct text a, struct text b)
         for (size_t j = 0; j < b.length; j++) {
             size_t replace = diagonal + (lower(a.bytes[i]) != lower(b.bytes[j]));
             diagonal = row[j + 1];
-            row[j + 1] = least(replace, least(row[j], diagonal) + 1);
+            size_t insert_or_delete = MIN(row[j], diagonal) + 1;
+            row[j + 1] = MIN(replace, insert_or_delete);
         }
     }
     return row[b.length];

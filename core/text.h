@@ -4,10 +4,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 /* The longest value of any type, in bytes. */
 enum { TEXT_LENGTH_MAX = (1 << 28) - 1 };
+
+#define NOT_FOUND SIZE_MAX
 
 struct text {
     const char *bytes; /* may be NULL when the length is 0 */
@@ -33,6 +36,9 @@ static inline int text_compare(struct text a, struct text b)
     return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 
+/* The same for qsort() and bsearch(), on an array of texts. */
+int text_compare_items(const void *a, const void *b);
+
 /* Takes `size` bytes from the front of `*in`. Both return false if there are too few. */
 static inline bool text_take(struct text *in, size_t size, struct text *out)
 {
@@ -54,6 +60,36 @@ static inline bool text_take_copy(struct text *in, void *out, size_t size)
     return true;
 }
 
+/* Where `needle` first starts, in bytes, or NOT_FOUND. Takes linear time. */
+size_t text_find(struct text text, struct text needle);
+
+/* The first `length` bytes, and all but them. */
+static inline struct text text_before(struct text text, size_t length)
+{
+    return (struct text){text.bytes, length};
+}
+
+static inline struct text text_after(struct text text, size_t length)
+{
+    return length > 0 ? (struct text){text.bytes + length, text.length - length} : text;
+}
+
+static inline bool text_starts_with(struct text text, struct text prefix)
+{
+    return text.length >= prefix.length && text_equal(text_before(text, prefix.length), prefix);
+}
+
+static inline bool text_ends_with(struct text text, struct text suffix)
+{
+    return text.length >= suffix.length &&
+           text_equal(text_after(text, text.length - suffix.length), suffix);
+}
+
+static inline bool text_starts_with_string(struct text text, const char *prefix)
+{
+    return text_starts_with(text, text_of(prefix));
+}
+
 /* Ignores the case of ASCII letters. */
 bool text_equal_nocase(struct text a, struct text b);
 
@@ -62,5 +98,11 @@ struct text text_trim(struct text text);
 
 /* Edits between two names, ignoring ASCII case, for "did you mean". */
 size_t text_distance(struct text a, struct text b);
+
+/* The ending of an English noun that follows this count. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 #endif

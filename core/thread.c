@@ -29,3 +29,9 @@ bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double 
     struct timespec until = {(time_t)deadline, (long)((deadline - floor(deadline)) * 1e9)};
     return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until) == 0;
 }
+
+bool thread_lock_by(pthread_mutex_t *lock, int64_t deadline_micros)
+{
+    struct timespec until = {deadline_micros / 1000000, deadline_micros % 1000000 * 1000};
+    return pthread_mutex_timedlock(lock, &until) == 0;
+}

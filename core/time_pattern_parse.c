@@ -54,7 +54,7 @@ static bool scan_fraction(struct text *in, unsigned width, int64_t *micros)
 
 static bool scan_field(struct text *in, struct time_step step, int64_t *value)
 {
-    static const char *const meridiems[] = {"AM", "PM"};
+    static const char *const MERIDIEMS[] = {"AM", "PM"};
     switch (step.field) {
     case FIELD_LITERAL:
         /* A space stands for any run of them. */
@@ -65,7 +65,7 @@ static bool scan_field(struct text *in, struct time_step step, int64_t *value)
     case FIELD_WEEKDAY_NAME:
         return scan_name(in, WEEKDAY_NAMES, 7, step.width, value);
     case FIELD_MERIDIEM:
-        return scan_name(in, meridiems, 2, 0, value);
+        return scan_name(in, MERIDIEMS, 2, 0, value);
     case FIELD_FRACTION:
         return scan_fraction(in, step.width, value);
     case FIELD_OFFSET:

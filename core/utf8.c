@@ -8,7 +8,6 @@
 #define HIGH_BITS UINT64_C(0x8080808080808080)
 
 enum {
-    SHORT_TEXT_MAX = 256,
     SHARP_S = 0xdf,
     CAPITAL_SHARP_S = 0x1e9e,
 };
@@ -129,25 +128,17 @@ void utf8_append_upper(struct buffer *out, struct text text)
     append_mapped(out, text, 'a', to_upper);
 }
 
-size_t text_find(struct text text, struct text needle)
+size_t utf8_terminal_width(int32_t character)
 {
-    if (needle.length == 0)
+    if (U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK))
         return 0;
-    if (needle.length > text.length)
-        return NOT_FOUND;
-    if (text.length > SHORT_TEXT_MAX) {
-        const char *found = memmem(text.bytes, text.length, needle.bytes, needle.length);
-        return found ? (size_t)(found - text.bytes) : NOT_FOUND;
-    }
+    int32_t width = u_getIntPropertyValue(character, UCHAR_EAST_ASIAN_WIDTH);
+    return width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
+}
 
-    /* In a short text, memmem() spends longer on its tables than on the search. Look for the last
-     * byte, because the characters of one script share their first. */
-    size_t last = needle.length - 1;
-    const char *end = text.bytes + text.length;
-    for (const char *at = text.bytes + last;
-         (at = memchr(at, needle.bytes[last], (size_t)(end - at))); at++) {
-        if (last == 0 || memcmp(at - last, needle.bytes, last) == 0)
-            return (size_t)(at - last - text.bytes);
-    }
-    return NOT_FOUND;
+struct text utf8_without_mark(struct text text)
+{
+    return text_starts_with_string(text, BYTE_ORDER_MARK)
+               ? text_after(text, strlen(BYTE_ORDER_MARK))
+               : text;
 }

@@ -1,4 +1,4 @@
-/* Counting and searching in valid UTF-8. A character is a code point. */
+/* Counting, cutting and mapping valid UTF-8. A character is a code point. */
 #ifndef CORE_UTF8_H
 #define CORE_UTF8_H
 
@@ -6,7 +6,7 @@
 
 #include "core/buffer.h"
 
-#define NOT_FOUND SIZE_MAX
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static inline bool utf8_is_continuation(char byte)
 {
@@ -31,29 +31,10 @@ void utf8_append(struct buffer *out, int32_t character);
 void utf8_append_lower(struct buffer *out, struct text text);
 void utf8_append_upper(struct buffer *out, struct text text);
 
-/* Where `needle` first starts, in bytes, or NOT_FOUND. Takes linear time. */
-size_t text_find(struct text text, struct text needle);
+/* The cells that a printable character takes: 0, 1 or 2. */
+size_t utf8_terminal_width(int32_t character);
 
-/* The first `length` bytes, and all but them. */
-static inline struct text text_before(struct text text, size_t length)
-{
-    return (struct text){text.bytes, length};
-}
-
-static inline struct text text_after(struct text text, size_t length)
-{
-    return length > 0 ? (struct text){text.bytes + length, text.length - length} : text;
-}
-
-static inline bool text_starts_with(struct text text, struct text prefix)
-{
-    return text.length >= prefix.length && text_equal(text_before(text, prefix.length), prefix);
-}
-
-static inline bool text_ends_with(struct text text, struct text suffix)
-{
-    return text.length >= suffix.length &&
-           text_equal(text_after(text, text.length - suffix.length), suffix);
-}
+/* Without a byte order mark at its start. The text need not be valid. */
+struct text utf8_without_mark(struct text text);
 
 #endif

@@ -32,14 +32,6 @@ static size_t find_view(const struct schema *schema, const char *name)
     return NO_VIEW;
 }
 
-static size_t find_table(const struct schema *schema, const char *name)
-{
-    size_t table = 0;
-    while (table < schema->table_count && strcmp(schema->tables[table].name, name) != 0)
-        table++;
-    return table;
-}
-
 static void add_member(struct arena *arena, struct generation *generation, struct member member)
 {
     generation->members =
@@ -151,7 +143,7 @@ static void translate(struct pipeline *today, const struct plan *old)
         }
         if (node->kind != NODE_SCAN || node->table == WALL_CLOCK)
             continue;
-        size_t table = find_table(&today->schema, old->schema->tables[node->table].name);
+        size_t table = schema_find_table(&today->schema, old->schema->tables[node->table].name);
         if (table < today->schema.table_count) {
             scans[id] = scan_of(&today->arena, &today->schema, table);
             scans[id].columns = translate_scan(today, old, node, table);
@@ -169,8 +161,7 @@ static void destroy_pipeline(void *pipeline)
 static bool revive(struct pipeline *today, struct lineage *lineage, struct generation *generation,
                    struct node **roots)
 {
-    /* If this release does not plan the text as the one that saved it did, its views are rebuilt.
-     */
+    /* Its views are rebuilt unless this release plans the text as the one that saved it did. */
     struct error ignored;
     struct pipeline *old =
         pipeline_parse(generation->sql, "checkpoint", today->schema.name, &ignored);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/log.h"
+#include "core/utf8.h"
 #include "sql/parser/hints.h"
 #include "sql/parser/syntax.h"
 #include "sql/statements/options.h"
@@ -142,10 +143,7 @@ static const char *name_from_path(struct arena *arena, const char *path)
 struct pipeline *pipeline_parse(struct text sql, const char *path, const char *name,
                                 struct error *error)
 {
-    struct text mark = text_of("\xEF\xBB\xBF");
-    if (sql.length >= mark.length && memcmp(sql.bytes, mark.bytes, mark.length) == 0)
-        sql = (struct text){sql.bytes + mark.length, sql.length - mark.length};
-
+    sql = utf8_without_mark(sql);
     struct pipeline *pipeline = memory_zeroed(1, sizeof *pipeline);
     pipeline->schema.name = name ? arena_string(&pipeline->arena, text_of(name))
                                  : name_from_path(&pipeline->arena, path);

@@ -86,13 +86,6 @@ struct relation relation_unit(const struct expr_context *context)
     return relation_group(context, relation_union(context, NULL, 0), &(struct grouping){0});
 }
 
-bool relation_is_unit(struct relation relation)
-{
-    const struct node *node = relation.source;
-    return node->kind == NODE_GROUP && node->key_count == 0 && relation.column_count == 0 &&
-           !relation.filter;
-}
-
 struct relation relation_clock(const struct expr_context *context, const struct schema *schema,
                                size_t table)
 {

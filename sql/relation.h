@@ -13,7 +13,6 @@ struct relation relation_table(const struct expr_context *context, const struct 
 
 /* One row with no columns: a SELECT with no FROM. */
 struct relation relation_unit(const struct expr_context *context);
-bool relation_is_unit(struct relation relation);
 
 /* One row with the stream_time() of a table, or now() for WALL_CLOCK. */
 struct relation relation_clock(const struct expr_context *context, const struct schema *schema,

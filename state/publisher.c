@@ -35,11 +35,9 @@ struct publisher {
 static void set_phase(struct publisher *publisher, enum phase phase)
 {
     publisher->phase = phase;
-    publisher->stats.connected = phase == PHASE_READY || phase == PHASE_WRITING;
     pthread_cond_broadcast(&publisher->changed);
 }
 
-/* Waits for a change, or until clock_seconds() reaches the deadline. */
 static void empty_snapshot(struct publisher *publisher)
 {
     struct snapshot *snapshot = &publisher->snapshot;
@@ -66,20 +64,15 @@ static void note_failure(struct publisher *publisher, const struct error *error)
     }
     publisher->is_failing = true;
     publisher->failure = *error;
-    publisher->stats.failures++;
     set_phase(publisher, fenced ? PHASE_FENCED : PHASE_AWAY);
 }
 
-static void note_success(struct publisher *publisher, double seconds)
+static void note_success(struct publisher *publisher)
 {
     if (publisher->is_failing)
         log_info("Redis is up to date again, after %.1f s",
                  clock_seconds() - publisher->failing_since);
     publisher->is_failing = false;
-    publisher->stats.snapshots++;
-    publisher->stats.full_snapshots += publisher->snapshot.full;
-    publisher->stats.written_utc_micros = clock_utc_micros();
-    publisher->stats.write_seconds = seconds;
 }
 
 /* This and reconnect() are entered with the lock, and release it while they talk to Redis. */
@@ -87,9 +80,8 @@ static void write_snapshot(struct publisher *publisher)
 {
     pthread_mutex_unlock(&publisher->lock);
     struct error error;
-    uint64_t bytes = 0;
     double started = clock_seconds();
-    enum sink_result result = sink_write(publisher->sink, &publisher->snapshot, &bytes, &error);
+    enum sink_result result = sink_write(publisher->sink, &publisher->snapshot, &error);
     double seconds = clock_seconds() - started;
     empty_snapshot(publisher);
 
@@ -100,10 +92,9 @@ static void write_snapshot(struct publisher *publisher)
         publisher->retry_seconds = 2 * seconds;
 
     pthread_mutex_lock(&publisher->lock);
-    publisher->stats.bytes += bytes;
     publisher->stats.forgotten_count = sink_forgotten_count(publisher->sink);
     if (result == SINK_WRITTEN)
-        note_success(publisher, seconds);
+        note_success(publisher);
     publisher->is_current = result == SINK_WRITTEN;
     publisher->snapshot.full = result != SINK_WRITTEN;
     if (result == SINK_FAILED)
@@ -167,7 +158,6 @@ struct publisher *publisher_start(const struct schema *schema,
                      .views = memory_zeroed(schema->view_count, sizeof(struct view_snapshot)),
                      .stream_times = memory_zeroed(schema->table_count, sizeof(int64_t))},
         .is_current = true,
-        .stats = {.connected = true},
     };
     empty_snapshot(publisher);
     pthread_cond_init(&publisher->changed, NULL);

@@ -77,15 +77,10 @@ enum publish_result publisher_wait(struct publisher *publisher, double patience_
 void publisher_save(struct publisher *publisher, struct buffer *out);
 
 struct publisher_stats {
-    bool connected;
-    uint64_t snapshots, full_snapshots, failures; /* by this process */
-    size_t forgotten_count;                       /* users, as publisher_save() would give them */
-    uint64_t bytes;                               /* sent */
-    int64_t written_utc_micros;                   /* of the last snapshot; 0 before the first */
-    double write_seconds;                         /* how long that one took */
+    size_t forgotten_count; /* users, as publisher_save() would give them */
 };
 
-/* Any thread may call this one. */
+/* As of the last write. Any thread may call this one. */
 struct publisher_stats publisher_stats(struct publisher *publisher);
 
 #endif

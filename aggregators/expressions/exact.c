@@ -2,11 +2,11 @@
 
 struct type exact_as_decimal(struct type type)
 {
-    static const uint8_t digits[] = {
+    static const uint8_t DIGITS[] = {
         [TYPE_BOOLEAN] = 1,  [TYPE_TINYINT] = 3, [TYPE_SMALLINT] = 5,
         [TYPE_INTEGER] = 10, [TYPE_BIGINT] = 19, [TYPE_HUGEINT] = DECIMAL_DIGITS_MAX,
     };
-    return type.id < TYPE_DECIMAL ? type_decimal(digits[type.id], 0) : type;
+    return type.id < TYPE_DECIMAL ? type_decimal(DIGITS[type.id], 0) : type;
 }
 
 struct number_range exact_type_range(struct type type)

@@ -166,7 +166,7 @@ static const char *operator_spelling(const struct expr *expr)
 {
     static const struct {
         const char *name, *spelling;
-    } keywords[] = {
+    } KEYWORDS[] = {
         {"and", "AND"},
         {"or", "OR"},
         {"not", "NOT"},
@@ -178,9 +178,9 @@ static const char *operator_spelling(const struct expr *expr)
     };
     if (expr->kind != EXPR_CALL)
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        if (expr_is_call(expr, keywords[i].name))
-            return keywords[i].spelling;
+    for (size_t i = 0; i < COUNT_OF(KEYWORDS); i++)
+        if (expr_is_call(expr, KEYWORDS[i].name))
+            return KEYWORDS[i].spelling;
     return isalpha((unsigned char)expr->name[0]) || expr->name[0] == '$' ? NULL : expr->name;
 }
 

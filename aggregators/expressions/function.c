@@ -6,7 +6,7 @@
 #include "aggregators/functions/tables.h"
 
 #define LIST_TABLE(name) name,
-static const struct function *const tables[] = {FUNCTION_TABLES(LIST_TABLE)};
+static const struct function *const TABLES[] = {FUNCTION_TABLES(LIST_TABLE)};
 
 /* Visits every entry of every table. Start it zeroed. */
 struct cursor {
@@ -15,9 +15,9 @@ struct cursor {
 
 static const struct function *next_function(struct cursor *cursor)
 {
-    for (; cursor->table < COUNT_OF(tables); cursor->table++, cursor->entry = 0)
-        if (tables[cursor->table][cursor->entry].names)
-            return &tables[cursor->table][cursor->entry++];
+    for (; cursor->table < COUNT_OF(TABLES); cursor->table++, cursor->entry = 0)
+        if (TABLES[cursor->table][cursor->entry].names)
+            return &TABLES[cursor->table][cursor->entry++];
     return NULL;
 }
 

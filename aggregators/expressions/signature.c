@@ -61,7 +61,7 @@ static struct pattern read_word(struct signature *signature)
         const char *word;
         enum pattern_kind kind;
         enum type_id id;
-    } words[] = {
+    } WORDS[] = {
         {"BOOLEAN", PATTERN_TYPE, TYPE_BOOLEAN},
         {"TINYINT", PATTERN_TYPE, TYPE_TINYINT},
         {"SMALLINT", PATTERN_TYPE, TYPE_SMALLINT},
@@ -86,11 +86,11 @@ static struct pattern read_word(struct signature *signature)
         {"K", PATTERN_K, TYPE_NULL},
     };
     size_t i = 0;
-    while (i + 1 < COUNT_OF(words) && !take(signature, words[i].word))
+    while (i + 1 < COUNT_OF(WORDS) && !take(signature, WORDS[i].word))
         i++;
-    if (i + 1 == COUNT_OF(words))
-        take(signature, words[i].word); /* anything else is left unread, and caught at the end */
-    return (struct pattern){.kind = words[i].kind, .id = words[i].id};
+    if (i + 1 == COUNT_OF(WORDS))
+        take(signature, WORDS[i].word); /* anything else is left unread, and caught at the end */
+    return (struct pattern){.kind = WORDS[i].kind, .id = WORDS[i].id};
 }
 
 static const struct pattern *read_pattern(struct signature *signature)

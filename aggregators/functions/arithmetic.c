@@ -252,12 +252,12 @@ static bool type_operation(struct bind *bind, enum operation operation, struct e
 
 static bool bind_operation(struct bind *bind, struct error *error)
 {
-    static const char *const spellings[] = {
+    static const char *const SPELLINGS[] = {
         [ADD] = "+",       [SUBTRACT] = "-",  [MULTIPLY] = "*",   [DIVIDE] = "/",
         [QUOTIENT] = "//", [REMAINDER] = "%", [MODULUS] = "pmod",
     };
     enum operation operation = ADD;
-    while (operation < MODULUS && strcmp(spellings[operation], bind->name) != 0)
+    while (operation < MODULUS && strcmp(SPELLINGS[operation], bind->name) != 0)
         operation++;
     bool was_exact = type_is_exact(bind->args[0]->type) && type_is_exact(bind->args[1]->type);
     if (!type_operation(bind, operation, error))

@@ -88,17 +88,17 @@ static bool bind_truncate(struct bind *bind, struct error *error)
 /* Hive's trunc(date, 'MM'), which gives a DATE. */
 static bool bind_hive_truncate(struct bind *bind, struct error *error)
 {
-    static const char *const units[][2] = {
+    static const char *const UNITS[][2] = {
         {"MM", "month"},        {"MON", "month"}, {"MONTH", "month"}, {"Q", "quarter"},
         {"QUARTER", "quarter"}, {"YY", "year"},   {"YYYY", "year"},   {"YEAR", "year"},
     };
     if (!bind_require_constant(bind, 1, "unit", error) ||
         !bind_as_in_hive(bind, 0, TYPE_TIMESTAMP, error))
         return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (!text_equal_nocase(bind->args[1]->constant.text, text_of(units[i][0])))
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        if (!text_equal_nocase(bind->args[1]->constant.text, text_of(UNITS[i][0])))
             continue;
-        const struct expr *args[] = {expr_text(bind->context->arena, units[i][1]), bind->args[0]};
+        const struct expr *args[] = {expr_text(bind->context->arena, UNITS[i][1]), bind->args[0]};
         const struct expr *start =
             expr_call(bind->context, "date_trunc", args, COUNT_OF(args), error);
         return start && bind_rewrite(bind, "to_date", &start, 1, error);

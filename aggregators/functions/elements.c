@@ -38,15 +38,10 @@ struct elements elements_split(struct call *call, struct text list, enum storage
     return elements;
 }
 
-static int compare_elements(const void *a, const void *b)
-{
-    return text_compare(*(const struct text *)a, *(const struct text *)b);
-}
-
 struct elements elements_sorted(struct call *call, struct text list, enum storage storage)
 {
     struct elements elements = elements_split(call, list, storage);
-    qsort(elements.items, elements.count, sizeof *elements.items, compare_elements);
+    qsort(elements.items, elements.count, sizeof *elements.items, text_compare_items);
     return elements;
 }
 
@@ -65,7 +60,7 @@ struct elements elements_distinct(struct call *call, struct text list, enum stor
 
 const struct text *elements_find(struct elements sorted, struct text element)
 {
-    return bsearch(&element, sorted.items, sorted.count, sizeof element, compare_elements);
+    return bsearch(&element, sorted.items, sorted.count, sizeof element, text_compare_items);
 }
 
 uint8_t elements_result(struct call *call, struct elements elements, struct value *out)

@@ -59,12 +59,12 @@ static const char *number_type(struct text number)
 static uint8_t read_type(struct call *call, struct text found, struct value *out)
 {
     (void)call;
-    static const char *const names[] = {
+    static const char *const NAMES[] = {
         [JSON_NULL] = "NULL",   [JSON_BOOLEAN] = "BOOLEAN", [JSON_STRING] = "VARCHAR",
         [JSON_ARRAY] = "ARRAY", [JSON_OBJECT] = "OBJECT",
     };
     enum json_kind kind = cursor_kind(found);
-    out->text = text_of(kind == JSON_NUMBER ? number_type(cursor_take(&found)) : names[kind]);
+    out->text = text_of(kind == JSON_NUMBER ? number_type(cursor_take(&found)) : NAMES[kind]);
     return 0;
 }
 

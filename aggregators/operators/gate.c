@@ -3,6 +3,8 @@
  * A row is either ahead of the bound or behind it. Those ahead are held in order, and are let go
  * as the bound passes them. Under a lower bound they are in the output until then; under an upper
  * bound they enter it then. Nothing behind the bound is kept. */
+#include <sys/param.h>
+
 #include "aggregators/op.h"
 #include "core/wire.h"
 
@@ -31,7 +33,7 @@ static bool is_behind(const struct op *op, int order)
 /* No encoding is a prefix of another, so the row's later columns cannot matter. */
 static int compare_encoded(struct text row, struct text bound)
 {
-    row.length = row.length < bound.length ? row.length : bound.length;
+    row.length = MIN(row.length, bound.length);
     return text_compare(row, bound);
 }
 

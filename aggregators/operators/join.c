@@ -1,9 +1,10 @@
 /* An equi-join that keeps both sides, so that a late or changed row on either corrects the output.
  *
- * A change on one side is paired with what the
- * other side holds, and then stored. In a left join, the left rows of a key are paired with NULLs
- * for as long as its right side is empty. */
+ * A change on one side is paired with what the other side holds, and then stored. In a left join,
+ * the left rows of a key are paired with NULLs for as long as its right side is empty. */
 #include "aggregators/operators/join.h"
+
+#include <sys/param.h>
 
 /* One worker's scratch. */
 struct pairing {
@@ -166,7 +167,7 @@ static void apply_all(struct pairing *pairing, struct table *table, enum side si
     size_t count = rows->length / (stride * sizeof(uint64_t));
     for (size_t at = 0; at < count; at += BATCH_ROWS) {
         struct key_run run = {(uint64_t *)(void *)rows->bytes + at * stride, stride, count - at};
-        run.count = run.count < BATCH_ROWS ? run.count : BATCH_ROWS;
+        run.count = MIN(run.count, BATCH_ROWS);
         apply(pairing, table, side, run);
     }
     buffer_free(rows);

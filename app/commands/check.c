@@ -1,9 +1,8 @@
 /* tally check */
 #include "app/kafka_flags.h"
 #include "app/rebuild.h"
-#include "ingest/files/dialect.h"
+#include "ingest/files/files.h"
 #include "ingest/files/stream.h"
-#include "ingest/values/field.h"
 #include "sql/explain.h"
 #include "sql/optimiser/optimise.h"
 
@@ -13,12 +12,9 @@ static bool check_tables(const struct schema *schema, const char *path, struct e
     for (size_t i = 0; i < schema->table_count; i++) {
         struct table_schema table = schema->tables[i];
         table.column_count = 0; /* or a masked one would ask for its key */
-        struct dialect dialect;
-        struct field_parser *parser = field_parser_create(&table, error);
-        bool ok = parser && dialect_from_options(&table.text, &dialect, error) &&
-                  stream_check_encoding(table.text.encoding, error);
-        field_parser_destroy(parser);
-        if (!ok)
+        if (!file_check_options(&table, error))
+            return error_prefix(error, "%s: ", path);
+        if (!stream_check_encoding(table.text.encoding, error))
             return error_prefix(error, "%s: table %s: ", path, table.name);
     }
     return true;
@@ -68,8 +64,7 @@ static bool report(const struct arguments *arguments, struct pipeline *pipeline,
         return false;
 
     printf("%s is valid: %zu table%s, %zu view%s\n", path, schema->table_count,
-           schema->table_count == 1 ? "" : "s", schema->view_count,
-           schema->view_count == 1 ? "" : "s");
+           plural(schema->table_count), schema->view_count, plural(schema->view_count));
     if (flag_given(arguments, "explain")) {
         struct buffer plan = {0};
         plan_explain(&plan, &pipeline->plan);

@@ -12,7 +12,7 @@
 
 enum { PREVIEW_BYTES = 48 };
 
-static const struct column columns[] = {
+static const struct column COLUMNS[] = {
     {.name = "table", .type = {.id = TYPE_TEXT}},
     {.name = "topic", .type = {.id = TYPE_TEXT}},
     {.name = "partition", .type = {.id = TYPE_BIGINT}},
@@ -31,23 +31,11 @@ struct listing {
     struct arena arena;
 };
 
-static const struct table_schema *find_table(const struct schema *schema, const char *name)
-{
-    for (size_t i = 0; i < schema->table_count; i++) {
-        if (strcmp(schema->tables[i].name, name) == 0)
-            return &schema->tables[i];
-    }
-    return NULL;
-}
-
 static bool may_hold_masked_values(const struct listing *listing, const struct dead_letter *letter)
 {
-    const struct table_schema *table = find_table(listing->schema, letter->origin.table);
-    for (size_t i = 0; table && i < table->column_count; i++) {
-        if (table->columns[i].masked)
-            return true;
-    }
-    return false;
+    const struct schema *schema = listing->schema;
+    size_t table = schema_find_table(schema, letter->origin.table);
+    return table < schema->table_count && table_has_mask(&schema->tables[table]);
 }
 
 static struct value show_bytes(struct listing *listing, struct text bytes, bool is_preview)
@@ -83,7 +71,7 @@ static void list_letter(void *context, const struct dead_letter *letter)
     const struct letter_origin *origin = &letter->origin;
     bool is_hidden = may_hold_masked_values(listing, letter);
     struct value hidden = {.text = text_of("(masked)")};
-    struct value values[COUNT_OF(columns)] = {
+    struct value values[COUNT_OF(COLUMNS)] = {
         show_bytes(listing, text_of(origin->table), false),
         show_bytes(listing, text_of(origin->topic), false),
         {.integer = origin->partition},
@@ -105,7 +93,7 @@ static bool list_letters(const struct kafka_settings *kafka, struct letter_visit
     listing->output = output_open(NULL, format, error);
     if (!listing->output)
         return false;
-    output_begin(listing->output, columns, COUNT_OF(columns));
+    output_begin(listing->output, COLUMNS, COUNT_OF(COLUMNS));
     bool is_listed = dead_letters_visit(kafka, visit, error);
     if (is_listed)
         output_end(listing->output);
@@ -127,7 +115,7 @@ static enum exit_status visit_letters(const struct schema *schema,
     enum output_format format;
     if (!output_parse_format(flag_text(arguments, "format"), &format, error))
         return EXIT_USAGE;
-    if (visit.table && !find_table(schema, visit.table)) {
+    if (visit.table && schema_find_table(schema, visit.table) == schema->table_count) {
         error_set(error, "--table: pipeline %s has no table %s", schema->name, visit.table);
         return EXIT_USAGE;
     }
@@ -136,7 +124,7 @@ static enum exit_status visit_letters(const struct schema *schema,
     bool is_done = visit.resend ? dead_letters_visit(&kafka, visit, error)
                                 : list_letters(&kafka, visit, format, error);
     if (is_done && visit.resend)
-        log_info("sent %zu dead letter%s again", listing.count, listing.count == 1 ? "" : "s");
+        log_info("sent %zu dead letter%s again", listing.count, plural(listing.count));
     arena_free(&listing.arena);
     arena_free(&arena);
     return is_done ? EXIT_DONE : EXIT_FAILED;

@@ -19,8 +19,7 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
         forgotten += done ? users.count : 0;
         deleted += found;
     } while (done && users.count > 0);
-    log_info("forgot %zu user%s, of whom %zu had a profile", forgotten, forgotten == 1 ? "" : "s",
-             deleted);
+    log_info("forgot %zu user%s, of whom %zu had a profile", forgotten, plural(forgotten), deleted);
     if (deleted < forgotten)
         log_warning("an id only matches as `tally profile --all` spells it, which for a masked "
                     "column is its digest");

@@ -292,24 +292,25 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
 
+static const struct flag FLAGS[] = {
+    {"encoding", "NAME", "the files' encoding, if not UTF-8", NULL, NULL},
+    {"delimiter", "TEXT", "if not a comma, semicolon, tab or pipe", NULL, NULL},
+    {"quote", "CHAR", "if not a double quote; '' for none", NULL, NULL},
+    {"no-header", NULL, "take the first row as data, whatever it looks like", NULL, NULL},
+    {"date-format", "FORMAT", "such as %d/%m/%Y", NULL, NULL},
+    {"decimal", "MARK", ". or ,", NULL, NULL},
+    {0},
+};
+
 const struct command init_command = {
     .name = "init",
-    .operands = "FILE...",
+    .operands = "FILE ...",
     .operands_min = 1,
     .operands_max = SIZE_MAX,
     .summary = "write a starting pipeline from sample files",
     .details = "Prints a table for each file, with the types and options that its first 8 MB call\n"
                "for, and a few views. A column that could be read in two ways is left as TEXT.",
-    .flags =
-        (const struct flag[]){
-            {"encoding", "NAME", "the files' encoding, if not UTF-8", NULL, NULL},
-            {"delimiter", "TEXT", "if not a comma, semicolon, tab or pipe", NULL, NULL},
-            {"quote", "CHAR", "if not a double quote; '' for none", NULL, NULL},
-            {"no-header", NULL, "take the first row as data, whatever it looks like", NULL, NULL},
-            {"date-format", "FORMAT", "such as %d/%m/%Y", NULL, NULL},
-            {"decimal", "MARK", ". or ,", NULL, NULL},
-            {0},
-        },
+    .flags = FLAGS,
     .examples = "  tally init orders.csv > shop.sql\n"
                 "  tally run shop.sql\n",
     .run = run,

@@ -1,4 +1,6 @@
 /* tally profile */
+#include <sys/param.h>
+
 #include "app/profile_output.h"
 #include "app/user_ids.h"
 #include "core/log.h"
@@ -57,7 +59,7 @@ static bool print_all(struct reading *reading, struct error *error)
     if (done)
         reading->printer = profile_output_begin_wide(reading->output, &tags);
     for (size_t start = 0; done && start < count; start += PROFILES_PER_READ) {
-        size_t size = count - start < PROFILES_PER_READ ? count - start : PROFILES_PER_READ;
+        size_t size = MIN(count - start, PROFILES_PER_READ);
         done = print_some(reading, users + start, size, false, error);
     }
     arena_free(&arena);

@@ -33,7 +33,7 @@ static void inspect_rows(void *context, size_t task, size_t worker)
         if (result == READ_BATCH)
             inspection->row_count += batch->row_count;
         if (worker == 0)
-            replay_show_progress(&inspection->progress, inspection->input, inspection->row_count);
+            progress_update(&inspection->progress, inspection->input, inspection->row_count);
     }
     if (result == READ_FAILED && !atomic_exchange(&inspection->has_failed, true))
         *inspection->error = error;

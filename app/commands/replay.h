@@ -39,6 +39,4 @@ bool replay_plan(struct replay *replay, struct error *error);
 
 bool replay_send(struct replay *replay, struct error *error);
 
-void replay_show_progress(struct progress *progress, const struct file_input *input, uint64_t rows);
-
 #endif

@@ -34,25 +34,16 @@ static bool identify_file(struct replay *replay, size_t index, struct error *err
     return true;
 }
 
-static bool is_keyed_by_primary_key(const struct table_schema *table)
-{
-    return table->record_key.count == table->primary_key.count &&
-           memcmp(table->record_key.indexes, table->primary_key.indexes,
-                  table->primary_key.count * sizeof(size_t)) == 0;
-}
-
-/* Compaction keeps the last record of each record key. That is the latest row only if the key is
- * the primary key, and no `version` column overrules the order. With another key, only a single
- * partition keeps the rows of one primary key in order. */
+/* Compaction keeps the last record of each key, which is the latest row unless a `version` column
+ * overrules the order. */
 static struct topic_design design_topic(const struct replay *replay,
                                         const struct table_schema *table)
 {
-    struct topic_design design = {table->topic, .partition_count = (int)replay->partition_count};
-    if (table->primary_key.count > 0 && is_keyed_by_primary_key(table))
-        design.is_compacted = table->version_column == NO_COLUMN;
-    else if (table->primary_key.count > 0)
-        design.partition_count = 1;
-    return design;
+    return (struct topic_design){
+        .name = table->topic,
+        .partition_count = (int)replay->partition_count,
+        .is_compacted = table->primary_key.count > 0 && table->version_column == NO_COLUMN,
+    };
 }
 
 static bool prepare_topic(struct replay *replay, const struct table_schema *table, bool *is_empty,

@@ -1,8 +1,10 @@
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "app/command.h"
 #include "app/commands/replay.h"
 #include "app/intake.h"
+#include "app/stop.h"
 #include "core/calendar.h"
 #include "core/clock.h"
 #include "core/hash.h"
@@ -11,9 +13,9 @@
 #include "ingest/records/record.h"
 
 /* Consumers see rows only when they are committed, but each commit drains the pipe to Kafka. */
-static const double bulk_commit_seconds = 1;
-static const double paced_commit_seconds = 0.1;
-static const double pause_seconds = 0.005;
+static const double BULK_COMMIT_SECONDS = 1;
+static const double PACED_COMMIT_SECONDS = 0.1;
+static const double PAUSE_SECONDS = 0.005;
 
 struct sender {
     struct replay *replay;
@@ -34,13 +36,6 @@ struct sender {
     struct record_encoder *encoder;
     int64_t read_count;
 };
-
-void replay_show_progress(struct progress *progress, const struct file_input *input, uint64_t rows)
-{
-    struct file_progress bytes = file_input_progress(input);
-    progress_update(progress, rows,
-                    bytes.bytes_total ? (double)bytes.bytes_done / (double)bytes.bytes_total : -1);
-}
 
 static bool send_record(struct sender *sender, struct text key, struct error *error)
 {
@@ -89,8 +84,8 @@ static bool commit_if_due(struct sender *sender, struct error *error)
         return commit(sender, error) &&
                error_set(error, "stopped after %" PRId64 " rows", sender->sent_count);
     bool is_paced = sender->replay->rate > 0 || sender->replay->speed > 0;
-    double period = is_paced ? paced_commit_seconds : bulk_commit_seconds;
-    replay_show_progress(&sender->progress, sender->input, (uint64_t)sender->sent_count);
+    double period = is_paced ? PACED_COMMIT_SECONDS : BULK_COMMIT_SECONDS;
+    progress_update(&sender->progress, sender->input, (uint64_t)sender->sent_count);
     return clock_seconds() - sender->committed < period || commit(sender, error);
 }
 
@@ -111,7 +106,7 @@ static bool send_rows(struct sender *sender, const struct batch *batch, size_t f
                       struct error *error)
 {
     int64_t now = clock_utc_micros() / 1000;
-    sender->timestamp = now > sender->timestamp ? now : sender->timestamp;
+    sender->timestamp = MAX(now, sender->timestamp);
     for (size_t row = first; row < end;) {
         size_t next = record_encoder_add(sender->encoder, row, end);
         if (record_encoder_is_full(sender->encoder) &&
@@ -194,7 +189,7 @@ static bool send_batch(struct sender *sender, const struct batch *batch, struct 
             !commit_if_due(sender, error))
             return false;
         if (end < batch->row_count)
-            clock_sleep(pause_seconds);
+            clock_sleep(PAUSE_SECONDS);
         row = end;
     }
     /* A pipe may now fall silent for long. */

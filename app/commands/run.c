@@ -10,6 +10,7 @@
 #include "app/inputs.h"
 #include "app/output.h"
 #include "app/progress.h"
+#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "sql/optimiser/optimise.h"
@@ -106,9 +107,7 @@ static struct file_counts total_counts(const struct run *run)
 static void show_progress(void *context)
 {
     struct run *run = context;
-    struct file_progress files = file_input_progress(run->input);
-    double fraction = files.bytes_total ? (double)files.bytes_done / (double)files.bytes_total : -1;
-    progress_update(&run->progress, total_counts(run).rows, fraction);
+    progress_update(&run->progress, run->input, total_counts(run).rows);
 }
 
 static bool start(struct run *run, struct error *error)
@@ -206,8 +205,6 @@ static bool write_files(struct run *run, const char *directory, struct error *er
         const char *name = schema->views[view].name;
         if (!run->printed[view])
             continue;
-        if (strchr(name, '/'))
-            return error_set(error, "view \"%s\" has a / in its name, which a file cannot", name);
         const char *path = arena_printf(&run->pipeline->arena, "%s/%s.%s", directory, name,
                                         run->format == OUTPUT_JSON ? "json" : "csv");
         struct output *output = output_open(path, run->format, error);
@@ -251,8 +248,8 @@ static void summarise(const struct run *run)
     }
     struct file_counts total = total_counts(run);
     if (total.rejects > 0)
-        log_warning("%" PRIu64 " bad row%s set aside in %s", total.rejects,
-                    total.rejects == 1 ? "" : "s", flag_text(run->arguments, "rejects"));
+        log_warning("%" PRIu64 " bad row%s set aside in %s", total.rejects, plural(total.rejects),
+                    flag_text(run->arguments, "rejects"));
     log_info("done in %.2f s", clock_seconds() - run->progress.started);
 }
 

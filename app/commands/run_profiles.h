@@ -6,8 +6,7 @@
 #include "app/command.h"
 #include "app/output.h"
 
-/* Prints the users named by --profile, or with --profiles the wide table. Fails on an unknown id.
- */
+/* Prints the users of --profile, or the wide table of --profiles. Fails on an unknown id. */
 bool run_print_profiles(const struct arguments *arguments, const struct schema *schema,
                         struct engine *engine, struct output *output, struct error *error);
 

@@ -3,6 +3,7 @@
 #include "app/http/server.h"
 #include "app/kafka_flags.h"
 #include "app/rebuild.h"
+#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/parse.h"

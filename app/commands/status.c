@@ -216,7 +216,6 @@ static const struct flag FLAGS[] = {
 
 const struct command status_command = {
     .name = "status",
-    .operands = "",
     .summary = "show a pipeline's lag, rejects and memory per view",
     .details = "The figures are those of the last snapshot in Redis. If snapshots have stopped\n"
                "coming, they are still shown, and the exit status is 1.",

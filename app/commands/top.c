@@ -5,6 +5,7 @@
 #include "app/command.h"
 #include "app/health.h"
 #include "app/output.h"
+#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "state/redis/published.h"
@@ -88,7 +89,7 @@ static bool show_view(struct top *top, struct output *output, struct error *erro
     bool valid = output_published(output, top->published, view, &page, error);
     if (view->failed_rows > 0)
         log_warning("view '%s' leaves out %" PRId64 " row%s, such as: %s", view->name,
-                    view->failed_rows, view->failed_rows == 1 ? "" : "s", view->failure.bytes);
+                    view->failed_rows, plural(view->failed_rows), view->failure.bytes);
     if (top->health.views[view - top->health.status.views].is_partial)
         log_warning("view '%s' is partial: earlier events were gone when it was built", view->name);
     return valid;

@@ -1,5 +1,6 @@
 /* tally web */
 #include "app/http/server.h"
+#include "app/stop.h"
 
 static enum exit_status run(const struct arguments *arguments, struct error *error)
 {
@@ -25,7 +26,6 @@ static const struct flag FLAGS[] = {
 
 const struct command web_command = {
     .name = "web",
-    .operands = "",
     .summary = "serve the dashboard, the HTTP API and metrics from Redis",
     .details =
         "Any address but loopback needs a token, from --http-token-file or TALLY_HTTP_TOKEN.",

@@ -7,6 +7,7 @@
 
 #include "app/http/access.h"
 #include "app/http/routes.h"
+#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "state/redis/url.h"

@@ -6,8 +6,10 @@
 #include "core/json.h"
 #include "core/memory.h"
 #include "core/scan.h"
+#include "core/utf8.h"
 #include "ingest/files/csv_column.h"
 #include "ingest/files/plain.h"
+#include "ingest/files/sniff.h"
 #include "ingest/files/split.h"
 #include "ingest/files/totals.h"
 #include "ingest/values/field.h"
@@ -131,9 +133,8 @@ static bool check_row(const struct csv *csv, struct text row, size_t first, size
         advice = "; a value that holds the delimiter, such as a decimal comma, must be quoted";
     else if (count == 1)
         advice = "; check the table's `delimiter` option";
-    return error_set(error, "the row has %zu field%s, but the %s has %zu%s", count,
-                     count == 1 ? "" : "s", layout->names ? "header" : "table", layout->width,
-                     advice);
+    return error_set(error, "the row has %zu field%s, but the %s has %zu%s", count, plural(count),
+                     layout->names ? "header" : "table", layout->width, advice);
 }
 
 /* Takes the next row, whatever its shape. Returns whether it has a place in the batch. */

@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/thread.h"
 #include "ingest/files/split.h"
 #include "ingest/files/stream.h"
 #include "ingest/files/totals.h"
@@ -303,7 +304,7 @@ static bool find_layout(struct feed *feed, bool is_whole, struct error *error)
 
     if (layout->title_lines > 0)
         log_info("%s: skipped %zu line%s above the header", part->name, layout->title_lines,
-                 layout->title_lines == 1 ? "" : "s");
+                 plural(layout->title_lines));
     const struct text above = {head.bytes, layout->body};
     feed->carry_line = 1 + split_survey(feed->kernel, &layout->dialect, above).lines;
     keep_carry(feed, (struct text){head.bytes + layout->body, head.length - layout->body});
@@ -359,9 +360,7 @@ static bool read_in_turn(struct feed *feed, struct buffer *block, struct chunk *
 /* The lock is held while a pipe is awaited, so a reader does not wait for it for long. */
 static bool lock_claims(struct feed *feed)
 {
-    const int64_t micros = clock_utc_micros() + PATIENCE_MS * INT64_C(1000);
-    const struct timespec deadline = {micros / 1000000, micros % 1000000 * 1000};
-    return pthread_mutex_timedlock(&feed->claim_lock, &deadline) == 0;
+    return thread_lock_by(&feed->claim_lock, clock_utc_micros() + PATIENCE_MS * INT64_C(1000));
 }
 
 /* Takes one step through the input, which may or may not give rows. Returns false at its end. */

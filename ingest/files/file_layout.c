@@ -1,32 +1,24 @@
 #include "ingest/files/file_layout.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "core/json.h"
 #include "core/memory.h"
 #include "core/utf8.h"
+#include "ingest/files/sniff.h"
 
 #define NO_FIELD SIZE_MAX
 #define SEVERAL_FIELDS (SIZE_MAX - 1)
 
-static bool starts_with(struct text text, const char *prefix)
-{
-    return text_starts_with(text, text_of(prefix));
-}
-
-struct text file_without_mark(struct text text)
-{
-    return starts_with(text, BYTE_ORDER_MARK) ? text_after(text, strlen(BYTE_ORDER_MARK)) : text;
-}
-
 /* Steps over what people put between the words of a name. */
 static struct text skip_filler(struct text name)
 {
-    static const char *const fillers[] = {" ",  "_",  "-",      ".",      "\t",           "\r",
+    static const char *const FILLERS[] = {" ",  "_",  "-",      ".",      "\t",           "\r",
                                           "\n", "\"", "\u00a0", "\u3000", BYTE_ORDER_MARK};
-    for (size_t i = 0; i < COUNT_OF(fillers);) {
-        if (starts_with(name, fillers[i])) {
-            name = text_after(name, strlen(fillers[i]));
+    for (size_t i = 0; i < COUNT_OF(FILLERS);) {
+        if (text_starts_with_string(name, FILLERS[i])) {
+            name = text_after(name, strlen(FILLERS[i]));
             i = 0;
         } else {
             i++;
@@ -59,7 +51,7 @@ static size_t find_field(struct row_fields row, const char *name)
         const int score = name_likeness(row.texts[i], text_of(name));
         if (score > 0 && score >= best)
             found = score > best ? i : SEVERAL_FIELDS;
-        best = score > best ? score : best;
+        best = MAX(score, best);
     }
     return found;
 }
@@ -73,74 +65,6 @@ bool file_layout_is_header(const struct file_layout *layout, struct row_fields r
             return false;
     }
     return true;
-}
-
-bool file_encoding_error(const struct text_options *options, struct error *error)
-{
-    if (options->encoding)
-        return error_set(error, "the text is not valid %s; check the table's `encoding` option",
-                         options->encoding);
-    return error_set(error, "the text is not UTF-8; name its encoding in the table's options, "
-                            "such as encoding = 'gbk', 'windows-1252' or 'utf-16'");
-}
-
-static bool is_other_archive(struct text head)
-{
-    enum { TAR_MAGIC_AT = 257, BZIP2_BLOCK_AT = 4 };
-    return starts_with(head, "\3757zXZ") ||
-           (starts_with(head, "BZh") && head.length > BZIP2_BLOCK_AT &&
-            starts_with(text_after(head, BZIP2_BLOCK_AT), "1AY&SY")) ||
-           (head.length > TAR_MAGIC_AT && head.bytes[TAR_MAGIC_AT - 1] == '\0' &&
-            starts_with(text_after(head, TAR_MAGIC_AT), "ustar"));
-}
-
-bool file_check_is_text(const struct text_options *options, struct text head, struct error *error)
-{
-    if (starts_with(head, "\x1f\x8b") || starts_with(head, "\x28\xb5\x2f\xfd"))
-        return error_set(error, "it is compressed; give it a name that ends in .gz or .zst, or "
-                                "decompress it into a pipe");
-    if (starts_with(head, "PK\x03\x04") || starts_with(head, "\xd0\xcf\x11\xe0"))
-        return error_set(error, "it is a spreadsheet or an archive; save a spreadsheet as CSV, "
-                                "and give an archive a name that ends in .zip");
-    if (is_other_archive(head))
-        return error_set(error, "it is a tar, bzip2 or xz file; unpack it first, or into a pipe");
-    if (starts_with(head, "PAR1\x15"))
-        return error_set(error, "it is a Parquet file; tally reads CSV and JSON Lines");
-    if (head.length >= 2 && (memchr(head.bytes, 0, 2) || memchr(head.bytes, 0xff, 2)))
-        return file_encoding_error(options, error);
-    return true;
-}
-
-static bool has_json_name(const char *name)
-{
-    static const char *const suffixes[] = {".jsonl", ".ndjson", ".json"};
-    const char *slash = strrchr(name, '/');
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        const char *found = strcasestr(slash ? slash : name, suffixes[i]);
-        const char *rest = found ? found + strlen(suffixes[i]) : NULL;
-        if (rest && (!*rest || strcmp(rest, ".gz") == 0 || strcmp(rest, ".zst") == 0))
-            return true;
-    }
-    return false;
-}
-
-bool file_is_json_lines(const char *name, struct text head)
-{
-    head = text_trim(file_without_mark(head));
-    return has_json_name(name) ||
-           (starts_with(head, "{") && starts_with(text_trim(text_after(head, 1)), "\""));
-}
-
-char file_line_break(struct text head)
-{
-    size_t i = 0;
-    while (i < head.length && head.bytes[i] != '\r' && head.bytes[i] != '\n')
-        i++;
-    if (i == head.length)
-        return '\n';
-    while (i < head.length && head.bytes[i] == '\r')
-        i++;
-    return i < head.length && head.bytes[i] == '\n' ? '\n' : '\r';
 }
 
 /* One attempt at a file's layout. */
@@ -290,7 +214,7 @@ static enum layout_result choose_delimiter(struct search *search, struct error *
 {
     struct file_layout *layout = &search->layout;
     struct text rest = text_after(search->head, layout->body);
-    while (starts_with(rest, "\n") || starts_with(rest, "\r"))
+    while (text_starts_with_string(rest, "\n") || text_starts_with_string(rest, "\r"))
         rest = text_after(rest, 1);
 
     struct dialect dialect = layout->dialect;
@@ -352,7 +276,7 @@ static enum layout_result detect(struct search *search, const char *name, struct
         search->delimiters[i] = (struct text){&USUAL_DELIMITERS[i], 1};
     layout->dialect.delimiter = search->delimiters[0];
     layout->dialect.line_break = file_line_break(search->head);
-    layout->body = search->head.length - file_without_mark(search->head).length;
+    layout->body = search->head.length - utf8_without_mark(search->head).length;
 
     /* A last '\r' could yet be followed by '\n'. */
     const bool may_be_crlf = layout->dialect.line_break == '\r' &&

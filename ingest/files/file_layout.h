@@ -8,8 +8,6 @@
 /* How far down a file its header may be. */
 enum { HEADER_LINES_MAX = 100, HEADER_BYTES_MAX = 1 << 20 };
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* The delimiters that are tried when none is given. */
 #define USUAL_DELIMITERS ",;\t|"
 
@@ -35,22 +33,7 @@ enum layout_result file_layout_detect(const struct table_schema *table, const ch
 /* 0 for different names. Closer spellings score higher: "Order ID" is a fair order_id. */
 int name_likeness(struct text a, struct text b);
 
-/* Without a byte order mark at its start. */
-struct text file_without_mark(struct text text);
-
-/* Whether the file's name or first bytes say that it holds JSON Lines. */
-bool file_is_json_lines(const char *name, struct text head);
-
-/* '\r' if the first line ends with that alone, else '\n'. */
-char file_line_break(struct text head);
-
 /* Whether a row spells the layout's header again. */
 bool file_layout_is_header(const struct file_layout *layout, struct row_fields row);
-
-/* Says that text is not in the table's encoding, and what to do. Returns false. */
-bool file_encoding_error(const struct text_options *options, struct error *error);
-
-/* Fails with the cause if the file's first bytes are not those of text. */
-bool file_check_is_text(const struct text_options *options, struct text head, struct error *error);
 
 #endif

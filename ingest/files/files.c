@@ -202,7 +202,7 @@ bool file_list_is_regular(struct file_list files)
     return true;
 }
 
-static bool check_options(const struct table_schema *table, struct error *error)
+bool file_check_options(const struct table_schema *table, struct error *error)
 {
     struct dialect dialect;
     struct field_parser *parser = field_parser_create(table, error);
@@ -234,7 +234,7 @@ static bool check_sources(const struct schema *schema, struct file_list files,
         const struct file_source *source = &files.sources[i];
         const bool is_new_table = i == 0 || source[-1].table != source->table;
         struct stat status;
-        if ((is_new_table && !check_options(&schema->tables[source->table], error)) ||
+        if ((is_new_table && !file_check_options(&schema->tables[source->table], error)) ||
             !check_file(source->path, rejects_path, &status, error))
             return false;
         is_sized &= S_ISREG(status.st_mode);

@@ -1,7 +1,7 @@
 /* Rows from files: delimited text or JSON Lines, plain or compressed, on disk or through a pipe.
  *
- * Files are read in the order given. When several readers
- * meet bad rows, each reports the same one: the first in that order. */
+ * Files are read in the order given. When several readers meet bad rows, each reports the same
+ * one: the first in that order. */
 #ifndef INGEST_FILES_FILES_H
 #define INGEST_FILES_FILES_H
 
@@ -43,6 +43,9 @@ struct file_input;
 
 /* Whether every source is a regular file, which can be read a second time. */
 bool file_list_is_regular(struct file_list files);
+
+/* Fails on a table option that only a reader can judge, or for want of the mask key. */
+bool file_check_options(const struct table_schema *table, struct error *error);
 
 /* Borrows the schema and the list. Fails if a file is missing or a table's options are wrong.
  * Release the result with file_input_destroy(). */

@@ -77,32 +77,32 @@ static bool name_ends_with(struct text name, const char *const *suffixes)
 
 static bool names_an_id(struct text name)
 {
-    static const char *const suffixes[] = {"_id", " id", "_no", "code", "key", "号", NULL};
-    return name_ends_with(name, suffixes) || text_equal_nocase(name, text_of("id")) ||
+    static const char *const SUFFIXES[] = {"_id", " id", "_no", "code", "key", "号", NULL};
+    return name_ends_with(name, SUFFIXES) || text_equal_nocase(name, text_of("id")) ||
            text_ends_with(name, text_of("Id")) || text_ends_with(name, text_of("ID"));
 }
 
 static bool names_a_time(struct text name)
 {
-    static const char *const suffixes[] = {"time", "date", "stamp", "ts",   "dt",
+    static const char *const SUFFIXES[] = {"time", "date", "stamp", "ts",   "dt",
                                            "_at",  "day",  "时间",  "日期", NULL};
-    return name_ends_with(name, suffixes);
+    return name_ends_with(name, SUFFIXES);
 }
 
 static bool names_a_quantity(struct text name)
 {
-    static const char *const suffixes[] = {"amount", "price", "quantity", "qty",      "count",
+    static const char *const SUFFIXES[] = {"amount", "price", "quantity", "qty",      "count",
                                            "total",  "sales", "revenue",  "duration", "points",
                                            "score",  "额",    "量",       "数",       NULL};
-    return name_ends_with(name, suffixes);
+    return name_ends_with(name, SUFFIXES);
 }
 
 static struct type guess_temporal(const struct sample_column *column, struct text_options options)
 {
-    static const enum type_id ids[] = {TYPE_DATE, TYPE_TIMESTAMP, TYPE_TIME};
-    for (size_t i = 0; i < COUNT_OF(ids); i++) {
-        if (fits(column, type_of(ids[i]), options))
-            return type_of(ids[i]);
+    static const enum type_id IDS[] = {TYPE_DATE, TYPE_TIMESTAMP, TYPE_TIME};
+    for (size_t i = 0; i < COUNT_OF(IDS); i++) {
+        if (fits(column, type_of(IDS[i]), options))
+            return type_of(IDS[i]);
     }
     return type_of(TYPE_TEXT);
 }
@@ -201,17 +201,12 @@ static const char *find_doubt(const struct sample_column *column, struct text_op
     return NULL;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return text_compare(*(const struct text *)a, *(const struct text *)b);
-}
-
 /* Sorts the values. */
 static size_t count_distinct(struct sample_column *column)
 {
     if (column->value_count == 0)
         return 0;
-    qsort(column->values, column->value_count, sizeof *column->values, compare_texts);
+    qsort(column->values, column->value_count, sizeof *column->values, text_compare_items);
     size_t count = 1;
     for (size_t i = 1; i < column->value_count; i++)
         count += !text_equal(column->values[i - 1], column->values[i]);

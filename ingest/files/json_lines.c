@@ -2,6 +2,7 @@
 #include "core/json.h"
 #include "core/memory.h"
 #include "ingest/files/chunk_decoder.h"
+#include "ingest/files/sniff.h"
 #include "ingest/records/record.h"
 
 struct json_lines {

@@ -3,6 +3,7 @@
 #include "core/json.h"
 #include "core/utf8.h"
 #include "ingest/files/file_layout.h"
+#include "ingest/files/sniff.h"
 #include "ingest/files/stream.h"
 #include "ingest/values/loose.h"
 
@@ -23,7 +24,7 @@ static bool read_head(const char *path, const char *encoding, struct arena *aren
     while (result != STREAM_END && result != STREAM_FAILED && bytes.length < SAMPLE_BYTES)
         result = stream_read(stream, &bytes, 1 << 16, -1, error);
     out->name = arena_string(arena, buffer_text(&name));
-    out->text = file_without_mark(arena_text(arena, buffer_text(&bytes)));
+    out->text = utf8_without_mark(arena_text(arena, buffer_text(&bytes)));
     out->is_whole = result == STREAM_END;
     buffer_free(&name);
     buffer_free(&bytes);

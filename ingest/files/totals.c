@@ -6,12 +6,12 @@
 
 static bool is_label(struct text field)
 {
-    static const char *const labels[] = {"total", "totals", "grand total", "subtotal",
+    static const char *const LABELS[] = {"total", "totals", "grand total", "subtotal",
                                          "sum",   "summe",  "gesamt",      "合计",
                                          "总计",  "小计",   "合計",        "總計"};
     field.length -= field.bytes[field.length - 1] == ':';
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        if (text_equal_nocase(field, text_of(labels[i])))
+    for (size_t i = 0; i < COUNT_OF(LABELS); i++) {
+        if (text_equal_nocase(field, text_of(LABELS[i])))
             return true;
     }
     return false;

@@ -29,14 +29,14 @@ struct kafka_client {
 };
 
 /* Exactness depends on these, or a flag sets them. */
-static const char *const reserved_properties[] = {
+static const char *const RESERVED_PROPERTIES[] = {
     "allow.auto.create.topics", "auto.offset.reset",    "bootstrap.servers",
     "metadata.broker.list",     "enable.auto.commit",   "enable.auto.offset.store",
     "enable.idempotence",       "enable.partition.eof", "isolation.level",
     "transactional.id",
 };
 
-static const struct kafka_property common_properties[] = {
+static const struct kafka_property COMMON_PROPERTIES[] = {
     {"client.id", "tally"},
     {"allow.auto.create.topics", "false"},
     {"socket.nagle.disable", "true"},
@@ -104,8 +104,8 @@ static bool looks_like_name(const char *name)
 static bool set_named_property(rd_kafka_conf_t *conf, const char *name, const char *value,
                                struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(reserved_properties); i++) {
-        if (strcmp(name, reserved_properties[i]) == 0)
+    for (size_t i = 0; i < COUNT_OF(RESERVED_PROPERTIES); i++) {
+        if (strcmp(name, RESERVED_PROPERTIES[i]) == 0)
             return error_set(error, "tally sets the Kafka property %s itself: leave it out", name);
     }
     char quotes_the_value[512];
@@ -178,7 +178,7 @@ static bool create_handle(struct kafka_client *client, const struct kafka_settin
     rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     rd_kafka_conf_set(conf, "bootstrap.servers", settings->brokers, NULL, 0);
-    set_own_properties(conf, common_properties);
+    set_own_properties(conf, COMMON_PROPERTIES);
     set_own_properties(conf, properties);
     if (settings->tunings)
         set_own_properties(conf, settings->tunings);

@@ -1,6 +1,7 @@
 #include "ingest/kafka/consumer.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "core/clock.h"
 #include "core/log.h"
@@ -265,8 +266,7 @@ static void warn_of_dead_letters(struct consumer *consumer, struct table_feed *f
     if (count == 0 || (!is_urgent && clock_seconds() < feed->next_warning))
         return;
     log_warning("topic %s: %" PRId64 " bad record%s %s, the last at %s", feed->table->topic, count,
-                count == 1 ? "" : "s",
-                consumer->is_rebuilding ? "left out" : "set aside as dead letters",
+                plural(count), consumer->is_rebuilding ? "left out" : "set aside as dead letters",
                 feed->last_cause.message);
     feed->logged_dead_letters = feed->dead_letters;
     feed->next_warning = clock_seconds() + WARNING_SECONDS;
@@ -338,26 +338,6 @@ void consumer_save(const struct consumer *consumer, struct buffer *out)
     arena_free(&arena);
 }
 
-/* What lies past the end that the consumer found when it opened is gone, and is not waited for. */
-bool consumer_has_passed(const struct consumer *consumer, struct text saved)
-{
-    struct arena arena = {0};
-    struct positions positions;
-    struct error ignored;
-    bool has_passed = true;
-    bool is_readable = positions_read(saved, &arena, &positions, &ignored);
-    for (size_t i = 0; is_readable && i < consumer->feed_count; i++) {
-        const struct table_feed *feed = &consumer->feeds[i];
-        const struct table_position *then = positions_find(positions, feed->table);
-        for (size_t j = 0; then && j < then->partition_count && j < feed->partition_count; j++) {
-            int64_t next = feed->partitions[j].position.next;
-            has_passed &= next >= then->partitions[j].next || next >= feed->partitions[j].goal;
-        }
-    }
-    arena_free(&arena);
-    return has_passed;
-}
-
 size_t consumer_partition_count(const struct consumer *consumer)
 {
     size_t count = 0;
@@ -374,7 +354,7 @@ static int64_t lag_of(const struct consumer *consumer, const struct table_feed *
     if (!consumer->is_rebuilding)
         rd_kafka_get_watermark_offsets(kafka_handle(consumer->client), feed->table->topic,
                                        (int32_t)number, &low, &end);
-    end = end > partition->goal ? end : partition->goal;
+    end = MAX(end, partition->goal);
     return end > partition->position.next ? end - partition->position.next : 0;
 }
 

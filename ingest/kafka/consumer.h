@@ -6,7 +6,7 @@
  *     consumer_maintain()     between ticks
  *     consumer_flush()        before a checkpoint, when no reader has_pending()
  *     consumer_save()         into the checkpoint
- *     consumer_commit()       once the checkpoint is safe
+ *     consumer_commit()       now and then, for lag tools
  *
  * A bad record goes to the topic `tally-PIPELINE-dead-letters`. */
 #ifndef INGEST_KAFKA_CONSUMER_H
@@ -81,9 +81,6 @@ void consumer_save(const struct consumer *consumer, struct buffer *out);
 /* Commits the current positions to the group `tally-PIPELINE`, only so that lag tools see them.
  * Does not wait; consumer_close() does, briefly. */
 void consumer_commit(struct consumer *consumer);
-
-/* Whether the readers have taken everything that lies behind what consumer_save() once wrote. */
-bool consumer_has_passed(const struct consumer *consumer, struct text saved);
 
 struct partition_status {
     size_t table;

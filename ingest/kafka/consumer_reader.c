@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/thread.h"
 #include "ingest/kafka/consumer_parts.h"
 #include "ingest/records/record.h"
 
@@ -61,8 +62,7 @@ static inline void add_job(struct topic_reader *reader, struct job job)
 }
 
 /* A record, or a row of one, that was once a dead letter must count only once. If a copy was sent,
- * the copy counts. A rebuild leaves out what the first reading did. Otherwise it gets another try.
- */
+ * the copy counts. A rebuild leaves out what the first reading did. Otherwise it is tried again. */
 static void add_jobs_with_history(struct topic_reader *reader, struct job job,
                                   struct ledger history)
 {
@@ -225,8 +225,7 @@ static bool take_messages(struct topic_reader *reader, struct error *error)
         return true;
     }
     int64_t deadline = clock_utc_micros() + WAIT_MILLIS * INT64_C(1000);
-    struct timespec until = {deadline / 1000000, deadline % 1000000 * 1000};
-    if (pthread_mutex_timedlock(&consumer->lock, &until) != 0)
+    if (!thread_lock_by(&consumer->lock, deadline))
         return true;
     int64_t left = (deadline - clock_utc_micros()) / 1000;
     if (!consumer->needs_review)

@@ -1,5 +1,6 @@
 /* Compares a consumer's positions with what its topics hold now. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "core/hash.h"
 #include "core/log.h"
@@ -22,7 +23,7 @@ struct survey {
 int64_t anchor_mark_of(const rd_kafka_message_t *message)
 {
     struct text head = kafka_value(message);
-    head.length = head.length < MARKED_BYTES ? head.length : MARKED_BYTES;
+    head.length = MIN(head.length, MARKED_BYTES);
     uint64_t timestamp = (uint64_t)rd_kafka_message_timestamp(message, NULL);
     return (int64_t)hash_text(head, hash_combine(timestamp, message->len));
 }
@@ -138,8 +139,7 @@ static void add_partitions(struct consumer *consumer, struct table_feed *feed,
     size_t count = survey->partition_count;
     feed->partitions = memory_resize(feed->partitions, (count + 1) * sizeof *feed->partitions);
     if (consumer->is_open && count > feed->partition_count)
-        log_info("topic %s now has %zu partition%s", feed->table->topic, count,
-                 count == 1 ? "" : "s");
+        log_info("topic %s now has %zu partition%s", feed->table->topic, count, plural(count));
     for (size_t i = feed->partition_count; i < count; i++) {
         feed->partitions[i] = (struct feed_partition){
             .position = {.first = starts[i], .next = starts[i], .anchor = NO_ANCHOR},

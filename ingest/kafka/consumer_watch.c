@@ -5,8 +5,8 @@
 #include "ingest/kafka/consumer_parts.h"
 #include "ingest/kafka/topics.h"
 
-static const double look_seconds = 1;
-static const double nudge_seconds = 0.01;
+static const double LOOK_SECONDS = 1;
+static const double NUDGE_SECONDS = 0.01;
 
 struct watcher {
     struct consumer *consumer;
@@ -22,7 +22,7 @@ static void look_for_changes(struct watcher *watcher)
         size_t count;
         struct error ignored;
         consumer->is_reachable = topic_count_partitions(consumer->client, feed->table->topic,
-                                                        look_seconds, &count, &ignored);
+                                                        LOOK_SECONDS, &count, &ignored);
         if (!consumer->is_reachable)
             return;
         if (consumer->is_rebuilding ? count < feed->partition_count
@@ -41,7 +41,7 @@ static void nudge_fetchers(struct watcher *watcher)
         size_t count = feed->partition_count;
         int64_t *ends = memory_zeroed(count + 1, sizeof *ends);
         struct error ignored;
-        topic_find_offsets(consumer->client, feed->table->topic, RD_KAFKA_OFFSET_END, look_seconds,
+        topic_find_offsets(consumer->client, feed->table->topic, RD_KAFKA_OFFSET_END, LOOK_SECONDS,
                            ends, count, &ignored);
         memory_free(ends);
     }
@@ -53,10 +53,10 @@ static void *watch(void *argument)
     bool fetchers_oversleep = rd_kafka_version() < 0x02020000;
     double looked = clock_seconds();
     while (!watcher->should_stop) {
-        clock_sleep(nudge_seconds);
+        clock_sleep(NUDGE_SECONDS);
         if (fetchers_oversleep && atomic_exchange(&watcher->consumer->has_backlog, false))
             nudge_fetchers(watcher);
-        if (clock_seconds() - looked >= look_seconds) {
+        if (clock_seconds() - looked >= LOOK_SECONDS) {
             look_for_changes(watcher);
             looked = clock_seconds();
         }

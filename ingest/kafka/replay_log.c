@@ -12,7 +12,7 @@
 
 enum { DIGEST_CHUNK_BYTES = 256 << 10 };
 
-static const char log_topic[] = "tally-replays";
+static const char LOG_TOPIC[] = "tally-replays";
 
 bool replay_digest(const char *path, int64_t size, int64_t *digest, struct error *error)
 {
@@ -114,9 +114,9 @@ bool replay_log_read(struct kafka_client *client, const struct kafka_settings *s
                      struct arena *arena, struct replay_log *out, struct error *error)
 {
     struct log_reader reader = {.arena = arena};
-    struct topic_design design = {.name = log_topic, .partition_count = 1, .is_compacted = true};
+    struct topic_design design = {.name = LOG_TOPIC, .partition_count = 1, .is_compacted = true};
     struct topic_scan scan = {
-        .topic = log_topic,
+        .topic = LOG_TOPIC,
         .starts = &(int64_t){RD_KAFKA_OFFSET_BEGINNING},
         .partition_count = 1,
         .awaits_transactions = true,
@@ -147,7 +147,7 @@ static bool send_entry(struct producer *producer, const struct replay_entry *ent
     msgpack_pack_int64(&packer, entry->is_finished);
 
     struct outgoing_record record = {
-        .topic = log_topic,
+        .topic = LOG_TOPIC,
         .key = {bytes.bytes, key_length},
         .has_partition = true,
     };

@@ -1,6 +1,7 @@
 #include "ingest/records/record.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
 #include "core/memory.h"
 #include "ingest/records/gather.h"
@@ -31,11 +32,8 @@ struct record_decoder {
 
 bool record_seal_matters(const struct table_schema *table)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (table->columns[i].masked)
-            return true;
-    }
-    return table->text.date_format || table->text.decimal || table->text.null;
+    return table_has_mask(table) || table->text.date_format || table->text.decimal ||
+           table->text.null;
 }
 
 struct record_decoder *record_decoder_create(const struct table_schema *table,
@@ -106,10 +104,7 @@ static bool read_tombstone(struct gather *gather, struct text key, struct error 
                          table->name);
     if (!key.bytes)
         return error_set(error, "the record has neither a key nor a value");
-    for (size_t i = 0; i < table->primary_key.count; i++) {
-        if (table->columns[table->primary_key.indexes[i]].generated)
-            return error_set(error, "a tombstone cannot delete by a generated primary key");
-    }
+
     size_t row = gather_add_rows(gather, 1);
     for (size_t i = 0; i < table->column_count; i++) {
         if (!table->columns[i].generated)
@@ -140,11 +135,6 @@ static bool looks_like_protobuf(struct text value)
     return first == 0x08 || first == 0x09 || first == 0x0a || first == 0x0d;
 }
 
-static bool starts_with(struct text value, const char *magic)
-{
-    return value.length >= strlen(magic) && memcmp(value.bytes, magic, strlen(magic)) == 0;
-}
-
 /* Replaces the message about a record that failed, if it is in another format altogether. */
 static void name_foreign_format(enum record_format format, struct text value, struct error *error)
 {
@@ -159,7 +149,8 @@ static void name_foreign_format(enum record_format format, struct text value, st
     } else if (value.length > 5 && value.bytes[0] == 0) {
         error_set(error, "the record looks like Avro or Protobuf for a schema registry, %s",
                   advice);
-    } else if (starts_with(value, "Obj\x01") || starts_with(value, "\xc3\x01")) {
+    } else if (text_starts_with_string(value, "Obj\x01") ||
+               text_starts_with_string(value, "\xc3\x01")) {
         error_set(error, "the record is Avro, %s", advice);
     } else if (looks_like_protobuf(value)) {
         error_set(error, "the record looks like Protobuf, %s", advice);
@@ -236,7 +227,7 @@ struct batch *record_decoder_take(struct record_decoder *decoder)
     if (left == 0)
         return NULL;
     struct batch *batch = &decoder->batch;
-    batch->row_count = left < BATCH_ROWS ? left : BATCH_ROWS;
+    batch->row_count = MIN(left, BATCH_ROWS);
     batch->column_count = gather->width;
     batch->weights = NULL;
     for (size_t i = 0; i < gather->width; i++) {

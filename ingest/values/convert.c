@@ -47,17 +47,13 @@ static const char *add_key(struct converter *converter, struct collection *map, 
     return NULL;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return text_compare(*(const struct text *)a, *(const struct text *)b);
-}
-
 /* Releases the collection, whether or not there is a cause. */
 static const char *finish(struct converter *converter, struct collection *collection,
                           const char *cause, struct value *out)
 {
     if (collection->key_count > 1)
-        qsort(collection->keys, collection->key_count, sizeof *collection->keys, compare_keys);
+        qsort(collection->keys, collection->key_count, sizeof *collection->keys,
+              text_compare_items);
     for (size_t i = 1; !cause && i < collection->key_count; i++) {
         if (text_equal(collection->keys[i - 1], collection->keys[i]))
             cause = "has the same key twice";

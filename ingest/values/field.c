@@ -19,12 +19,12 @@ struct field_parser {
 
 static bool compile_epoch(const char *option, int64_t *per_second, struct error *error)
 {
-    static const char *const units[][2] = {
+    static const char *const UNITS[][2] = {
         {"s", "seconds"}, {"ms", "milliseconds"}, {"us", "microseconds"}, {"ns", "nanoseconds"}};
     *per_second = 1;
-    for (size_t i = 0; i < COUNT_OF(units); i++, *per_second *= 1000) {
-        if (text_equal_nocase(text_of(option), text_of(units[i][0])) ||
-            text_equal_nocase(text_of(option), text_of(units[i][1])))
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++, *per_second *= 1000) {
+        if (text_equal_nocase(text_of(option), text_of(UNITS[i][0])) ||
+            text_equal_nocase(text_of(option), text_of(UNITS[i][1])))
             return true;
     }
     return error_set(error, "epoch must be 's', 'ms', 'us' or 'ns'");
@@ -73,9 +73,9 @@ struct field_parser *field_parser_create(const struct table_schema *table, struc
     struct field_parser *parser = memory_zeroed(1, sizeof *parser);
     parser->table = table;
     bool ok = compile_spelling(table, &parser->arena, &parser->converter.spelling, error);
-    for (size_t i = 0; ok && !parser->key && i < table->column_count; i++) {
-        if (table->columns[i].masked && !table->columns[i].generated)
-            ok = (parser->key = digest_key_from_environment(error)) != NULL;
+    if (ok && table_has_mask(table)) {
+        parser->key = digest_key_from_environment(error);
+        ok = parser->key != NULL;
     }
     if (ok)
         return parser;
@@ -148,9 +148,7 @@ bool field_from_null(struct field_parser *parser, size_t column, struct value *o
     *out = (struct value){.is_null = true};
     if (!table->columns[column].not_null)
         return true;
-    bool is_key = false;
-    for (size_t i = 0; i < table->primary_key.count; i++)
-        is_key |= table->primary_key.indexes[i] == column;
+    bool is_key = column_list_has(table->primary_key, column);
     return error_set(error, "column %s: the value is missing, but the column is %s",
                      table->columns[column].name, is_key ? "in the PRIMARY KEY" : "NOT NULL");
 }

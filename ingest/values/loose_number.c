@@ -45,18 +45,18 @@ static bool is_among(struct text text, const char *const *words, size_t count)
 
 bool loose_is_null(struct text text)
 {
-    static const char *const words[] = {"\\N",  "null", "na",  "n/a", "#n/a",
+    static const char *const WORDS[] = {"\\N",  "null", "na",  "n/a", "#n/a",
                                         "<na>", "none", "nil", "nan", "nat"};
     return text.length == 0 ||
-           (text.length <= 4 && !is_digit(text.bytes[0]) && is_among(text, words, COUNT_OF(words)));
+           (text.length <= 4 && !is_digit(text.bytes[0]) && is_among(text, WORDS, COUNT_OF(WORDS)));
 }
 
 const char *loose_boolean(struct text text, int64_t *out)
 {
-    static const char *const yes[] = {"true", "1", "t", "yes", "y", "on", "1.0", "是", "真"};
-    static const char *const no[] = {"false", "0", "f", "no", "n", "off", "0.0", "否", "假"};
-    *out = is_among(text, yes, COUNT_OF(yes));
-    return *out || is_among(text, no, COUNT_OF(no)) ? NULL : LOOSE_INVALID;
+    static const char *const YES[] = {"true", "1", "t", "yes", "y", "on", "1.0", "是", "真"};
+    static const char *const NO[] = {"false", "0", "f", "no", "n", "off", "0.0", "否", "假"};
+    *out = is_among(text, YES, COUNT_OF(YES));
+    return *out || is_among(text, NO, COUNT_OF(NO)) ? NULL : LOOSE_INVALID;
 }
 
 /* A number taken apart. Every space or apostrophe between digits counts as the mark ' '. */
@@ -75,12 +75,12 @@ struct numeral {
 
 static char scan_mark(struct text *in)
 {
-    static const char *const spacers[] = {" ", "'", "\u00a0", "\u202f", "\u2009", "\u2019"};
+    static const char *const SPACERS[] = {" ", "'", "\u00a0", "\u202f", "\u2009", "\u2019"};
     const int byte = scan_peek(in);
     if (scan_byte(in, '.') || scan_byte(in, ','))
         return (char)byte;
-    for (size_t i = 0; i < COUNT_OF(spacers); i++) {
-        if (scan_word(in, text_of(spacers[i])))
+    for (size_t i = 0; i < COUNT_OF(SPACERS); i++) {
+        if (scan_word(in, text_of(SPACERS[i])))
             return ' ';
     }
     return 0;

@@ -59,9 +59,9 @@ static bool scan_date_part(struct text *in, struct date_part *out)
         return out->number > 0;
     }
     *out = (struct date_part){(int32_t)number, before - in->length};
-    static const char *const ordinals[] = {"st", "nd", "rd", "th"};
-    for (size_t i = 0; scan_peek(in) >= 'n' && i < COUNT_OF(ordinals); i++)
-        scan_word(in, text_of(ordinals[i]));
+    static const char *const ORDINALS[] = {"st", "nd", "rd", "th"};
+    for (size_t i = 0; scan_peek(in) >= 'n' && i < COUNT_OF(ORDINALS); i++)
+        scan_word(in, text_of(ORDINALS[i]));
     return !is_digit(scan_peek(in));
 }
 
@@ -106,12 +106,12 @@ static const char *scan_date(struct text *in, struct civil_date *out)
         return NULL;
     }
 
-    static const char *const units[] = {"年", "月", "日"};
+    static const char *const UNITS[] = {"年", "月", "日"};
     struct date_part parts[3];
     for (size_t i = 0; i < 3; i++) {
         if (!scan_date_part(in, &parts[i]))
             return i == 0 ? LOOSE_INVALID : UNKNOWN_FORM;
-        scan_string(in, units[i]);
+        scan_string(in, UNITS[i]);
         if (i < 2)
             scan_while(in, is_date_separator);
     }
@@ -122,9 +122,9 @@ enum meridiem { NO_MERIDIEM, BEFORE_NOON, AFTER_NOON };
 
 static enum meridiem scan_meridiem(struct text *in)
 {
-    static const char *const words[] = {"am", "pm", "a.m.", "p.m.", "上午", "下午"};
-    for (size_t i = 0; scan_peek(in) > '9' && i < COUNT_OF(words); i++) {
-        if (scan_word(in, text_of(words[i]))) {
+    static const char *const WORDS[] = {"am", "pm", "a.m.", "p.m.", "上午", "下午"};
+    for (size_t i = 0; scan_peek(in) > '9' && i < COUNT_OF(WORDS); i++) {
+        if (scan_word(in, text_of(WORDS[i]))) {
             scan_gap(in);
             return i % 2 ? AFTER_NOON : BEFORE_NOON;
         }
@@ -151,9 +151,9 @@ static size_t scan_clock_parts(struct text *in, int64_t parts[3])
         return 0;
     size_t count = 1;
     if (scan_string(in, "时") || scan_string(in, "点")) {
-        static const char *const units[] = {"时", "分", "秒"};
+        static const char *const UNITS[] = {"时", "分", "秒"};
         for (; count < 3 && is_digit(scan_peek(in)); count++) {
-            if (!scan_number(in, 2, &parts[count]) || !scan_string(in, units[count]))
+            if (!scan_number(in, 2, &parts[count]) || !scan_string(in, UNITS[count]))
                 return 0;
         }
         return count;
@@ -276,13 +276,13 @@ const char *loose_temporal_number(int64_t number, enum type_id type,
                                   const struct spelling *spelling, int64_t *out)
 {
     /* yyyymmdd, yyyymmddhhmm and yyyymmddhhmmss, each brought to the length of the last. */
-    static const int64_t factors[] = {1000000, 100, 1};
+    static const int64_t FACTORS[] = {1000000, 100, 1};
     const int64_t first = INT64_C(18000000000000), end = INT64_C(23000000000000);
-    for (size_t i = 0; !spelling->epoch_per_second && i < COUNT_OF(factors); i++) {
-        if ((number < first / factors[i] || number >= end / factors[i]) &&
+    for (size_t i = 0; !spelling->epoch_per_second && i < COUNT_OF(FACTORS); i++) {
+        if ((number < first / FACTORS[i] || number >= end / FACTORS[i]) &&
             !(i == 0 && number == 99991231))
             continue;
-        const int64_t digits = number * factors[i];
+        const int64_t digits = number * FACTORS[i];
         const int64_t hour = digits / 10000 % 100, minute = digits / 100 % 100;
         if (hour > 23 || minute > 59 || digits % 100 > 59)
             return NO_SUCH_DAY;

@@ -4,13 +4,13 @@
 #include "sql/binder/expression.h"
 #include "sql/binder/window.h"
 
-static const char *const unrepeatable[] = {"random", "rand", "uuid", "gen_random_uuid", "nextval"};
+static const char *const UNREPEATABLE[] = {"random", "rand", "uuid", "gen_random_uuid", "nextval"};
 
 /* Functions of Hive, DuckDB and other databases that have another spelling here. */
 static const struct {
     const char *names; /* each between spaces */
     const char *rewrite;
-} foreign[] = {
+} FOREIGN[] = {
     {" nvl2 ", "if(x IS NOT NULL, a, b)"},
     {" decode ", "CASE x WHEN a THEN b ... END"},
     {" to_char ", "strftime(t, '%Y-%m-%d'), or x::TEXT"},
@@ -52,8 +52,8 @@ static bool check_scalar(struct scope *scope, const PgQuery__FuncCall *call, con
     if (window_function_exists(name))
         return binder_fail(binder, call->location,
                            "%s() needs OVER (PARTITION BY ... ORDER BY ...)", name);
-    for (size_t i = 0; i < COUNT_OF(unrepeatable); i++) {
-        if (same_name(name, unrepeatable[i]))
+    for (size_t i = 0; i < COUNT_OF(UNREPEATABLE); i++) {
+        if (same_name(name, UNREPEATABLE[i]))
             return binder_fail(binder, call->location,
                                "%s() would give another answer each time a row is read; derive "
                                "the value from the row, as in md5(CAST(id AS TEXT))",
@@ -64,24 +64,24 @@ static bool check_scalar(struct scope *scope, const PgQuery__FuncCall *call, con
 
 static bool require_known(struct binder *binder, int location, const char *name)
 {
-    static const char *const special[] = {"row_number", "rank",        "dense_rank", "unnest",
+    static const char *const SPECIAL[] = {"row_number", "rank",        "dense_rank", "unnest",
                                           "now",        "stream_time", "today"};
     const char *scalar = arena_string(binder->arena, expr_nearest_function(name));
     if (same_name(scalar, name))
         return true;
 
     const char *word = arena_printf(binder->arena, " %s ", name);
-    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
-        if (strstr(foreign[i].names, word))
+    for (size_t i = 0; i < COUNT_OF(FOREIGN); i++) {
+        if (strstr(FOREIGN[i].names, word))
             return binder_fail(binder, location, "there is no function named \"%s\"; write %s",
-                               name, foreign[i].rewrite);
+                               name, FOREIGN[i].rewrite);
     }
 
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; aggregate_sql_name(i); i++)
         suggestion_offer(&suggestion, aggregate_sql_name(i));
-    for (size_t i = 0; i < COUNT_OF(special); i++)
-        suggestion_offer(&suggestion, special[i]);
+    for (size_t i = 0; i < COUNT_OF(SPECIAL); i++)
+        suggestion_offer(&suggestion, SPECIAL[i]);
     suggestion_offer(&suggestion, scalar);
     return binder_fail(
         binder, location, "there is no function named \"%s\"%s", name,

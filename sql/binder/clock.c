@@ -16,7 +16,7 @@ static enum reading reading_of(const PgQuery__Node *node)
     static const struct {
         const char *name;
         enum reading reading;
-    } functions[] = {
+    } FUNCTIONS[] = {
         {"now", READ_TIMESTAMP},
         {"get_current_timestamp", READ_TIMESTAMP},
         {"today", READ_DATE},
@@ -37,9 +37,9 @@ static enum reading reading_of(const PgQuery__Node *node)
     const char *name = tree_function(node);
     if (name && same_name(name, "stream_time"))
         return READ_TIMESTAMP;
-    for (size_t i = 0; name && i < COUNT_OF(functions); i++) {
-        if (same_name(name, functions[i].name) && node->func_call->n_args == 0)
-            return functions[i].reading;
+    for (size_t i = 0; name && i < COUNT_OF(FUNCTIONS); i++) {
+        if (same_name(name, FUNCTIONS[i].name) && node->func_call->n_args == 0)
+            return FUNCTIONS[i].reading;
     }
     return READ_NOTHING;
 }
@@ -193,16 +193,16 @@ struct comparison {
     enum gate_kind kind;
 };
 
-static const char *const symbols[] = {
+static const char *const SYMBOLS[] = {
     [GATE_ABOVE] = ">", [GATE_AT_LEAST] = ">=", [GATE_BELOW] = "<", [GATE_AT_MOST] = "<="};
 
 static struct comparison flipped(struct comparison comparison)
 {
-    static const enum gate_kind mirror[] = {[GATE_ABOVE] = GATE_BELOW,
+    static const enum gate_kind MIRROR[] = {[GATE_ABOVE] = GATE_BELOW,
                                             [GATE_AT_LEAST] = GATE_AT_MOST,
                                             [GATE_BELOW] = GATE_ABOVE,
                                             [GATE_AT_MOST] = GATE_AT_LEAST};
-    return (struct comparison){comparison.bound, comparison.value, mirror[comparison.kind]};
+    return (struct comparison){comparison.bound, comparison.value, MIRROR[comparison.kind]};
 }
 
 /* Writes an operation as one or two comparisons, or none, and returns how many. */
@@ -211,8 +211,8 @@ static size_t split_comparison(const PgQuery__AExpr *operation, struct compariso
     const PgQuery__Node *left = operation->lexpr, *low = operation->rexpr, *high = low;
     const char *symbol = tree_last_name(operation->name, operation->n_name);
     bool is_binary = operation->kind == EXPR_CASE(OP) && left;
-    for (size_t kind = 0; is_binary && kind < COUNT_OF(symbols); kind++) {
-        if (same_name(symbol, symbols[kind])) {
+    for (size_t kind = 0; is_binary && kind < COUNT_OF(SYMBOLS); kind++) {
+        if (same_name(symbol, SYMBOLS[kind])) {
             out[0] = (struct comparison){left, low, (enum gate_kind)kind};
             return 1;
         }
@@ -237,7 +237,7 @@ static bool bind_comparison(struct scope *scope, struct comparison comparison,
     if (!sides[0])
         return false;
     if (!tree_find(comparison.bound, is_clock, NULL)) {
-        out->expr = compose_binary(binder, out->location, symbols[comparison.kind], sides[0],
+        out->expr = compose_binary(binder, out->location, SYMBOLS[comparison.kind], sides[0],
                                    bind_expression(scope, comparison.bound));
         return out->expr;
     }

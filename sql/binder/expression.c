@@ -146,7 +146,7 @@ static const struct expr *bind_case(struct scope *scope, const PgQuery__CaseExpr
 
 static const struct expr *bind_logic(struct scope *scope, const PgQuery__BoolExpr *logic)
 {
-    static const char *const names[] = {[PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR] = "and",
+    static const char *const NAMES[] = {[PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR] = "and",
                                         [PG_QUERY__BOOL_EXPR_TYPE__OR_EXPR] = "or",
                                         [PG_QUERY__BOOL_EXPR_TYPE__NOT_EXPR] = "not"};
     struct expr_list operands = {0};
@@ -156,7 +156,7 @@ static const struct expr *bind_logic(struct scope *scope, const PgQuery__BoolExp
             return NULL;
         expr_list_append(scope->binder->arena, &operands, operand);
     }
-    return compose_call(scope->binder, logic->location, names[logic->boolop], operands.items,
+    return compose_call(scope->binder, logic->location, NAMES[logic->boolop], operands.items,
                         operands.count);
 }
 

@@ -4,7 +4,7 @@
 #include "core/memory.h"
 
 /* Functions that keep the order of their one argument that is not constant. */
-static const char *const order_keeping[] = {"date_trunc", "time_bucket", "year",
+static const char *const ORDER_KEEPING[] = {"date_trunc", "time_bucket", "year",
                                             "epoch",      "epoch_ms",    "unix_timestamp",
                                             "floor",      "ceil",        "last_day"};
 
@@ -22,7 +22,7 @@ static bool is_positive(const struct expr *constant)
 
 static bool is_midnight(const struct expr *expr)
 {
-    static const char *const units[] = {"day", "week", "month", "quarter", "year"};
+    static const char *const UNITS[] = {"day", "week", "month", "quarter", "year"};
 
     if (expr->type.id == TYPE_DATE)
         return true;
@@ -30,8 +30,8 @@ static bool is_midnight(const struct expr *expr)
         return is_midnight(expr->args[0]);
     if (!expr_is_call(expr, "date_trunc") || expr->args[0]->kind != EXPR_CONSTANT)
         return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (text_equal_nocase(expr->args[0]->constant.text, text_of(units[i])))
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        if (text_equal_nocase(expr->args[0]->constant.text, text_of(UNITS[i])))
             return true;
     }
     return false;
@@ -61,8 +61,8 @@ static bool call_keeps_order(const struct expr *call, size_t index)
         if (expr_is_call(call, "*") || (divides && index == 0))
             return type_is_number(moving->type) && is_positive(constant);
     }
-    for (size_t i = 0; i < COUNT_OF(order_keeping); i++) {
-        if (expr_is_call(call, order_keeping[i]))
+    for (size_t i = 0; i < COUNT_OF(ORDER_KEEPING); i++) {
+        if (expr_is_call(call, ORDER_KEEPING[i]))
             return index == call->arg_count - 1;
     }
     return false;

@@ -3,7 +3,7 @@
 #include "sql/binder/expression.h"
 
 /* Operators that match a pattern, and their functions. A leading `!` negates any of them. */
-static const char *const matchers[][2] = {
+static const char *const MATCHERS[][2] = {
     {"~~", "like"},
     {"~~*", "ilike"},
     {"~", "~"},
@@ -23,10 +23,10 @@ static const struct expr *apply_symbol(struct binder *binder, int location, cons
         symbol = "//";
 
     bool negated = symbol[0] == '!';
-    for (size_t i = 0; i < COUNT_OF(matchers) && operands.count == 2; i++) {
-        if (same_name(symbol + negated, matchers[i][0]))
+    for (size_t i = 0; i < COUNT_OF(MATCHERS) && operands.count == 2; i++) {
+        if (same_name(symbol + negated, MATCHERS[i][0]))
             return negate_if(binder, location, negated,
-                             compose_call(binder, location, matchers[i][1], operands.items, 2));
+                             compose_call(binder, location, MATCHERS[i][1], operands.items, 2));
     }
     return compose_call(binder, location, symbol, operands.items, operands.count);
 }

@@ -39,7 +39,7 @@ bool query_rename(struct binder *binder, int location, PgQuery__Node *const *ali
 {
     if (alias_count > column_count)
         return binder_fail(binder, location, "this has %zu column%s, but is given %zu names",
-                           column_count, column_count == 1 ? "" : "s", alias_count);
+                           column_count, plural(column_count), alias_count);
     *names = arena_copy(binder->arena, *names, column_count * sizeof(char *));
     for (size_t i = 0; i < alias_count; i++)
         (*names)[i] = binder_spelling(binder, location, aliases[i]->string->sval);

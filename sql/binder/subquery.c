@@ -81,7 +81,7 @@ static bool open_subquery(struct scope *scope, const PgQuery__SubLink *link, str
     if (out->column_count != wanted)
         return binder_fail(scope->binder, link->location,
                            "this subquery must give %zu column%s, and it gives %zu", wanted,
-                           wanted == 1 ? "" : "s", out->column_count);
+                           plural(wanted), out->column_count);
     return unify_operands(scope->binder, out);
 }
 

@@ -40,17 +40,17 @@ static bool read_star(struct scope *scope, const PgQuery__ColumnRef *star)
 /* The tree does not say where an item ends. This is the index of its last token. */
 static size_t last_token(const struct source *source, size_t first)
 {
-    static const char *const ends[] = {",",      ";",         "from",   "where",  "group", "having",
+    static const char *const ENDS[] = {",",      ";",         "from",   "where",  "group", "having",
                                        "window", "order",     "limit",  "offset", "fetch", "into",
                                        "union",  "intersect", "except", NULL};
-    static const char *const not_after[] = {"as", ".", "distinct", "within", NULL};
+    static const char *const NOT_AFTER[] = {"as", ".", "distinct", "within", NULL};
 
     int depth = 0;
     for (size_t i = first; i < source->token_count; i++) {
         depth += source_token_is(source, i, "(") + source_token_is(source, i, "[") -
                  source_token_is(source, i, ")") - source_token_is(source, i, "]");
-        if (depth < 0 || (depth == 0 && i > first && source_token_in(source, i, ends) &&
-                          !source_token_in(source, i - 1, not_after)))
+        if (depth < 0 || (depth == 0 && i > first && source_token_in(source, i, ENDS) &&
+                          !source_token_in(source, i - 1, NOT_AFTER)))
             return i - 1;
     }
     return source->token_count - 1;

@@ -12,7 +12,7 @@ enum { TYPE_NESTING_MAX = 8, FLOAT_BITS = 24 };
 static const struct {
     const char *name;
     enum type_id id;
-} type_names[] = {
+} TYPE_NAMES[] = {
     {"BOOLEAN", TYPE_BOOLEAN},     {"BOOL", TYPE_BOOLEAN},
     {"TINYINT", TYPE_TINYINT},     {"INT1", TYPE_TINYINT},
     {"SMALLINT", TYPE_SMALLINT},   {"INT2", TYPE_SMALLINT},
@@ -85,12 +85,12 @@ static bool read_name(struct type_reader *reader, enum type_id *out)
                            "write TIMESTAMP in place of TIMESTAMPTZ: %s", ZONE_ADVICE);
 
     struct suggestion suggestion = {.wanted = name};
-    for (size_t i = 0; i < COUNT_OF(type_names); i++) {
-        if (take(reader, type_names[i].name)) {
-            *out = type_names[i].id;
+    for (size_t i = 0; i < COUNT_OF(TYPE_NAMES); i++) {
+        if (take(reader, TYPE_NAMES[i].name)) {
+            *out = TYPE_NAMES[i].id;
             return true;
         }
-        suggestion_offer(&suggestion, type_names[i].name);
+        suggestion_offer(&suggestion, TYPE_NAMES[i].name);
     }
     return binder_fail(binder, reader_location(reader), "there is no type named \"%s\"%s", name,
                        suggestion_text(&suggestion, binder->arena,
@@ -181,7 +181,7 @@ const char *type_interval_unit(const PgQuery__TypeName *name)
     static const struct {
         int bit;
         const char *unit;
-    } units[] = {{1, "months"}, {2, "years"},    {3, "days"},
+    } UNITS[] = {{1, "months"}, {2, "years"},    {3, "days"},
                  {10, "hours"}, {11, "minutes"}, {12, "seconds"}};
 
     if (name->n_typmods == 0 || !same_name(tree_last_name(name->names, name->n_names), "interval"))
@@ -189,9 +189,9 @@ const char *type_interval_unit(const PgQuery__TypeName *name)
     const PgQuery__Node *mask = name->typmods[0];
     if (!NODE_IS(mask, A_CONST) || mask->a_const->val_case != PG_QUERY__A__CONST__VAL_IVAL)
         return "";
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (mask->a_const->ival->ival == 1 << units[i].bit)
-            return units[i].unit;
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        if (mask->a_const->ival->ival == 1 << UNITS[i].bit)
+            return UNITS[i].unit;
     }
     return "";
 }

@@ -25,20 +25,20 @@ struct window {
     int frame;
 };
 
-static const char *const rankings[] = {
+static const char *const RANKINGS[] = {
     [RANK_ROW_NUMBER] = "row_number", [RANK_RANK] = "rank", [RANK_DENSE_RANK] = "dense_rank"};
 
-static const char *const neighbour_advice =
+static const char *const NEIGHBOUR_ADVICE =
     "number the rows with row_number() in a WITH, and join it to itself on a.n = b.n + 1";
-static const char *const share_advice =
+static const char *const SHARE_ADVICE =
     "compute it from rank() and count(*) OVER (PARTITION BY ...)";
 
 static const char *refusal_advice(const char *name)
 {
     if (same_name(name, "lag") || same_name(name, "lead"))
-        return neighbour_advice;
+        return NEIGHBOUR_ADVICE;
     if (same_name(name, "ntile") || same_name(name, "percent_rank") || same_name(name, "cume_dist"))
-        return share_advice;
+        return SHARE_ADVICE;
     if (same_name(name, "first_value"))
         return "write arg_min(x, time) OVER (PARTITION BY ...)";
     if (same_name(name, "last_value"))
@@ -50,8 +50,8 @@ static const char *refusal_advice(const char *name)
 
 static bool find_ranking(const char *name, enum rank_kind *out)
 {
-    for (size_t kind = 0; kind < COUNT_OF(rankings); kind++) {
-        if (same_name(name, rankings[kind])) {
+    for (size_t kind = 0; kind < COUNT_OF(RANKINGS); kind++) {
+        if (same_name(name, RANKINGS[kind])) {
             *out = (enum rank_kind)kind;
             return true;
         }
@@ -111,7 +111,7 @@ static const struct expr *bind_ranking(struct scope *scope, const PgQuery__FuncC
 {
     if (call->n_args || call->agg_filter)
         return binder_fail(scope->binder, call->location, "%s() takes no arguments and no FILTER",
-                           rankings[kind]);
+                           RANKINGS[kind]);
     if (scope->deferred_count >= SQL_RANKINGS_MAX)
         return binder_fail(scope->binder, call->location, "a SELECT may have at most %d rankings",
                            SQL_RANKINGS_MAX);
@@ -176,8 +176,8 @@ static const struct expr *bind_over(struct scope *scope, const PgQuery__FuncCall
         return bind_total(scope, call, window, partition);
 
     struct suggestion suggestion = {.wanted = name};
-    for (size_t i = 0; i < COUNT_OF(rankings); i++)
-        suggestion_offer(&suggestion, rankings[i]);
+    for (size_t i = 0; i < COUNT_OF(RANKINGS); i++)
+        suggestion_offer(&suggestion, RANKINGS[i]);
     for (size_t i = 0; aggregate_sql_name(i); i++)
         suggestion_offer(&suggestion, aggregate_sql_name(i));
     return binder_fail(scope->binder, call->location, "there is no window function named \"%s\"%s",

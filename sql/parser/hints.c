@@ -12,7 +12,7 @@ struct hint {
 };
 
 /* The first word of each would pass as a table's alias, and leave a plain JOIN. */
-static const struct hint misread[] = {
+static const struct hint MISREAD[] = {
     {"semi join", "there is no SEMI JOIN; write WHERE EXISTS (SELECT 1 FROM b WHERE b.id = a.id)"},
     {"anti join",
      "there is no ANTI JOIN; write WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.id = a.id)"},
@@ -21,7 +21,7 @@ static const struct hint misread[] = {
     {"positional join", "rows in a stream have no position; join on a key"},
 };
 
-static const struct hint rejected[] = {
+static const struct hint REJECTED[] = {
     {"distribute|cluster by", "tally spreads the work itself; remove DISTRIBUTE BY or CLUSTER BY, "
                               "and write ORDER BY if the rows need an order"},
     {"sort by", "write ORDER BY in place of SORT BY"},
@@ -118,10 +118,10 @@ static bool advise(const struct source *source, size_t index, const char *advice
  * width brackets are left alone, as they are common in names. */
 static bool has_typographic_mark(struct text name)
 {
-    static const char *const marks[] = {"，", "；", "‘", "’", "“", "”", "\u3000", "\u00A0"};
+    static const char *const MARKS[] = {"，", "；", "‘", "’", "“", "”", "\u3000", "\u00A0"};
 
-    for (size_t i = 0; i < COUNT_OF(marks) && name.bytes[0] != '"'; i++) {
-        if (memmem(name.bytes, name.length, marks[i], strlen(marks[i])))
+    for (size_t i = 0; i < COUNT_OF(MARKS) && name.bytes[0] != '"'; i++) {
+        if (memmem(name.bytes, name.length, MARKS[i], strlen(MARKS[i])))
             return true;
     }
     return false;
@@ -129,13 +129,13 @@ static bool has_typographic_mark(struct text name)
 
 bool hints_check_tokens(const struct source *source, struct error *error)
 {
-    static const char *const glued[] = {"!=-", "%-", "^-", "||-", NULL};
+    static const char *const GLUED[] = {"!=-", "%-", "^-", "||-", NULL};
 
     for (size_t i = 0; i < source->token_count; i++) {
         struct text text = source_token_text(source, i);
         if (source->tokens[i].kind == TOKEN_SYMBOL && memchr(text.bytes, '`', text.length))
             return advise(source, i, "write \"name\", or just name, in place of `name`", error);
-        if (source_token_in(source, i, glued))
+        if (source_token_in(source, i, GLUED))
             return advise(source, i, "put a space before the minus sign", error);
         if (source->tokens[i].kind == TOKEN_NAME && has_typographic_mark(text))
             return advise(source, i,
@@ -146,9 +146,9 @@ bool hints_check_tokens(const struct source *source, struct error *error)
             return advise(source, i, "write NOT in place of !", error);
         if (source_token_is(source, i, "<=>"))
             return advise(source, i, "write a IS NOT DISTINCT FROM b in place of a <=> b", error);
-        for (size_t j = 0; j < COUNT_OF(misread); j++) {
-            if (pattern_matches(source, i, misread[j].pattern))
-                return advise(source, i, misread[j].advice, error);
+        for (size_t j = 0; j < COUNT_OF(MISREAD); j++) {
+            if (pattern_matches(source, i, MISREAD[j].pattern))
+                return advise(source, i, MISREAD[j].advice, error);
         }
     }
     return true;
@@ -264,10 +264,10 @@ void hints_explain(const struct source *source, int location, const char *parser
     }
 
     const char *advice = advice_at(source, &index);
-    for (size_t i = 0; i < COUNT_OF(rejected) && !advice; i++) {
+    for (size_t i = 0; i < COUNT_OF(REJECTED) && !advice; i++) {
         for (size_t back = 0; back <= HINT_REACH && back <= index && !advice; back++) {
-            if (pattern_matches(source, index - back, rejected[i].pattern)) {
-                advice = rejected[i].advice;
+            if (pattern_matches(source, index - back, REJECTED[i].pattern)) {
+                advice = REJECTED[i].advice;
                 index -= back;
             }
         }

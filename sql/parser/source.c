@@ -4,17 +4,10 @@
 #include <unicode/utf8.h>
 
 #include "core/buffer.h"
+#include "core/utf8.h"
 
 /* Bytes of a long line that are shown on each side of the caret. */
 enum { EXCERPT_REACH = 160, TAB_WIDTH = 4 };
-
-static int terminal_width(UChar32 character)
-{
-    if (U_GET_GC_MASK(character) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK))
-        return 0;
-    int width = u_getIntPropertyValue(character, UCHAR_EAST_ASIAN_WIDTH);
-    return width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
-}
 
 /* Appends the text as a terminal can show it, and returns the cells that it takes. */
 static int append_printable(struct buffer *out, const char *bytes, int length)
@@ -32,7 +25,7 @@ static int append_printable(struct buffer *out, const char *bytes, int length)
             cells++;
         } else {
             buffer_append(out, bytes + start, (size_t)(next - start));
-            cells += terminal_width(character);
+            cells += (int)utf8_terminal_width(character);
         }
     }
     return cells;

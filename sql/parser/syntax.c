@@ -134,10 +134,10 @@ static int level_item_height(const struct level *level)
 
 static void level_add_token(struct level *level, const struct source *source, size_t index)
 {
-    static const char *const separators[] = {",",    "and",  "or",     "when", "then",
+    static const char *const SEPARATORS[] = {",",    "and",  "or",     "when", "then",
                                              "else", "from", "select", "on",   NULL};
-    static const char *const spines[] = {"join", "union", "intersect", "except", NULL};
-    static const char *const labelled[] = {".", "as", "distinct", NULL};
+    static const char *const SPINES[] = {"join", "union", "intersect", "except", NULL};
+    static const char *const LABELLED[] = {".", "as", "distinct", NULL};
 
     enum token_kind kind = source->tokens[index].kind;
     if (kind == TOKEN_NAME || kind == TOKEN_NUMBER || kind == TOKEN_STRING)
@@ -146,9 +146,9 @@ static void level_add_token(struct level *level, const struct source *source, si
         level->in_between = false;
         return;
     }
-    bool spine = source_token_in(source, index, spines);
-    if ((spine || source_token_in(source, index, separators)) &&
-        !source_token_in(source, index - 1, labelled)) {
+    bool spine = source_token_in(source, index, SPINES);
+    if ((spine || source_token_in(source, index, SEPARATORS)) &&
+        !source_token_in(source, index - 1, LABELLED)) {
         level->tallest = level_item_height(level);
         level->chain = level->inner = 0;
     } else {
@@ -162,18 +162,18 @@ static void level_add_token(struct level *level, const struct source *source, si
  * the tokens first. A long chain such as 1 + 1 + 1 is as tall as nested brackets are. */
 static bool check_depth(const struct source *source, struct error *error)
 {
-    static const char *const openers[] = {"(", "[", "case", NULL};
-    static const char *const closers[] = {")", "]", NULL};
+    static const char *const OPENERS[] = {"(", "[", "case", NULL};
+    static const char *const CLOSERS[] = {")", "]", NULL};
 
     struct level levels[SQL_DEPTH_MAX + 2] = {0};
     int top = 0;
     for (size_t i = 0; i < source->token_count; i++) {
-        bool closes = source_token_in(source, i, closers) ||
+        bool closes = source_token_in(source, i, CLOSERS) ||
                       (levels[top].is_case && source_token_is(source, i, "end"));
         if (source_token_is(source, i, ";")) {
             top = 0;
             levels[0] = (struct level){0};
-        } else if (source_token_in(source, i, openers)) {
+        } else if (source_token_in(source, i, OPENERS)) {
             levels[++top] = (struct level){.is_case = source_token_is(source, i, "case")};
         } else if (closes && top > 0) {
             int height = 1 + levels[top].spine + level_item_height(&levels[top]);
@@ -196,14 +196,14 @@ static bool check_depth(const struct source *source, struct error *error)
 /* Tells the type in `x::MAP(...)`, `AS MAP(...)` and `(name MAP(...)` from a call to map(). */
 static bool is_map_type(const struct source *source, size_t index)
 {
-    static const char *const casts[] = {"::", "as", NULL};
-    static const char *const item_starts[] = {"(", ",", NULL};
+    static const char *const CASTS[] = {"::", "as", NULL};
+    static const char *const ITEM_STARTS[] = {"(", ",", NULL};
 
     if (!source_token_is(source, index, "map") || !source_token_is(source, index + 1, "("))
         return false;
-    return source_token_in(source, index - 1, casts) ||
+    return source_token_in(source, index - 1, CASTS) ||
            (source_token(source, index - 1).kind <= TOKEN_KEYWORD &&
-            source_token_in(source, index - 2, item_starts));
+            source_token_in(source, index - 2, ITEM_STARTS));
 }
 
 /* Blanks the brackets that open at a token, and returns the index of the one that closes them. */
@@ -225,12 +225,12 @@ static size_t blank_brackets(const struct source *source, size_t open, char *sql
  * known one that binds as it should, of the same length so that no location moves. */
 static void respell(const struct source *source, char *sql)
 {
-    static const char *const operators[][2] = {{"//", "/ "}, {"**", "^ "}, {"==", "= "}};
+    static const char *const OPERATORS[][2] = {{"//", "/ "}, {"**", "^ "}, {"==", "= "}};
 
     for (size_t i = 0; i < source->token_count; i++) {
-        for (size_t j = 0; j < COUNT_OF(operators); j++) {
-            if (source_token_is(source, i, operators[j][0]))
-                memcpy(sql + source->tokens[i].start, operators[j][1], 2);
+        for (size_t j = 0; j < COUNT_OF(OPERATORS); j++) {
+            if (source_token_is(source, i, OPERATORS[j][0]))
+                memcpy(sql + source->tokens[i].start, OPERATORS[j][1], 2);
         }
         if (is_map_type(source, i))
             i = blank_brackets(source, i + 1, sql);

@@ -123,9 +123,7 @@ bool option_micros(struct binder *binder, struct option option, int64_t *out)
         return true;
     struct value value;
     if (parse_option(option, TYPE_INTERVAL, &value)) {
-        struct interval interval = interval_unpack(value.wide);
-        int128 days = (int128)interval.months * 30 + interval.days;
-        int128 micros = days * MICROS_PER_DAY + interval.micros;
+        int128 micros = interval_length(interval_unpack(value.wide));
         if (micros >= 0 && micros <= MICROS_PER_DAY * 366 * YEARS_MAX) {
             *out = (int64_t)micros;
             return true;
@@ -182,15 +180,6 @@ size_t columns_find(const struct column *columns, size_t count, const char *name
             return i;
     }
     return NO_COLUMN;
-}
-
-bool column_list_has(struct column_list list, size_t column)
-{
-    for (size_t i = 0; i < list.count; i++) {
-        if (list.indexes[i] == column)
-            return true;
-    }
-    return false;
 }
 
 void column_list_add(struct binder *binder, struct column_list *list, size_t column)

@@ -37,8 +37,6 @@ bool option_column(struct binder *binder, struct option option, const struct col
 /* The index of a column, or NO_COLUMN. */
 size_t columns_find(const struct column *columns, size_t count, const char *name);
 
-bool column_list_has(struct column_list list, size_t column);
-
 /* Adds the index unless it is there. */
 void column_list_add(struct binder *binder, struct column_list *list, size_t column);
 

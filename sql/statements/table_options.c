@@ -29,7 +29,7 @@ enum table_option {
     OPTION_COUNT,
 };
 
-static const char *const option_names[OPTION_COUNT] = {
+static const char *const OPTION_NAMES[OPTION_COUNT] = {
     [OPTION_TOPIC] = "topic",
     [OPTION_FORMAT] = "format",
     [OPTION_BATCH_ROWS] = "batch_rows",
@@ -144,14 +144,14 @@ static bool same_columns(struct column_list a, struct column_list b)
 static bool read_records(struct binder *binder, const struct option *options,
                          struct table_schema *table)
 {
-    static const char *const formats[] = {
+    static const char *const FORMATS[] = {
         [RECORD_MSGPACK] = "msgpack", [RECORD_JSON] = "json", NULL};
 
     struct option batch = options[OPTION_BATCH_ROWS], key = options[OPTION_KEY];
     size_t format = RECORD_MSGPACK;
     table->batch_rows = 1;
     table->record_key = table->primary_key;
-    if (!option_choice(binder, options[OPTION_FORMAT], formats, &format) ||
+    if (!option_choice(binder, options[OPTION_FORMAT], FORMATS, &format) ||
         !option_integer(binder, batch, 1, BATCH_ROWS_MAX, &table->batch_rows) ||
         !read_stored_columns(binder, key, table, &table->record_key))
         return false;
@@ -172,12 +172,12 @@ static bool read_records(struct binder *binder, const struct option *options,
 static bool read_topic(struct binder *binder, struct option option, struct table_schema *table)
 {
     enum { TOPIC_LENGTH_MAX = 249 };
-    static const char legal[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    static const char LEGAL[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
 
     table->topic = option.value ? option.value : table->name;
     size_t length = strlen(table->topic);
     if (option.value &&
-        (length == 0 || length > TOPIC_LENGTH_MAX || strspn(table->topic, legal) < length))
+        (length == 0 || length > TOPIC_LENGTH_MAX || strspn(table->topic, LEGAL) < length))
         return binder_fail(binder, option.location,
                            "a topic's name has 1 to %d letters, digits, dots, dashes and "
                            "underscores",
@@ -200,11 +200,11 @@ static bool read_file(struct binder *binder, struct option option, struct table_
 
 static bool read_totals(struct binder *binder, struct option option, struct table_schema *table)
 {
-    static const char *const choices[] = {
+    static const char *const CHOICES[] = {
         [TOTALS_REFUSE] = "refuse", [TOTALS_SKIP] = "skip", [TOTALS_KEEP] = "keep", NULL};
 
     size_t choice = TOTALS_REFUSE;
-    bool ok = option_choice(binder, option, choices, &choice);
+    bool ok = option_choice(binder, option, CHOICES, &choice);
     table->text.totals = (enum totals)choice;
     return ok;
 }
@@ -213,7 +213,7 @@ bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statem
                         struct table_schema *table)
 {
     struct option options[OPTION_COUNT];
-    if (!options_read(binder, statement->options, statement->n_options, "table", option_names,
+    if (!options_read(binder, statement->options, statement->n_options, "table", OPTION_NAMES,
                       options, OPTION_COUNT))
         return false;
     table->text = (struct text_options){

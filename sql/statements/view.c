@@ -5,7 +5,7 @@
 
 enum view_option { OPTION_PUBLISH, OPTION_KEY, OPTION_PROFILE, OPTION_WEIGHTING, OPTION_COUNT };
 
-static const char *const option_names[OPTION_COUNT] = {
+static const char *const OPTION_NAMES[OPTION_COUNT] = {
     [OPTION_PUBLISH] = "publish",
     [OPTION_KEY] = "key",
     [OPTION_PROFILE] = "profile",
@@ -90,7 +90,7 @@ static bool check_tag_types(struct binder *binder, int location, const struct vi
 
 static bool read_tags(struct binder *binder, const struct option *options, struct view_schema *view)
 {
-    static const char *const weightings[] = {"none", "tfidf", NULL};
+    static const char *const WEIGHTINGS[] = {"none", "tfidf", NULL};
 
     struct option profile = options[OPTION_PROFILE], weighting = options[OPTION_WEIGHTING];
     if (!profile.value)
@@ -109,7 +109,7 @@ static bool read_tags(struct binder *binder, const struct option *options, struc
         !find_tag_column(binder, profile.location, view, "tag_id", &tags->id) ||
         !find_tag_column(binder, profile.location, view, "tag_name", &tags->name) ||
         !find_tag_column(binder, profile.location, view, "tag_type", &tags->type) ||
-        !option_choice(binder, weighting, weightings, &choice) ||
+        !option_choice(binder, weighting, WEIGHTINGS, &choice) ||
         !check_tag_types(binder, profile.location, view, tags))
         return false;
     tags->tfidf = choice == 1;
@@ -131,7 +131,7 @@ bool bind_view(struct binder *binder, const struct view_statement *statement,
     struct option options[OPTION_COUNT];
     *view = (struct view_schema){.name = binder_new_name(binder, statement->name), .publish = true};
     if (!view->name ||
-        !options_read(binder, statement->options, statement->option_count, "view", option_names,
+        !options_read(binder, statement->options, statement->option_count, "view", OPTION_NAMES,
                       options, OPTION_COUNT) ||
         !option_boolean(binder, options[OPTION_PUBLISH], &view->publish))
         return false;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/utf8.h"
 
@@ -146,7 +147,7 @@ bool audience_rank(struct published *published, struct text term, size_t limit, 
     for (size_t start = 0; read && start < audience->count; start += PROFILES_PER_READ) {
         struct profile profiles[PROFILES_PER_READ];
         size_t left = audience->count - start;
-        size_t size = left < PROFILES_PER_READ ? left : PROFILES_PER_READ;
+        size_t size = MIN(left, PROFILES_PER_READ);
         read = profiles_read(published, audience->users + start, size, &scratch, profiles, error);
         for (size_t i = 0; read && i < size; i++) {
             ranked[count] = (struct ranked){profiles[i].user, weight_for(&profiles[i], term)};
@@ -158,7 +159,7 @@ bool audience_rank(struct published *published, struct text term, size_t limit, 
 
     if (count > 1)
         qsort(ranked, count, sizeof *ranked, compare_ranked);
-    audience->count = count < limit ? count : limit;
+    audience->count = MIN(count, limit);
     audience->weights = arena_array(arena, audience->count, sizeof *audience->weights);
     for (size_t i = 0; i < audience->count; i++) {
         audience->users[i] = ranked[i].user;

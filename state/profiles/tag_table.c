@@ -78,14 +78,14 @@ static void touch(struct touched *touched, void *value, bool *is_touched)
 static struct text name_field(struct tag_table *table, struct text label, struct type type,
                               struct value id)
 {
-    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
+    static const char DIGITS[] = "0123456789abcdefghijklmnopqrstuvwxyz";
     struct buffer *field = &table->text;
     field->length = 0;
     key_append_value(field, type, id);
     buffer_append_byte(field, ':');
     for (size_t i = 0; i < DIGEST_LENGTH_MIN || dictionary_find(&table->fields, buffer_text(field));
          i++)
-        buffer_append_byte(field, digits[hash_text(label, i) % strlen(digits)]);
+        buffer_append_byte(field, DIGITS[hash_text(label, i) % strlen(DIGITS)]);
     return dictionary_key(dictionary_add(&table->fields, buffer_text(field)));
 }
 

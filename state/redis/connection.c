@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "state/redis/tls.h"
 #include "state/redis/url.h"
@@ -20,7 +21,6 @@ struct redis {
     struct arena arena;
     redisReply **replies;
     size_t reply_count, reply_capacity;
-    uint64_t bytes_sent;
 };
 
 bool redis_fail(const struct redis *redis, struct error *error, const char *format, ...)
@@ -47,9 +47,8 @@ static void drop_replies(struct redis *redis)
 /* Hands hiredis a piece at a time, since it copies what it sends. The end stays in its buffer. */
 static bool queue(struct redis *redis, struct text bytes)
 {
-    redis->bytes_sent += bytes.length;
     for (size_t at = 0; at < bytes.length; at += WRITE_BYTES) {
-        size_t length = bytes.length - at < WRITE_BYTES ? bytes.length - at : WRITE_BYTES;
+        size_t length = MIN(bytes.length - at, WRITE_BYTES);
         if (redisAppendFormattedCommand(redis->context, bytes.bytes + at, length) != REDIS_OK)
             return false;
         for (int done = length < WRITE_BYTES; !done;) {
@@ -208,11 +207,6 @@ void redis_close(struct redis *redis)
 bool redis_is_broken(const struct redis *redis)
 {
     return redis->context->err != 0;
-}
-
-uint64_t redis_bytes_sent(const struct redis *redis)
-{
-    return redis->bytes_sent;
 }
 
 static void write_prefix_pattern(struct buffer *out, struct text prefix)

@@ -25,8 +25,6 @@ bool redis_fail(const struct redis *redis, struct error *error, const char *form
 /* Whether the connection itself has failed, as opposed to Redis refusing a command. */
 bool redis_is_broken(const struct redis *redis);
 
-uint64_t redis_bytes_sent(const struct redis *redis);
-
 /* Replies belong to the connection, and last until its next call.
  *
  * redis_run() sends the commands in one round trip, clears them, and returns a reply for each. An

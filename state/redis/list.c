@@ -4,16 +4,13 @@
  */
 #include "state/redis/list.h"
 
+#include <sys/param.h>
+
 /* Rough costs in Redis, in units of one element scanned. */
 enum { COST_PUSH = 24, COST_COMMAND = 64 };
 
 /* Overwriting this many shifted rows is cheaper than shifting them. */
 enum { REACH = 16 };
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 /* A row that moves a few places becomes one hunk that adds as many rows as it removes. */
 static void join_near_hunks(struct board_edit *edit)
@@ -35,7 +32,7 @@ static void join_near_hunks(struct board_edit *edit)
 
 static size_t cost_of(const struct list *list, struct hunk hunk)
 {
-    size_t shared = smaller(hunk.added, hunk.removed);
+    size_t shared = MIN(hunk.added, hunk.removed);
     size_t added = hunk.added - shared, removed = hunk.removed - shared;
     size_t at = hunk.new_at + shared;
     size_t cost = shared * COST_COMMAND;
@@ -114,7 +111,7 @@ static void remove_at(struct commands *out, const struct list *list, size_t at, 
 /* All before the hunk is already as it should be. */
 static void write_hunk(struct commands *out, const struct list *list, struct hunk hunk)
 {
-    size_t shared = smaller(hunk.added, hunk.removed);
+    size_t shared = MIN(hunk.added, hunk.removed);
     for (size_t i = hunk.new_at; i < hunk.new_at + shared; i++)
         set(out, list, i, list->element(list->context, i));
     if (hunk.added > shared)

@@ -89,16 +89,16 @@ static const struct json_node *parse(struct published *published, struct text te
 /* An absent member reads as null. */
 static const struct json_node *member(const struct json_node *object, const char *name)
 {
-    static const struct json_node absent = {.kind = JSON_NULL, .span = 1};
+    static const struct json_node ABSENT = {.kind = JSON_NULL, .span = 1};
     const struct json_node *found = object ? json_member(object, text_of(name)) : NULL;
-    return found ? found : &absent;
+    return found ? found : &ABSENT;
 }
 
 static struct type type_for_showing(struct text name)
 {
-    static const enum type_id strings[] = {TYPE_TEXT, TYPE_DATE, TYPE_TIME, TYPE_INTERVAL};
-    for (size_t i = 0; i < COUNT_OF(strings); i++) {
-        if (text_equal(name, text_of(type_name(type_of(strings[i])).text)))
+    static const enum type_id STRINGS[] = {TYPE_TEXT, TYPE_DATE, TYPE_TIME, TYPE_INTERVAL};
+    for (size_t i = 0; i < COUNT_OF(STRINGS); i++) {
+        if (text_equal(name, text_of(type_name(type_of(STRINGS[i])).text)))
             return type_of(TYPE_TEXT);
     }
     return type_of(text_equal(name, text_of("TIMESTAMP")) ? TYPE_TIMESTAMP : TYPE_JSON);

@@ -246,11 +246,8 @@ static enum sink_result write_views(struct sink *sink, const struct snapshot *sn
     return replies ? check_sizes(sink, snapshot->full, replies + write_count) : SINK_FAILED;
 }
 
-enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, uint64_t *bytes,
-                            struct error *error)
+enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, struct error *error)
 {
-    uint64_t before = redis_bytes_sent(sink->owner.redis);
-
     /* Views come last, so that once a snapshot's number shows, all of it is there. */
     enum sink_result result = profile_writer_update(sink->profiles, snapshot, error);
     store_forgotten(sink);
@@ -258,7 +255,6 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
         result = write_views(sink, snapshot, error);
     if (result != SINK_FAILED && !check_evictions(sink, error))
         result = SINK_FAILED;
-    *bytes += redis_bytes_sent(sink->owner.redis) - before;
     return result;
 }
 

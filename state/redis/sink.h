@@ -20,8 +20,7 @@ enum sink_result {
     SINK_FAILED,     /* connect again */
 };
 
-/* Adds what it sends to `*bytes`. */
-enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, uint64_t *bytes,
+enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot,
                             struct error *error);
 
 /* Whether the last failure was because another process has the keys. */

@@ -11,19 +11,12 @@
 #include "state/redis/view_writer.h"
 #include "state/view_rows.h"
 
-/* Appends a string after whatever JSON should stand before it. */
-static void write_string(struct buffer *out, const char *before, const char *string)
-{
-    buffer_append_string(out, before);
-    format_json_string(out, text_of(string ? string : ""));
-}
-
 static void describe_list(struct buffer *out, const char *label, const struct view_schema *view,
                           struct column_list list)
 {
     buffer_printf(out, ",\"%s\":[", label);
     for (size_t i = 0; i < list.count; i++)
-        write_string(out, i > 0 ? "," : "", view->columns[list.indexes[i]].name);
+        format_json_after(out, i > 0 ? "," : "", view->columns[list.indexes[i]].name);
     buffer_append_byte(out, ']');
 }
 
@@ -31,26 +24,26 @@ static void describe_view(struct buffer *out, const struct view_schema *view)
 {
     struct arena arena = {0};
     const struct column *columns = view_shown_columns(view, &arena);
-    write_string(out, "{\"name\":", view->name);
-    write_string(out, ",\"kind\":", view_kind_name(view_kind_of(view)));
+    format_json_after(out, "{\"name\":", view->name);
+    format_json_after(out, ",\"kind\":", view_kind_name(view_kind_of(view)));
     buffer_printf(out, ",\"single_row\":%s,\"columns\":[", view->single_row ? "true" : "false");
     for (size_t i = 0; i < view->visible_count; i++) {
-        write_string(out, i > 0 ? ",{\"name\":" : "{\"name\":", columns[i].name);
-        write_string(out, ",\"type\":", type_name(columns[i].type).text);
+        format_json_after(out, i > 0 ? ",{\"name\":" : "{\"name\":", columns[i].name);
+        format_json_after(out, ",\"type\":", type_name(columns[i].type).text);
         buffer_append_byte(out, '}');
     }
     buffer_append_string(out, "],\"order\":[");
     for (size_t i = 0; i < view->order_count; i++) {
         struct sort_column sort = view->order[i];
-        write_string(out, i > 0 ? ",{\"column\":" : "{\"column\":", columns[sort.column].name);
+        format_json_after(out, i > 0 ? ",{\"column\":" : "{\"column\":", columns[sort.column].name);
         buffer_printf(out, ",\"descending\":%s}", sort.direction.descending ? "true" : "false");
     }
     buffer_append_byte(out, ']');
     describe_list(out, "key", view, view->key);
     describe_list(out, "group", view, view->group);
     if (view_kind_of(view) == VIEW_BOARD && view_score_column(view) != NO_COLUMN)
-        write_string(out, ",\"score\":", columns[view_score_column(view)].name);
-    write_string(out, ",\"sql\":", view->sql);
+        format_json_after(out, ",\"score\":", columns[view_score_column(view)].name);
+    format_json_after(out, ",\"sql\":", view->sql ? view->sql : "");
     buffer_append_byte(out, '}');
     arena_free(&arena);
 }
@@ -62,7 +55,7 @@ static void describe_offsets(struct buffer *out, const struct snapshot *snapshot
     for (size_t i = 0; i < snapshot->position_count; i++) {
         bool same_topic = i > 0 && strcmp(positions[i].topic, positions[i - 1].topic) == 0;
         if (!same_topic)
-            write_string(out, i > 0 ? "}," : "", positions[i].topic);
+            format_json_after(out, i > 0 ? "}," : "", positions[i].topic);
         buffer_printf(out, "%s\"%" PRId32 "\":%" PRId64, same_topic ? "," : ":{",
                       positions[i].partition, positions[i].offset);
     }
@@ -74,7 +67,7 @@ static void describe_stream_times(struct buffer *out, const struct schema *schem
 {
     buffer_append_byte(out, '{');
     for (size_t i = 0; i < schema->table_count; i++) {
-        write_string(out, i > 0 ? "," : "", schema->tables[i].name);
+        format_json_after(out, i > 0 ? "," : "", schema->tables[i].name);
         buffer_append_byte(out, ':');
         format_json(out, type_of(TYPE_TIMESTAMP),
                     (struct value){.integer = times[i], .is_null = times[i] == NO_TIME});
@@ -118,8 +111,8 @@ static void put_description(struct fields *fields, const struct status *status)
     buffer_append_byte(&fields->value, '[');
     for (size_t i = 0; i < schema->view_count; i++) {
         if (schema->views[i].publish)
-            write_string(&fields->value, fields->value.length > 1 ? "," : "",
-                         schema->views[i].name);
+            format_json_after(&fields->value, fields->value.length > 1 ? "," : "",
+                              schema->views[i].name);
     }
     put_string(fields, "views", "", "]");
     for (size_t i = 0; i < schema->view_count; i++) {

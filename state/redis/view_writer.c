@@ -54,25 +54,16 @@ enum view_kind view_kind_of(const struct view_schema *view)
 
 const char *view_kind_name(enum view_kind kind)
 {
-    static const char *const names[] = {
+    static const char *const NAMES[] = {
         [VIEW_BOARD] = "board", [VIEW_LIST] = "list", [VIEW_HASH] = "hash", [VIEW_TAGS] = "tags"};
-    return names[kind];
-}
-
-static bool is_group_column(const struct view_schema *view, size_t column)
-{
-    for (size_t i = 0; i < view->group.count; i++) {
-        if (view->group.indexes[i] == column)
-            return true;
-    }
-    return false;
+    return NAMES[kind];
 }
 
 /* Within a group, the group's own columns order nothing. */
 static const struct sort_column *leading_order(const struct view_schema *view)
 {
     for (size_t i = 0; i < view->order_count; i++) {
-        if (!is_group_column(view, view->order[i].column))
+        if (!column_list_has(view->group, view->order[i].column))
             return &view->order[i];
     }
     return NULL;
