@@ -21,7 +21,7 @@ from harness.published import read_rows, read_view
 
 PATIENCE_SECONDS = 1200
 STEADY_RATE = 1_000_000_000 // 86_400
-STEADY_SECONDS = 15
+STEADY_SECONDS = 60  # the default time between checkpoints
 ALONE = 0  # instances: a process without --cluster
 
 TAGS = """

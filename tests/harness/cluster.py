@@ -73,6 +73,16 @@ class Cluster:
 
         wait_until(lambda: self.wait_for_owners() and committed() == count)
 
+    def wait_for_lull(self) -> None:
+        """Until no view has changed for some snapshots, which is likely to be the end."""
+
+        def is_quiet() -> bool:
+            fields = self.client.hgetall(f"tally:{{{self.pipeline.stem}}}")
+            changes = [int(value) for name, value in fields.items() if name.startswith("changed:")]
+            return int(fields["snapshot"]) >= max(changes) + 5
+
+        wait_until(is_quiet)
+
     def wait_until_passes(self, check: Callable[[], T]) -> T:
         """Views agree only once the last messages between instances have arrived."""
         deadline = time.monotonic() + PATIENCE_SECONDS

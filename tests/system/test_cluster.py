@@ -19,7 +19,7 @@ import pytest
 from differential.data import TICKS
 from differential.trial import Trial, difference
 from harness import ROOT
-from harness.binary import wait_until
+from harness.binary import PATIENCE_SECONDS, wait_until
 from harness.cluster import SHARDS, Cluster
 from harness.everything import EVERYTHING, Everything
 from harness.examples import generate, with_own_topics
@@ -100,8 +100,13 @@ class Shop:
     def send_users(self):
         self.tally("replay", self.path, f"user_info={self.files['user_info']}")
 
-    def send_slice(self, *flags):
-        return self.tally.start("replay", self.path, f"user_log={self.slices.pop(0)}", *flags)
+    @contextmanager
+    def sending_slice(self):
+        command = ["replay", self.path, f"user_log={self.slices.pop(0)}"]
+        sender = self.tally.start(*command, "--rate", ROWS // 4)
+        yield
+        if sender.process.wait(PATIENCE_SECONDS) != 0:  # it gives up on a broker that is down
+            self.tally(*command)
 
     def check(self, oracle):
         oracle.check_redis(self.client, self.name)
@@ -151,10 +156,9 @@ def go_from_one_to_three_to_two(shop, cluster, random, mishaps):
     with never_going_back(shop.client, shop.name):
         for step in [lambda: (cluster.add(), cluster.add()), *mishaps]:
             cluster.wait_for_owners()
-            sender = shop.send_slice("--rate", ROWS // 4)
-            time.sleep(random.uniform(0.2, 0.8))
-            step()
-            sender.wait()
+            with shop.sending_slice():
+                time.sleep(random.uniform(0.2, 0.8))
+                step()
         assert len(cluster.wait_for_owners()) == 2
         shop.wait_until_right(cluster)
     assert cluster.status()["tables"]["user_log"]["rows"] == ROWS
@@ -388,6 +392,7 @@ def test_random_pipelines_equal_duckdb(tally, kafka, redis, topics, name, seed, 
     last = trial.run_duckdb({TICKS - 1: datetime.now(timezone.utc).replace(tzinfo=None)})
     answers = {view: rows for _, view, rows in last if rows is not None}
     cluster.wait_for_records(len(events))
+    cluster.wait_for_lull()  # it takes long to compare rows that differ
     compared = cluster.wait_until_passes(lambda: check_trial(cluster.client, name, trial, answers))
     assert compared > 0
     record_property("answers", compared)
