@@ -30,6 +30,11 @@ TICK = re.compile(r"^tick .*\n", re.MULTILINE)
 
 # With these, DuckDB 2.0.1 gives some answers that it does not give without them.
 UNSOUND_OPTIMIZERS = ["common_subplan"]
+# And this one fails an assertion on a few queries.
+CRASHING_OPTIMIZERS = ["unused_columns"]
+
+# A tick, a view, and its rows then; or None where a number outgrew its type.
+Expected = tuple[int, str, list[list[Any]] | None]
 
 T = TypeVar("T")
 
@@ -118,13 +123,18 @@ class Trial:
         starts = range(0, len(lines), len(self.views) or 1)
         return [dict(zip(self.views, lines[start:], strict=False)) for start in starts]
 
-    def run_duckdb(
-        self, clocks: dict[int, datetime.datetime]
-    ) -> Iterator[tuple[int, str, list[list[Any]] | None]]:
-        """Each view's rows after each of these ticks, or None where a number outgrew its type."""
+    def run_duckdb(self, clocks: dict[int, datetime.datetime]) -> list[Expected]:
+        try:
+            return list(self._ask_duckdb(clocks, UNSOUND_OPTIMIZERS))
+        except duckdb.InternalException:
+            return list(self._ask_duckdb(clocks, UNSOUND_OPTIMIZERS + CRASHING_OPTIMIZERS))
+
+    def _ask_duckdb(
+        self, clocks: dict[int, datetime.datetime], disabled: list[str]
+    ) -> Iterator[Expected]:
         with connect() as db:
             db.execute("SET threads = 1")
-            db.execute(f"SET disabled_optimizers = '{','.join(UNSOUND_OPTIMIZERS)}'")
+            db.execute(f"SET disabled_optimizers = '{','.join(disabled)}'")
             db.execute("CREATE TABLE clocks (stream_time TIMESTAMP, now TIMESTAMP)")
             db.execute(self.sql(for_tally=False))
             for tick, now in clocks.items():
