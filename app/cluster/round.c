@@ -1,5 +1,7 @@
 /* One round: read input and mail, tick, and send what that gave. The mail, any checkpoints and the
  * positions that they reflect are committed together. */
+#include <math.h>
+
 #include "app/cluster/instance.h"
 #include "app/watchdog.h"
 #include "core/clock.h"
@@ -7,8 +9,9 @@
 #include "ingest/kafka/topics.h"
 
 /* A change takes a round per operator. While they keep up, instances run this many rounds in an
- * interval; when behind, one, which adds up more rows before they are sent. */
+ * interval. When behind they read for longer, which adds up more rows before they are sent. */
 enum { ROUNDS_PER_INTERVAL = 4 };
+static const double CATCH_UP_SECONDS = 2;
 
 /* Spreads checkpoints over rounds. */
 enum { ROUND_CHECKPOINT_BYTES = 32 << 20 };
@@ -285,14 +288,13 @@ static enum outcome commit(struct instance *instance, bool has_sent, struct erro
 enum outcome round_run(struct instance *instance, struct error *error)
 {
     struct tenure *tenure = &instance->tenure;
-    double seconds = instance->options->driver.interval;
-    if (!tenure->is_input_behind)
-        seconds /= ROUNDS_PER_INTERVAL;
+    double seconds = instance->options->driver.interval / ROUNDS_PER_INTERVAL;
+    double reading = tenure->is_input_behind ? fmax(seconds, CATCH_UP_SECONDS) : seconds;
 
     /* Mail comes first: more input would only make more of it. */
     bool reads_input =
         !tenure->has_input_ended && !tenure->has_mail_backlog && !is_cluster_congested(instance);
-    if (reads_input && !read_input(instance, seconds, error))
+    if (reads_input && !read_input(instance, reading, error))
         return OUTCOME_FATAL;
     if (!read_mail(instance, reads_input ? 0 : seconds, error))
         return OUTCOME_RETRY;
