@@ -1,4 +1,6 @@
 /* tally serve */
+#include <math.h>
+
 #include "app/cluster/cluster.h"
 #include "app/http/server.h"
 #include "app/kafka_flags.h"
@@ -10,6 +12,8 @@
 
 /* Offsets are committed to the consumer group this often, for lag tools. */
 static const double COMMIT_SECONDS = 2;
+
+static const double CATCH_UP_INTERVALS = 4, CATCH_UP_SECONDS_MAX = 1;
 
 struct server {
     const struct arguments *arguments;
@@ -230,10 +234,21 @@ static bool between_ticks(struct server *server, struct error *error)
     return checkpoint_when_due(server, error);
 }
 
+/* A tick over more rows costs less for each, so the backlog of the start gets fewer of them. */
+static double next_interval(const struct server *server)
+{
+    double interval = server->options.interval;
+    if (consumer_at_end(server->consumer))
+        return interval;
+    return fmax(interval, fmin(CATCH_UP_INTERVALS * interval, CATCH_UP_SECONDS_MAX));
+}
+
 static bool consume(struct server *server, struct error *error)
 {
+    double interval = server->options.interval;
     for (;;) {
-        enum read_result result = driver_pump(server->driver, server->options.interval, error);
+        enum read_result result = driver_pump(server->driver, interval, error);
+        interval = next_interval(server);
         if (result == READ_FAILED)
             return false;
         driver_tick(server->driver);

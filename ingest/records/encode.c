@@ -6,6 +6,7 @@
 #include "core/calendar.h"
 #include "core/cpu.h"
 #include "core/format.h"
+#include "core/format_number.h"
 #include "core/memory.h"
 #include "core/timezone.h"
 #include "ingest/records/pack.h"
@@ -16,6 +17,7 @@ enum { NUMBER_BYTES_MAX = 5, SHORT_NAME_BYTES = 16 };
 struct encoded_column {
     size_t index;
     struct type type;
+    bool is_integer;  /* of at most 64 bits */
     struct text lead; /* what precedes its value in a row; SHORT_NAME_BYTES are readable */
     const struct vector *vector;
 
@@ -118,9 +120,11 @@ struct record_encoder *record_encoder_create(const struct table_schema *table)
 
     encoder->columns = arena_array(&encoder->arena, table->column_count, sizeof *encoder->columns);
     for (size_t i = 0; i < table->column_count; i++) {
+        struct type type = table->columns[i].type;
+        bool is_integer = type.id >= TYPE_TINYINT && type.id <= TYPE_BIGINT;
         if (!table->columns[i].generated)
             encoder->columns[encoder->column_count++] =
-                (struct encoded_column){.index = i, .type = table->columns[i].type};
+                (struct encoded_column){.index = i, .type = type, .is_integer = is_integer};
     }
     for (size_t i = 0; i < encoder->column_count; i++)
         encoder->columns[i].lead = make_lead(encoder, i);
@@ -166,7 +170,7 @@ void record_encoder_use(struct record_encoder *encoder, const struct batch *batc
     for (size_t i = 0; i < encoder->column_count; i++) {
         struct encoded_column *column = &encoder->columns[i];
         column->vector = &batch->columns[column->index];
-        if (!encoder->is_json && column->type.id >= TYPE_TINYINT && column->type.id <= TYPE_BIGINT)
+        if (!encoder->is_json && column->is_integer)
             column->number_size = common_number_size(column->vector, batch->row_count);
     }
 }
@@ -287,7 +291,9 @@ static void write_row(struct record_encoder *encoder, size_t row)
             continue;
         }
         buffer_append_text(record, column->lead);
-        if (encoder->is_json)
+        if (encoder->is_json && column->is_integer && !vector->missing[row])
+            format_integer(record, vector->integers[row]);
+        else if (encoder->is_json)
             write_json_value(encoder, column->type, vector_get(vector, row));
         else
             pack_value(encoder, column->type, vector_get(vector, row));

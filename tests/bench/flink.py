@@ -8,7 +8,7 @@ from bench.peer_flink import check_flink, flink_script, flink_version, run_flink
 from bench.session import Session
 from harness.pipeline import Pipeline
 
-ROWS = 3_000_000
+ROWS = 10_000_000
 FLINK_SQL = Path(__file__).with_name("tmall_flink.sql")
 
 

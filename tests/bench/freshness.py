@@ -79,6 +79,7 @@ class Stream:
         partition = self._slices % len(self._ends)
         for event in islice(self._events, SLICE_EVENTS):
             self._producer.produce(self._topic, event, partition=partition)
+        self._producer.poll(0)  # frees what has been delivered
         self._slices += 1
         self._ends[partition] += SLICE_EVENTS
         self.rows += SLICE_EVENTS
