@@ -293,12 +293,33 @@ void table_free(struct table *table, const struct layout *layout, struct payload
     drop_slots(table, layout);
 }
 
+/* Rows that point to nothing are stored as they are. Consumption waits for this. */
+static void save_flat_rows(const struct table *table, const struct layout *layout,
+                           struct buffer *out)
+{
+    size_t size = bytes_of(layout, 1);
+    char *next = buffer_reserve(out, (table->count + 1) * size);
+    for (size_t slot = 0; slot < table->capacity; slot++) {
+        const uint64_t *row = row_at(table, layout, slot);
+        if (layout->row_words == 2)
+            memcpy(next, row, 2 * sizeof *row);
+        else
+            memcpy(next, row, size);
+        next += (row[0] & HEAD_OCCUPIED) * size;
+    }
+    out->length += table->count * size;
+}
+
 void table_save(const struct table *table, const struct layout *layout,
                 struct payload_class payload, struct buffer *out)
 {
     /* With the same seed, loading fills the slots front to back. */
     wire_put_word(out, table->count);
     wire_put_word(out, table->seed);
+    if (!payload.save && !layout_has_text(layout)) {
+        save_flat_rows(table, layout, out);
+        return;
+    }
 
     size_t words = payload.save ? layout->key_words : layout->row_words;
     uint64_t *rows[BATCH_ROWS];
