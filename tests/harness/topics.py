@@ -62,17 +62,16 @@ class Topics:
 
     def read(self, topic: str) -> list[Any]:
         """Every committed message, in order within each partition."""
-        open_count = self.partitions(topic)
+        # A partition that is still growing reports its end more than once.
+        unfinished = set(range(self.partitions(topic)))
         consumer = self._consumer("tests")
-        consumer.assign(
-            [TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(open_count)]
-        )
+        consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unfinished])
         messages = []
-        while open_count:
+        while unfinished:
             for message in consumer.consume(10_000, 0.02):
                 if error := message.error():
                     assert error.code() == KafkaError._PARTITION_EOF, error
-                    open_count -= 1
+                    unfinished.discard(message.partition() or 0)
                 else:
                     messages.append(message)
         consumer.close()
