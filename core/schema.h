@@ -126,6 +126,7 @@ struct view_schema {
 
 struct schema {
     const char *name; /* of the pipeline */
+    bool is_format_1; /* is to be planned exactly as for a checkpoint of format 1 */
     const struct timezone *timezone;
     int64_t profile_idle_micros; /* profiles expire after this long unchanged; 0 for never */
     struct table_schema *tables;

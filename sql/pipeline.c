@@ -140,11 +140,12 @@ static const char *name_from_path(struct arena *arena, const char *path)
     return arena_string(arena, name);
 }
 
-struct pipeline *pipeline_parse(struct text sql, const char *path, const char *name,
-                                struct error *error)
+static struct pipeline *parse(struct text sql, const char *path, const char *name, bool is_format_1,
+                              struct error *error)
 {
     sql = utf8_without_mark(sql);
     struct pipeline *pipeline = memory_zeroed(1, sizeof *pipeline);
+    pipeline->schema.is_format_1 = is_format_1;
     pipeline->schema.name = name ? arena_string(&pipeline->arena, text_of(name))
                                  : name_from_path(&pipeline->arena, path);
 
@@ -161,6 +162,17 @@ struct pipeline *pipeline_parse(struct text sql, const char *path, const char *n
     }
     arena_free(&scratch);
     return pipeline;
+}
+
+struct pipeline *pipeline_parse(struct text sql, const char *path, const char *name,
+                                struct error *error)
+{
+    return parse(sql, path, name, false, error);
+}
+
+struct pipeline *pipeline_parse_format_1(struct text sql, const char *name, struct error *error)
+{
+    return parse(sql, "checkpoint", name, true, error);
 }
 
 struct pipeline *pipeline_load(const char *path, const char *name, struct error *error)

@@ -23,6 +23,9 @@ struct pipeline *pipeline_load(const char *path, const char *name, struct error 
 struct pipeline *pipeline_parse(struct text sql, const char *path, const char *name,
                                 struct error *error);
 
+/* The same for the text in a checkpoint of format 1: see sql/upgrade.h. */
+struct pipeline *pipeline_parse_format_1(struct text sql, const char *name, struct error *error);
+
 /* Accepts NULL. */
 void pipeline_destroy(struct pipeline *pipeline);
 
