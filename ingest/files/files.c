@@ -243,6 +243,15 @@ static bool check_sources(const struct schema *schema, struct file_list files,
     return true;
 }
 
+static bool masks_any_column(const struct schema *schema)
+{
+    for (size_t i = 0; i < schema->table_count; i++) {
+        if (table_has_mask(&schema->tables[i]))
+            return true;
+    }
+    return false;
+}
+
 struct file_input *file_input_open(const struct schema *schema, struct file_list files,
                                    struct file_options options, struct error *error)
 {
@@ -250,7 +259,8 @@ struct file_input *file_input_open(const struct schema *schema, struct file_list
     if (!check_sources(schema, files, options.rejects_path, &bytes_total, error))
         return NULL;
     struct rejects *rejects = NULL;
-    if (options.rejects_path && !(rejects = rejects_open(options.rejects_path, error)))
+    if (options.rejects_path &&
+        !(rejects = rejects_open(options.rejects_path, masks_any_column(schema), error)))
         return NULL;
 
     struct file_input *input = memory_alloc(sizeof *input);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/buffer.h"
@@ -15,12 +16,42 @@ struct rejects {
     FILE *file;
 };
 
-struct rejects *rejects_open(const char *path, struct error *error)
+enum {
+    OPEN_FLAGS = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+    PRIVATE_MODE = S_IRUSR | S_IWUSR,
+    SHARED_MODES = S_IRWXG | S_IRWXO,
+};
+
+static bool is_shared_file(const struct stat *status)
 {
-    const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return S_ISREG(status->st_mode) && (status->st_mode & SHARED_MODES);
+}
+
+/* Whoever could read the old file may still have it open, so it is replaced if it can be. One
+ * behind a link or a mount can only have its mode changed. */
+static int open_private(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && is_shared_file(&status) && access(path, W_OK) == 0)
+        unlink(path);
+    const int descriptor = open(path, OPEN_FLAGS, PRIVATE_MODE);
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 &&
+                           (!is_shared_file(&status) || fchmod(descriptor, PRIVATE_MODE) == 0)))
+        return descriptor;
+    const int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return -1;
+}
+
+struct rejects *rejects_open(const char *path, bool holds_secrets, struct error *error)
+{
+    const int descriptor =
+        holds_secrets ? open_private(path) : open(path, OPEN_FLAGS, PRIVATE_MODE);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!file) {
-        error_set(error, "cannot write rejects to %s: %s", path, strerror(errno));
+        error_set(error, "cannot write rejects to %s%s: %s", path,
+                  holds_secrets ? " and keep other users out of it" : "", strerror(errno));
         if (descriptor >= 0)
             close(descriptor);
         return NULL;

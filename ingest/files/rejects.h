@@ -20,9 +20,10 @@ struct rejected_row {
 
 struct rejects;
 
-/* Borrows the path, and creates or empties the file. Only its owner may read a new one, since
- * rows are kept unmasked. Release the result with rejects_close(). */
-struct rejects *rejects_open(const char *path, struct error *error);
+/* Borrows the path, and creates or empties the file. Only its owner may read a new one. Rows are
+ * kept unmasked, so with `holds_secrets` that goes for an existing one too. Release the result
+ * with rejects_close(). */
+struct rejects *rejects_open(const char *path, bool holds_secrets, struct error *error);
 
 /* Accepts NULL. */
 void rejects_close(struct rejects *rejects);

@@ -307,6 +307,19 @@ def test_rejects_keep_their_bytes_place_and_cause(tally):
     assert bytes.fromhex(rejects[2]["row_hex"]) == b"6,\xbb\xaa,,,"
 
 
+@pytest.mark.parametrize("name", ["bad", "link"])
+def test_other_users_cannot_read_the_rejects_of_a_masked_table(tally, name):
+    sql = pipeline(tally, "email TEXT, n INT", "mask = 'email'")
+    bad = tally.write("bad", "old")
+    bad.chmod(0o666)
+    (tally.directory / "link").symlink_to(bad)
+    with bad.open() as opened_before:
+        tally("run", sql, save(tally, "email,n\na@b.org,x\n"), "--rejects", name)
+        assert name == "link" or opened_before.read() == "old"
+    assert bad.stat().st_mode & 0o777 == 0o600
+    assert json.loads(bad.read_text())["row"] == "a@b.org,x"
+
+
 def test_rejects_never_overwrite_an_input(tally):
     tally("run", pipeline(tally), save(tally, CLEAN), "--rejects", "t.csv", status=1)
     assert (tally.directory / "t.csv").read_text() == CLEAN
