@@ -1,11 +1,8 @@
-/* ICU is asked once for all of a zone's transitions. A conversion is then a look in a table. */
+/* All of a zone's transitions are worked out once. A conversion is then a look in a table. */
 #include "core/timezone.h"
 
-#include <unicode/ucal.h>
-#include <unicode/uenum.h>
-#include <unicode/ustring.h>
-
 #include "core/calendar.h"
+#include "core/tzdata.h"
 
 #define MICROS_PER_ERA (DAYS_PER_ERA * MICROS_PER_DAY)
 
@@ -17,45 +14,14 @@
 enum {
     SLOT_BITS = 44, /* about 200 days */
     SLOT_COUNT = ((TABLE_END - TABLE_START) >> SLOT_BITS) + 1,
-    NAME_LENGTH_MAX = 64,
-};
-
-/* A stretch of time with one offset from UTC. */
-struct period {
-    int64_t start;
-    int64_t offset;
+    LAST_YEAR = 2500,
 };
 
 struct timezone {
     const char *name;
     struct period *periods; /* the last is a sentinel; NULL for UTC */
-    size_t period_count;
     uint16_t *slots; /* for each slot of time, a period that began at least a day before it */
 };
-
-static void add_period(struct arena *arena, struct timezone *zone, struct period period)
-{
-    zone->periods = arena_extend(arena, zone->periods, zone->period_count, sizeof period);
-    zone->periods[zone->period_count++] = period;
-}
-
-static bool load_periods(struct arena *arena, struct timezone *zone, const UChar *id)
-{
-    UErrorCode status = U_ZERO_ERROR;
-    UCalendar *calendar = ucal_open(id, -1, "", UCAL_GREGORIAN, &status);
-    UDate millis = (double)TABLE_START / 1000;
-    while (U_SUCCESS(status) && millis * 1000 < (double)TABLE_END) {
-        ucal_setMillis(calendar, millis, &status);
-        int64_t offset = ucal_get(calendar, UCAL_ZONE_OFFSET, &status);
-        offset += ucal_get(calendar, UCAL_DST_OFFSET, &status);
-        add_period(arena, zone, (struct period){(int64_t)millis * 1000, offset * 1000});
-        if (!ucal_getTimeZoneTransitionDate(calendar, UCAL_TZ_TRANSITION_NEXT, &millis, &status))
-            break;
-    }
-    add_period(arena, zone, (struct period){.start = INT64_MAX});
-    ucal_close(calendar);
-    return U_SUCCESS(status);
-}
 
 static void index_periods(struct arena *arena, struct timezone *zone)
 {
@@ -69,32 +35,6 @@ static void index_periods(struct arena *arena, struct timezone *zone)
     }
 }
 
-/* ICU's lookup minds case, and SQL's does not. */
-static bool find_id_nocase(const char *name, UChar id[NAME_LENGTH_MAX])
-{
-    UErrorCode status = U_ZERO_ERROR;
-    UEnumeration *zones = ucal_openTimeZones(&status);
-    const char *known;
-    do
-        known = uenum_next(zones, NULL, &status);
-    while (known && !text_equal_nocase(text_of(known), text_of(name)));
-    if (known)
-        u_strFromUTF8(id, NAME_LENGTH_MAX, NULL, known, -1, &status);
-    uenum_close(zones);
-    return known && U_SUCCESS(status);
-}
-
-static bool find_id(const char *name, UChar id[NAME_LENGTH_MAX])
-{
-    if (strlen(name) >= NAME_LENGTH_MAX)
-        return false;
-    UErrorCode status = U_ZERO_ERROR;
-    UChar canonical[NAME_LENGTH_MAX];
-    u_strFromUTF8(id, NAME_LENGTH_MAX, NULL, name, -1, &status);
-    ucal_getCanonicalTimeZoneID(id, -1, canonical, NAME_LENGTH_MAX, NULL, &status);
-    return U_SUCCESS(status) || find_id_nocase(name, id);
-}
-
 const struct timezone *timezone_open(struct arena *arena, const char *name, struct error *error)
 {
     struct timezone *zone = arena_array(arena, 1, sizeof *zone);
@@ -102,12 +42,11 @@ const struct timezone *timezone_open(struct arena *arena, const char *name, stru
     if (text_equal_nocase(text_of(name), text_of("UTC")))
         return zone;
 
-    UChar id[NAME_LENGTH_MAX];
-    if (!find_id(name, id) || !load_periods(arena, zone, id)) {
-        error_set(error, "unknown time zone '%s'; write a name such as 'Asia/Shanghai' or 'UTC'",
-                  name);
+    struct periods periods = {0};
+    if (!tzdata_load(arena, name, LAST_YEAR, &periods, error))
         return NULL;
-    }
+    zone->periods = arena_extend(arena, periods.items, periods.count, sizeof *zone->periods);
+    zone->periods[periods.count] = (struct period){.start = INT64_MAX};
     index_periods(arena, zone);
     return zone;
 }

@@ -9,7 +9,7 @@
 
 struct timezone;
 
-/* The zone lives in the arena. Fails on a name that ICU does not know. */
+/* The zone lives in the arena. core/tzdata.h says which names there are. */
 const struct timezone *timezone_open(struct arena *arena, const char *name, struct error *error);
 
 const char *timezone_name(const struct timezone *zone);

@@ -71,6 +71,7 @@ def test_the_debian_package(tmp_path):
     libraries = re.findall(r"NEEDED\s+(\S+)", output("objdump", "-p", program))
     provided = output("dpkg-query", "--listfiles", *re.findall(r"(?:^|, )([^\s,]+)", depends))
     assert any(name.startswith("librdkafka") for name in libraries)
+    assert "/usr/share/zoneinfo/Asia/Shanghai\n" in provided
     assert [name for name in libraries if f"/{name}\n" not in provided] == []
 
     shutil.rmtree(checkout.path)

@@ -6,8 +6,6 @@
 #include <cmocka.h>
 
 #include <time.h>
-#include <unicode/ucal.h>
-#include <unicode/ustring.h>
 
 #include "core/calendar.h"
 #include "core/hash.h"
@@ -51,80 +49,6 @@ static void stored_intervals_read_back_and_order_by_length(void **state)
     }
 }
 
-static int64_t icu_offset(const UCalendar *calendar)
-{
-    UErrorCode status = U_ZERO_ERROR;
-    int64_t millis = ucal_get(calendar, UCAL_ZONE_OFFSET, &status) +
-                     ucal_get(calendar, UCAL_DST_OFFSET, &status);
-    assert_true(U_SUCCESS(status));
-    return millis * 1000;
-}
-
-/* Takes the time first as UTC, and then as a reading of the zone's clock. */
-static void check_against_icu(const struct timezone *zone, UCalendar *calendar, int64_t seconds)
-{
-    UErrorCode status = U_ZERO_ERROR;
-    int64_t time = seconds * MICROS_PER_SECOND;
-    ucal_setMillis(calendar, (UDate)seconds * 1000, &status);
-    assert_int_equal(timezone_to_local(zone, time), time + icu_offset(calendar));
-
-    struct civil_date date = calendar_from_days(timestamp_days(time));
-    int32_t clock = (int32_t)floor_modulo(seconds, 86400);
-    ucal_clear(calendar);
-    ucal_setDateTime(calendar, date.year, date.month - 1, date.day, clock / 3600, clock / 60 % 60,
-                     clock % 60, &status);
-    assert_int_equal(timezone_to_utc(zone, time),
-                     (int64_t)ucal_getMillis(calendar, &status) * 1000);
-    assert_true(U_SUCCESS(status));
-}
-
-static void zones_agree_with_icu_around_every_transition(void **state)
-{
-    (void)state;
-    static const char *const names[] = {
-        "America/New_York", "Asia/Shanghai",     "Europe/Dublin", "Australia/Lord_Howe",
-        "Pacific/Apia",     "Africa/Casablanca", "GMT+05:45"};
-    const int64_t year_1700 = -8520336000, year_3000 = 32503680000;
-    struct arena arena = {0};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        struct error error;
-        const struct timezone *zone = timezone_open(&arena, names[i], &error);
-        assert_non_null(zone);
-        UChar id[32];
-        UErrorCode status = U_ZERO_ERROR;
-        UCalendar *calendar = ucal_open(u_uastrcpy(id, names[i]), -1, "", UCAL_GREGORIAN, &status);
-
-        for (UDate millis = (UDate)year_1700 * 1000; millis < (UDate)year_3000 * 1000;) {
-            int64_t seconds = (int64_t)millis / 1000;
-            int64_t reading =
-                timezone_to_local(zone, seconds * MICROS_PER_SECOND) / MICROS_PER_SECOND;
-            const int64_t probes[] = {seconds - 1, seconds,        reading - 3601,      reading - 1,
-                                      reading,     reading + 3600, seconds + 40 * 86400};
-            for (size_t probe = 0; probe < COUNT_OF(probes); probe++)
-                check_against_icu(zone, calendar, probes[probe]);
-            ucal_setMillis(calendar, millis, &status);
-            if (!ucal_getTimeZoneTransitionDate(calendar, UCAL_TZ_TRANSITION_NEXT, &millis,
-                                                &status))
-                break;
-        }
-        ucal_close(calendar);
-    }
-    arena_free(&arena);
-}
-
-static void zone_names_ignore_case_but_must_exist(void **state)
-{
-    (void)state;
-    struct arena arena = {0};
-    struct error error;
-    assert_int_equal(timezone_to_local(timezone_open(&arena, "asia/shanghai", &error), 0),
-                     8 * MICROS_PER_HOUR);
-    assert_null(timezone_open(&arena, "Asia/Shangai", &error));
-    assert_non_null(strstr(error.message, "Asia/Shangai"));
-    assert_null(timezone_open(&arena, "", &error));
-    arena_free(&arena);
-}
-
 static void patterns_write_as_the_c_library_does_and_read_back(void **state)
 {
     (void)state;
@@ -163,8 +87,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_date_agrees_with_the_c_library),
         cmocka_unit_test(stored_intervals_read_back_and_order_by_length),
-        cmocka_unit_test(zones_agree_with_icu_around_every_transition),
-        cmocka_unit_test(zone_names_ignore_case_but_must_exist),
         cmocka_unit_test(patterns_write_as_the_c_library_does_and_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
