@@ -10,6 +10,7 @@
 #include "ingest/files/file_layout.h"
 #include "ingest/files/files.h"
 #include "ingest/files/infer.h"
+#include "ingest/values/names.h"
 
 enum {
     NAME_BYTES_MAX = 63,      /* the SQL grammar cuts off the rest */

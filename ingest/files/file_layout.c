@@ -1,47 +1,15 @@
 #include "ingest/files/file_layout.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 
 #include "core/json.h"
 #include "core/memory.h"
 #include "core/utf8.h"
 #include "ingest/files/sniff.h"
+#include "ingest/values/names.h"
 
 #define NO_FIELD SIZE_MAX
 #define SEVERAL_FIELDS (SIZE_MAX - 1)
-
-/* Steps over what people put between the words of a name. */
-static struct text skip_filler(struct text name)
-{
-    static const char *const FILLERS[] = {" ",  "_",  "-",      ".",      "\t",           "\r",
-                                          "\n", "\"", "\u00a0", "\u3000", BYTE_ORDER_MARK};
-    for (size_t i = 0; i < COUNT_OF(FILLERS);) {
-        if (text_starts_with_string(name, FILLERS[i])) {
-            name = text_after(name, strlen(FILLERS[i]));
-            i = 0;
-        } else {
-            i++;
-        }
-    }
-    return name;
-}
-
-int name_likeness(struct text a, struct text b)
-{
-    a = text_trim(a);
-    b = text_trim(b);
-    if (text_equal_nocase(a, b))
-        return text_equal(a, b) ? 3 : 2;
-    for (bool any = false;; any = true, a = text_after(a, 1), b = text_after(b, 1)) {
-        a = skip_filler(a);
-        b = skip_filler(b);
-        if (a.length == 0 || b.length == 0)
-            return any && a.length == b.length;
-        if (tolower((unsigned char)a.bytes[0]) != tolower((unsigned char)b.bytes[0]))
-            return 0;
-    }
-}
 
 static size_t find_field(struct row_fields row, const char *name)
 {

@@ -30,9 +30,6 @@ enum layout_result file_layout_detect(const struct table_schema *table, const ch
                                       struct text head, bool is_whole, struct arena *arena,
                                       struct file_layout *out, struct error *error);
 
-/* 0 for different names. Closer spellings score higher: "Order ID" is a fair order_id. */
-int name_likeness(struct text a, struct text b);
-
 /* Whether a row spells the layout's header again. */
 bool file_layout_is_header(const struct file_layout *layout, struct row_fields row);
 
