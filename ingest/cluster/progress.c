@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PROGRESS_VERSION = 1, PARTITIONS_MAX = 1 << 20 };
+enum { PROGRESS_VERSION = 2, PARTITIONS_MAX = 1 << 20 };
 
 /* These, like the note, are written a field at a time. */
 struct table_counts {
@@ -40,8 +40,7 @@ static void place_partition(struct cluster_progress *progress, struct partition_
     while (table->partition_count <= (size_t)entry.number) {
         table->partitions = arena_extend(&progress->arena, table->partitions,
                                          table->partition_count, sizeof *table->partitions);
-        table->partitions[table->partition_count++] =
-            (struct partition_position){.anchor = NO_ANCHOR};
+        table->partitions[table->partition_count++] = position_at(0);
     }
     table->partitions[entry.number] = entry.position;
 }
@@ -72,6 +71,29 @@ static void start_at_origin(struct cluster_progress *progress, const struct orig
     }
 }
 
+/* Gives how many fields a position has. */
+static bool read_version(char **in, int64_t *field_count)
+{
+    int64_t version;
+    if (!read_numbers(in, &version, sizeof version))
+        return false;
+    *field_count = POSITION_FIELDS_MIN;
+    return version == 1 ||
+           (version == PROGRESS_VERSION && read_numbers(in, field_count, sizeof *field_count) &&
+            *field_count >= POSITION_FIELDS_MIN && *field_count <= POSITION_FIELDS);
+}
+
+static bool read_entry(char **in, size_t field_count, struct partition_entry *entry)
+{
+    int64_t numbers[POSITION_FIELDS];
+    if (!read_numbers(in, &entry->table, sizeof entry->table) ||
+        !read_numbers(in, &entry->number, sizeof entry->number) ||
+        !read_numbers(in, numbers, field_count * sizeof *numbers))
+        return false;
+    entry->position = position_from_numbers(numbers, field_count);
+    return true;
+}
+
 static bool read_shard(struct cluster_progress *progress,
                        const rd_kafka_topic_partition_t *committed)
 {
@@ -80,8 +102,8 @@ static bool read_shard(struct cluster_progress *progress,
                             (struct text){committed->metadata, committed->metadata_size});
     shard->offset = committed->offset;
     snprintf(shard->owner, sizeof shard->owner, "%s", strsep(&in, " "));
-    int64_t version;
-    if (!in || !read_numbers(&in, &version, sizeof version) || version != PROGRESS_VERSION ||
+    int64_t field_count;
+    if (!in || !read_version(&in, &field_count) ||
         !read_numbers(&in, &shard->note, sizeof shard->note) ||
         (uint64_t)shard->note.leader >= CLUSTER_SHARDS)
         return false;
@@ -95,7 +117,7 @@ static bool read_shard(struct cluster_progress *progress,
     }
     while (*in) {
         struct partition_entry entry;
-        if (!read_numbers(&in, &entry, sizeof entry) || (uint64_t)entry.table >= table_count ||
+        if (!read_entry(&in, (size_t)field_count, &entry) || (uint64_t)entry.table >= table_count ||
             (uint64_t)entry.number >= PARTITIONS_MAX)
             return false;
         place_partition(progress, entry);
@@ -149,7 +171,7 @@ bool progress_fetch(struct cluster_progress *progress, struct kafka_client *clie
 static void write_shard(struct buffer *out, const struct cluster_progress *progress, size_t index)
 {
     const struct shard_progress *shard = &progress->shards[index];
-    buffer_printf(out, "%s %d", shard->owner, PROGRESS_VERSION);
+    buffer_printf(out, "%s %d %d", shard->owner, PROGRESS_VERSION, POSITION_FIELDS);
     write_numbers(out, &shard->note, sizeof shard->note);
     for (size_t i = 0; (size_t)shard->note.leader == index && i < progress->input.table_count;
          i++) {

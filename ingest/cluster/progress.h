@@ -3,7 +3,7 @@
  * A shard's offset in the exchange topic is the group's offset there. The rest goes in that
  * offset's metadata, so that the two change together, as a word and then decimal numbers:
  *
- *     owner, version, struct shard_note,
+ *     owner, version, how many fields a position has (not in version 1), struct shard_note,
  *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
  *     for each partition of the input that it carries:  table, number, struct partition_position */
 #ifndef INGEST_CLUSTER_PROGRESS_H

@@ -120,8 +120,8 @@ static void accept_for_feed(struct topic_reader *reader, struct table_feed *feed
     }
     advance(consumer, partition, message->offset + 1);
     if (ends_run && !consumer->is_rebuilding) {
-        partition->position.anchor = message->offset;
-        partition->position.anchor_mark = anchor_mark_of(message);
+        partition->position.last = message->offset;
+        partition->position.last_mark = anchor_mark_of(message);
     }
 
     struct job job = {.message = message, .feed = feed, .value = kafka_value(message)};

@@ -40,8 +40,8 @@ static bool compare_anchor(void *context, const rd_kafka_message_t *message)
     struct survey *survey = context;
     const struct partition_position *position =
         &survey->feed->partitions[message->partition].position;
-    if (message->offset == position->anchor)
-        survey->is_another_topic |= anchor_mark_of(message) != position->anchor_mark;
+    if (message->offset == position->last)
+        survey->is_another_topic |= anchor_mark_of(message) != position->last_mark;
     return false;
 }
 
@@ -57,10 +57,10 @@ static bool check_identity(struct consumer *consumer, struct survey *survey, str
         if (i >= survey->partition_count || reached > survey->ends[i]) {
             survey->is_another_topic |= reached > 0;
             anchors[i] = RD_KAFKA_OFFSET_INVALID;
-        } else if (partition->position.anchor < survey->lows[i]) {
+        } else if (partition->position.last < survey->lows[i]) {
             anchors[i] = RD_KAFKA_OFFSET_INVALID;
         } else {
-            anchors[i] = partition->position.anchor;
+            anchors[i] = partition->position.last;
             has_anchors = true;
         }
     }
@@ -142,8 +142,9 @@ static void add_partitions(struct consumer *consumer, struct table_feed *feed,
         log_info("topic %s now has %zu partition%s", feed->table->topic, count, plural(count));
     for (size_t i = feed->partition_count; i < count; i++) {
         feed->partitions[i] = (struct feed_partition){
-            .position = {.first = starts[i], .next = starts[i], .anchor = NO_ANCHOR},
+            .position = position_at(starts[i]),
         };
+        feed->partitions[i].position.newest_time = NEWEST_TIME_UNKNOWN;
     }
     feed->partition_count = count;
 }

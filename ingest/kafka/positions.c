@@ -3,7 +3,26 @@
 #include "ingest/records/pack.h"
 #include "ingest/records/unpack.h"
 
-enum { POSITIONS_VERSION = 1, TABLE_FIELDS = 6, PARTITION_FIELDS = 4 };
+enum { POSITIONS_VERSION = 1, TABLE_FIELDS = 6 };
+
+struct partition_position position_at(int64_t offset)
+{
+    return (struct partition_position){
+        .first = offset,
+        .next = offset,
+        .last = NO_WITNESS,
+        .oldest = NO_WITNESS,
+        .newest_time = -1,
+    };
+}
+
+struct partition_position position_from_numbers(const int64_t *numbers, size_t count)
+{
+    struct partition_position position = position_at(0);
+    position.newest_time = NEWEST_TIME_UNKNOWN;
+    memcpy(&position, numbers, count * sizeof *numbers);
+    return position;
+}
 
 static void write_table(msgpack_packer *packer, const struct table_position *table)
 {
@@ -15,12 +34,11 @@ static void write_table(msgpack_packer *packer, const struct table_position *tab
     msgpack_pack_int64(packer, table->dead_letters);
     msgpack_pack_int64(packer, table->has_gaps);
     for (size_t i = 0; i < table->partition_count; i++) {
-        const struct partition_position *partition = &table->partitions[i];
-        msgpack_pack_array(packer, PARTITION_FIELDS);
-        msgpack_pack_int64(packer, partition->first);
-        msgpack_pack_int64(packer, partition->next);
-        msgpack_pack_int64(packer, partition->anchor);
-        msgpack_pack_int64(packer, partition->anchor_mark);
+        int64_t numbers[POSITION_FIELDS];
+        memcpy(numbers, &table->partitions[i], sizeof numbers);
+        msgpack_pack_array(packer, POSITION_FIELDS);
+        for (size_t j = 0; j < POSITION_FIELDS; j++)
+            msgpack_pack_int64(packer, numbers[j]);
     }
 }
 
@@ -45,10 +63,16 @@ static bool read_array(struct unpacker *in, size_t fixed_count, size_t *rest)
 
 static bool read_partition(struct unpacker *in, struct partition_position *out)
 {
-    size_t rest;
-    return read_array(in, PARTITION_FIELDS, &rest) && rest == 0 && unpack_int64(in, &out->first) &&
-           unpack_int64(in, &out->next) && unpack_int64(in, &out->anchor) &&
-           unpack_int64(in, &out->anchor_mark) && out->first >= 0 && out->first <= out->next;
+    size_t count;
+    if (!read_array(in, 0, &count) || count < POSITION_FIELDS_MIN || count > POSITION_FIELDS)
+        return false;
+    int64_t numbers[POSITION_FIELDS];
+    for (size_t i = 0; i < count; i++) {
+        if (!unpack_int64(in, &numbers[i]))
+            return false;
+    }
+    *out = position_from_numbers(numbers, count);
+    return out->first >= 0 && out->first <= out->next;
 }
 
 static bool read_table(struct unpacker *in, struct arena *arena, struct table_position *out)

@@ -1,7 +1,7 @@
 /* How far a consumer has read, and the form in which checkpoints hold that:
  *
  *     [version, [table, topic, records, rows, dead letters, has gaps,
- *                [first, next, anchor, anchor's mark]...]...]       in MessagePack */
+ *                [the fields of a partition's position]...]...]       in MessagePack */
 #ifndef INGEST_KAFKA_POSITIONS_H
 #define INGEST_KAFKA_POSITIONS_H
 
@@ -10,17 +10,36 @@
 #include "core/error.h"
 #include "core/schema.h"
 
-enum { NO_ANCHOR = -1 };
+enum { NO_WITNESS = -1 };
 
+#define NEWEST_TIME_UNKNOWN INT64_MAX
+
+/* It is saved as a list of numbers, so every field is an int64_t. Add new ones at the end: those
+ * that an earlier release did not save are as position_from_numbers() leaves them. */
 struct partition_position {
     int64_t first; /* where reading began */
     int64_t next;  /* everything from `first` up to here was taken */
 
-    /* The last record taken, and a hash of it. Kafka's clients cannot see a topic's identity, so
-     * another record at that offset is how a recreated topic shows. */
-    int64_t anchor;
-    int64_t anchor_mark;
+    /* The witnesses, by which ingest/kafka/witness.h knows the log again. */
+    int64_t last, last_mark;                  /* the last record before `next` */
+    int64_t oldest, oldest_mark, oldest_time; /* the first that the log was seen to hold */
+    int64_t newest_time;                      /* no record that was taken has a later timestamp */
+
+    int64_t is_deleted; /* Kafka has no such partition, and the loss was accepted */
+    int64_t shift;      /* added to an offset, it orders a record after those of a lost log */
+    int64_t synced_at;
 };
+
+enum {
+    POSITION_FIELDS_MIN = 4,
+    POSITION_FIELDS = sizeof(struct partition_position) / sizeof(int64_t),
+};
+
+/* Of a partition that is to be read from there. */
+struct partition_position position_at(int64_t offset);
+
+/* `count` is from POSITION_FIELDS_MIN to POSITION_FIELDS. */
+struct partition_position position_from_numbers(const int64_t *numbers, size_t count);
 
 struct table_position {
     struct text table, topic;
