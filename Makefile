@@ -169,9 +169,9 @@ $(BUILD)/tests/differential: $(BUILD)/tests/system/differential/driver.o $(BUILD
 system: all generators $(BUILD)/tests/differential
 	TALLY_BIN=$(BUILD)/tally $(PYTHON) -m pytest --quiet --numprocesses 4 --dist worksteal $(ARGS)
 
-# Until a format is released, its fixture may be written again.
-checkpoint-fixture:
-	TALLY_WRITE_FIXTURE=tests/checkpoints/format-1 $(MAKE) $(PARALLEL) system ARGS='-k released_format'
+# Adds what tests/checkpoints/format-N lacks, where N is the format that TALLY_BIN writes.
+checkpoint-fixture: $(if $(TALLY_BIN),,all generators)
+	TALLY_BIN=$(or $(TALLY_BIN),$(BUILD)/tally) PYTHONPATH=tests $(PYTHON) -m checkpoints.write
 
 $(BUILD)/tests/discard: $(BUILD)/tests/bench/discard.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)

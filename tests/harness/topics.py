@@ -1,19 +1,37 @@
 """Writing, reading and administering topics as another team's program would."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+)
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.binary import PATIENCE_SECONDS, wait_until
+
+Place = tuple[str, int]  # a topic and a partition
+GroupOffset = tuple[str, int, int, str]  # a place, its offset and that one's metadata
 
 
 class Topics:
     def __init__(self, address: str) -> None:
         self._settings: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
         self._admin = AdminClient(self._settings)
+
+    def names(self) -> list[str]:
+        return sorted(self._admin.list_topics(timeout=PATIENCE_SECONDS).topics)
 
     def partitions(self, topic: str) -> int:
         """0 if the topic does not exist."""
@@ -35,8 +53,24 @@ class Topics:
 
     def delete_before(self, topic: str, offset: int) -> None:
         """What retention does, in partition 0."""
-        for future in self._admin.delete_records([TopicPartition(topic, 0, offset)]).values():
+        self.trim({(topic, 0): offset})
+
+    def trim(self, starts: Mapping[Place, int]) -> None:
+        """Deletes the records before an offset of each partition."""
+        offsets = [TopicPartition(*place, start) for place, start in starts.items()]
+        for future in self._admin.delete_records(offsets).values():
             future.result()
+
+    def ends(self, places: list[Place], committed_only: bool = False) -> list[int]:
+        level = IsolationLevel.READ_COMMITTED if committed_only else IsolationLevel.READ_UNCOMMITTED
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        wanted = {TopicPartition(*place): latest for place in places}
+        answers = self._admin.list_offsets(wanted, isolation_level=level)
+        return [answers[partition].result().offset for partition in wanted]
+
+    def wait_for_transactions(self, places: list[Place]) -> None:
+        """Until none is open."""
+        wait_until(lambda: self.ends(places, committed_only=True) == self.ends(places))
 
     def setting(self, topic: str, name: str) -> str:
         resource = ConfigResource("topic", topic)
@@ -83,6 +117,19 @@ class Topics:
         offset = consumer.committed([TopicPartition(topic, 0)], PATIENCE_SECONDS)[0].offset
         consumer.close()
         return int(offset)
+
+    def offsets(self, group: str) -> dict[Place, int]:
+        answers = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
+        return {(p.topic, p.partition): p.offset for p in answers[group].result().topic_partitions}
+
+    def set_offsets(self, group: str, offsets: Iterable[GroupOffset]) -> None:
+        partitions = [
+            TopicPartition(topic, number, offset, metadata)
+            for topic, number, offset, metadata in offsets
+        ]
+        consumer = self._consumer(group)
+        consumer.commit(offsets=partitions, asynchronous=False)
+        consumer.close()
 
     def _consumer(self, group: str) -> Consumer:
         settings = {"enable.partition.eof": True, "enable.auto.commit": False}

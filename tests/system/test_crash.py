@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import shutil
 import stat
 import threading
 import time
@@ -13,19 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT
 from harness.everything import EVERYTHING, Everything
 from harness.shop import Shop, events
-from harness.topics import Topics
 from harness.tripwire import Tripwire
 
 KILLS = int(os.environ.get("TALLY_TEST_KILLS", 4))
 MOMENTS = ["checkpoint", "publish", "any time", "start"]
 
 
-def send(producer, prefix, records, **fields):
+def send(producer, prefix, records):
     for table, key, value in records:
-        producer.produce(f"{prefix}_{table}", value, key, **fields)
+        producer.produce(f"{prefix}_{table}", value, key)
     assert producer.flush(120) == 0
 
 
@@ -214,37 +211,3 @@ def test_another_mask_key_is_refused(shop, kafka, topics, name):
     shop.serve()
     shop.tally.env["TALLY_MASK_KEY"] = "another"
     assert "built with another TALLY_MASK_KEY" in shop.serve(status=1)
-
-
-def test_each_released_format_opens_and_carries_on(tally, private_kafka, private_redis):
-    """`make checkpoint-fixture` writes the current format's."""
-    topics = Topics(private_kafka.address)
-    topics.create("everything_sales")
-    topics.create("everything_users")
-    serve = ["serve", "--exit-at-end", "--state"]
-
-    def step(source, count):
-        records = source.step(count)
-        send(topics.producer(), "everything", records, timestamp=1_700_000_000_000)
-        return records
-
-    source = Everything(EVERYTHING, tally.directory)
-    history = [record for _ in range(12) for record in step(source, 200)]
-    if folder := os.environ.get("TALLY_WRITE_FIXTURE"):
-        tally(*serve, "fresh", EVERYTHING)
-        os.makedirs(ROOT / folder, exist_ok=True)
-        for path in [EVERYTHING, tally.directory / "fresh/checkpoint"]:
-            shutil.copyfile(path, ROOT / folder / path.name)
-
-    # Only the last records stay, by which tally knows the topics. Nothing can be rebuilt.
-    for table, count in Counter(table for table, _, _ in history).items():
-        topics.delete_before(f"everything_{table}", count - 1)
-    for _ in range(3):
-        step(source, 200)
-    fixtures = sorted(ROOT.glob("tests/checkpoints/format-*"))
-    assert fixtures
-    for fixture in fixtures:
-        state = shutil.copytree(fixture, tally.directory / fixture.name)
-        private_redis.client().flushall()
-        tally(*serve, state, state / "everything.sql")
-        source.check(tally, private_redis.client(), "everything")

@@ -1,0 +1,1 @@
+"""State that each format's release wrote, the records that go with it, and how it is written."""

@@ -1,0 +1,113 @@
+"""State that a release wrote opens with no view rebuilt, and goes on without its old records."""
+
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from checkpoints.example import Example
+from checkpoints.operators import Operators
+from checkpoints.stored import restore_kafka, restore_redis
+from harness import ROOT
+from harness.cluster import Cluster
+from harness.everything import Everything
+from harness.examples import EXAMPLES
+from harness.services import Kafka
+from harness.topics import Topics
+
+FORMATS = sorted(ROOT.glob("tests/checkpoints/format-*"))
+each_format = pytest.mark.parametrize("format_", FORMATS, ids=lambda path: path.name)
+
+
+@pytest.fixture(scope="module")
+def kafka(tmp_path_factory):
+    """The state names its topics, so no other run may share the broker."""
+    broker = Kafka(tmp_path_factory.mktemp("services"))
+    try:
+        broker.start()
+        yield broker
+    finally:
+        broker.remove()
+
+
+@pytest.fixture(scope="module")
+def topics(kafka):
+    return Topics(kafka.address)
+
+
+def source_of(fixture, topics, scratch):
+    """With its topics as long as the fixture's state has read them."""
+    kind = Example if fixture.name in EXAMPLES else Operators
+    source = kind(next(fixture.glob("*.sql")), topics, scratch)
+    for _ in range(source.stage_count):
+        source.send_stage()
+    return source
+
+
+def assert_all_views_keep_their_state(tally, source, state):
+    report = tally("check", source.pipeline, "--state", state).stdout
+    views = source.oracle.pipeline.views.values()
+    published = sum(view.options.get("publish") != "false" for view in views)
+    assert f"{published} views keep their state" in report
+    assert not re.search("built from|is removed", report), report
+
+
+@each_format
+@pytest.mark.parametrize("kind", ["operators", *EXAMPLES])
+def test_a_checkpoint_carries_on(tally, kafka, private_redis, topics, format_, kind):
+    """The first start finds Redis as the release left it. The second finds it empty, and loads
+    what the first has saved."""
+    fixture, client = format_ / kind, private_redis.client()
+    source = source_of(fixture, topics, tally.directory)
+    state = shutil.copytree(fixture / "state", tally.directory / "state")
+    restore_redis(fixture, client)
+    for _ in range(2):
+        source.delete_records()
+        source.send_stage()
+        assert_all_views_keep_their_state(tally, source, state)
+        tally("serve", source.pipeline, "--state", state, "--exit-at-end")
+        source.check(tally, client)
+        client.flushall()
+
+
+@each_format
+def test_a_cluster_carries_on(tally, kafka, private_redis, topics, format_):
+    """A cluster cannot rebuild a view: it refuses a pipeline that differs."""
+    fixture, client = format_ / "cluster", private_redis.client()
+    source = source_of(fixture, topics, tally.directory)
+    restore_kafka(fixture, topics)
+    restore_redis(fixture, client)
+    cluster = Cluster(tally, client, source.pipeline, "--interval", "100ms", "--exit-at-end")
+    for instance_count in [1, 2]:
+        source.delete_records()
+        source.send_stage()
+        for _ in range(instance_count):
+            cluster.add()
+        cluster.wait()
+        source.check(tally, client)
+        client.flushall()
+
+
+def test_the_first_checkpoint_of_all_carries_on(tally, kafka, private_redis, topics):
+    state = tally.directory / "state"
+    state.mkdir()
+    for name in ["checkpoint", "everything.sql"]:
+        shutil.copy(FORMATS[0] / name, state)
+    source, producer = Everything(state / "everything.sql", tally.directory), topics.producer()
+    for table in source.oracle.pipeline.tables:
+        topics.create(f"everything_{table}", config={"retention.ms": "-1"})
+
+    def send(step_count):
+        records = [record for _ in range(step_count) for record in source.step(200)]
+        for table, key, value in records:
+            producer.produce(f"everything_{table}", value, key, timestamp=1_700_000_000_000)
+        assert producer.flush(120) == 0
+        return Counter(table for table, _, _ in records)
+
+    # Only the last records stay, by which tally knows the topics.
+    for table, count in send(12).items():
+        topics.delete_before(f"everything_{table}", count - 1)
+    send(3)
+    tally("serve", state / "everything.sql", "--state", state, "--exit-at-end")
+    source.check(tally, private_redis.client(), "everything")
