@@ -1,6 +1,8 @@
 /* All of a zone's transitions are worked out once. A conversion is then a look in a table. */
 #include "core/timezone.h"
 
+#include <sys/param.h>
+
 #include "core/calendar.h"
 #include "core/tzdata.h"
 
@@ -10,6 +12,8 @@
  * 2100, so any later time has the offset of the same moment in the table's last 400 years. */
 #define TABLE_START (-62091 * MICROS_PER_DAY)
 #define TABLE_END (193579 * MICROS_PER_DAY)
+
+#define YEAR_2000 (10957 * MICROS_PER_DAY)
 
 enum {
     SLOT_BITS = 44, /* about 200 days */
@@ -21,6 +25,7 @@ struct timezone {
     const char *name;
     struct period *periods; /* the last is a sentinel; NULL for UTC */
     uint16_t *slots; /* for each slot of time, a period that began at least a day before it */
+    bool shifts;
 };
 
 static void index_periods(struct arena *arena, struct timezone *zone)
@@ -48,6 +53,8 @@ const struct timezone *timezone_open(struct arena *arena, const char *name, stru
     zone->periods = arena_extend(arena, periods.items, periods.count, sizeof *zone->periods);
     zone->periods[periods.count] = (struct period){.start = INT64_MAX};
     index_periods(arena, zone);
+    for (const struct period *period = zone->periods; period[1].start != INT64_MAX; period++)
+        zone->shifts |= period[1].start >= YEAR_2000 && period[1].offset != period->offset;
     return zone;
 }
 
@@ -89,4 +96,22 @@ int64_t timezone_to_local(const struct timezone *zone, int64_t utc)
 int64_t timezone_to_utc(const struct timezone *zone, int64_t local)
 {
     return add_saturating(local, -offset_at(zone, local, true));
+}
+
+bool timezone_shifts(const struct timezone *zone)
+{
+    return zone && zone->shifts;
+}
+
+struct zone_change timezone_next_change(const struct timezone *zone, int64_t local)
+{
+    if (!zone || !zone->periods || local < TABLE_START || local >= TABLE_END)
+        return (struct zone_change){.at = INT64_MAX};
+
+    const struct period *period = &zone->periods[zone->slots[(local - TABLE_START) >> SLOT_BITS]];
+    while (period[1].start <= local - MAX(period->offset, period[1].offset))
+        period++;
+    if (period[1].start == INT64_MAX)
+        return (struct zone_change){.at = INT64_MAX};
+    return (struct zone_change){period[1].start, period->offset, period[1].offset};
 }
