@@ -3,6 +3,51 @@
 #include <math.h>
 
 #include "aggregators/accumulators/accumulators.h"
+#include "core/log.h"
+
+/* Every accumulator. To change how a released one is saved, add its next version beside it. */
+static const struct {
+    const char *name;
+    const struct accumulator *accumulator;
+} LAYOUTS[] = {
+    {"count.1", &accumulator_count},
+    {"total.1", &accumulator_total},
+    {"integer_sum.1", &accumulator_integer_sum},
+    {"wide_sum.1", &accumulator_wide_sum},
+    {"real_sum.1", &accumulator_real_sum},
+    {"deviation.1", &accumulator_deviation},
+    {"decayed_sum.1", &accumulator_decayed_sum},
+    {"exact_real_sum.1", &accumulator_exact_real_sum},
+    {"exact_deviation.1", &accumulator_exact_deviation},
+    {"exact_decayed_sum.1", &accumulator_exact_decayed_sum},
+    {"narrow_extreme.1", &accumulator_narrow_extreme},
+    {"wide_extreme.1", &accumulator_wide_extreme},
+    {"text_extreme.1", &accumulator_text_extreme},
+    {"counted_extreme.1", &accumulator_counted_extreme},
+    {"counted_distinct.1", &accumulator_counted_distinct},
+    {"counted_quantile.1", &accumulator_counted_quantile},
+    {"histogram.1", &accumulator_histogram},
+    {"hyperloglog.1", &accumulator_hyperloglog},
+    {"quantile_sketch.1", &accumulator_quantile_sketch},
+};
+
+const char *accumulator_layout(const struct accumulator *accumulator)
+{
+    for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++) {
+        if (LAYOUTS[i].accumulator == accumulator)
+            return LAYOUTS[i].name;
+    }
+    log_fatal("an accumulator has no name for its layout");
+}
+
+const struct accumulator *accumulator_with_layout(struct text layout)
+{
+    for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++) {
+        if (text_equal(text_of(LAYOUTS[i].name), layout))
+            return LAYOUTS[i].accumulator;
+    }
+    return NULL;
+}
 
 static struct type sum_type(struct type argument)
 {
@@ -47,8 +92,11 @@ static const struct accumulator *choose_extreme(struct type type, bool retractin
 
 const struct accumulator *aggregate_accumulator(const struct aggregate *aggregate, bool retracting)
 {
+    if (aggregate->accumulator)
+        return aggregate->accumulator;
     switch (aggregate->kind) {
     case AGGREGATE_ROWS:
+    case AGGREGATE_KIND_COUNT:
         break;
     case AGGREGATE_COUNT:
         return &accumulator_count;

@@ -6,6 +6,7 @@
 #include "aggregators/expressions/expr.h"
 #include "core/batch.h"
 
+/* Stored plans hold these numbers, so new kinds go last. */
 enum aggregate_kind {
     AGGREGATE_ROWS,  /* count(*): the group's weight, which needs no accumulator */
     AGGREGATE_COUNT, /* BIGINT */
@@ -18,6 +19,7 @@ enum aggregate_kind {
     AGGREGATE_DEVIATION, /* DOUBLE: the sum of squared distances from the mean */
     AGGREGATE_QUANTILE,
     AGGREGATE_HISTOGRAM, /* MAP from each value to its count, in order */
+    AGGREGATE_KIND_COUNT,
 };
 
 struct aggregate {
@@ -25,6 +27,8 @@ struct aggregate {
     struct type argument_type;
     struct type type;
     double fraction; /* AGGREGATE_QUANTILE */
+
+    const struct accumulator *accumulator; /* the one that its stored state has; else NULL */
 };
 
 /* Works out the result's type. A sum's argument is a number, a BOOLEAN or DECAYED, and a
@@ -59,8 +63,15 @@ struct accumulator {
     bool (*load)(uint64_t *state, struct text *in);
 };
 
-/* The smallest accumulator that is right. Without `retracting`, every weight is positive. */
+/* The aggregate's own accumulator, or else the smallest that is right; NULL for AGGREGATE_ROWS.
+ * Without `retracting`, every weight is positive. */
 const struct accumulator *aggregate_accumulator(const struct aggregate *aggregate, bool retracting);
+
+/* What stored plans call the layout of an accumulator's state, such as "wide_sum.1". */
+const char *accumulator_layout(const struct accumulator *accumulator);
+
+/* The way back, or NULL. */
+const struct accumulator *accumulator_with_layout(struct text layout);
 
 const char *aggregate_name(enum aggregate_kind kind);
 

@@ -1,6 +1,5 @@
 #include "aggregators/engine.h"
 
-#include "aggregators/fingerprint.h"
 #include "aggregators/ledger.h"
 #include "aggregators/operators/view.h"
 #include "core/wire.h"
@@ -42,7 +41,6 @@ struct engine {
 
     struct ledger failures;
     struct ledger stream_times;
-    uint64_t *time_keys; /* each table's key in that ledger */
 
     struct op **turn; /* the operators of one level that have work */
     size_t turn_count;
@@ -77,14 +75,11 @@ static void add_ledgers(struct engine *engine)
         add_op(engine, engine->failures.ops[i]);
         add_op(engine, engine->stream_times.ops[i]);
     }
+}
 
-    const struct schema *schema = engine->plan->schema;
-    engine->time_keys = arena_array(arena, schema->table_count, sizeof *engine->time_keys);
-    for (size_t table = 0; table < schema->table_count; table++) {
-        size_t column = schema->tables[table].time_column;
-        if (column != NO_COLUMN)
-            engine->time_keys[table] = column_fingerprint(engine->plan, table, column);
-    }
+static uint64_t time_key(const struct engine *engine, size_t table)
+{
+    return engine->plan->time_keys ? engine->plan->time_keys[table] : table;
 }
 
 static void add_node(struct engine *engine, const struct node *node)
@@ -165,7 +160,7 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
     int64_t newest = table_newest_time(&engine->plan->schema->tables[table], batch);
     if (newest > seat->stream_times[table]) {
         seat->stream_times[table] = newest;
-        ledger_add(&engine->stream_times, &seat->worker, engine->time_keys[table],
+        ledger_add(&engine->stream_times, &seat->worker, time_key(engine, table),
                    (struct value){.integer = newest}, 1);
     }
 
@@ -318,7 +313,7 @@ void engine_tick(struct engine *engine, int64_t now)
 int64_t engine_stream_time(const struct engine *engine, size_t table)
 {
     struct value newest = {.integer = NO_TIME};
-    ledger_find(&engine->stream_times, engine->time_keys[table], &newest);
+    ledger_find(&engine->stream_times, time_key(engine, table), &newest);
     return newest.integer;
 }
 

@@ -85,6 +85,12 @@ uint64_t column_fingerprint(const struct plan *plan, size_t index, size_t column
     return add_expr(hash, &(struct origin){plan, index, 0}, plan->generated[index][column]);
 }
 
+uint64_t time_fingerprint(const struct plan *plan, size_t table)
+{
+    size_t column = plan->schema->tables[table].time_column;
+    return column == NO_COLUMN ? 0 : column_fingerprint(plan, table, column);
+}
+
 static uint64_t add_relation(uint64_t hash, const struct plan *plan,
                              const struct relation *relation)
 {

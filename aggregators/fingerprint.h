@@ -10,6 +10,9 @@
 /* Of a column in the batches of the table with that index. */
 uint64_t column_fingerprint(const struct plan *plan, size_t index, size_t column);
 
+/* The same of the table's time column, or 0 if it has none. */
+uint64_t time_fingerprint(const struct plan *plan, size_t table);
+
 /* Of the node and everything that it depends on. Remembers results in the nodes. */
 uint64_t node_fingerprint(const struct plan *plan, struct node *node);
 

@@ -49,17 +49,10 @@ static const char *input_name(struct arena *arena, const struct relation *input,
     return name;
 }
 
-static void name_scan(const struct schema *schema, struct node *node)
+static void name_scan(struct node *node)
 {
-    static const char *const KEYED_NAMES[] = {"$timestamp", "$partition", "$offset", "$deleted"};
-    if (node->table == WALL_CLOCK) {
-        node->names[0] = "now()";
-        return;
-    }
-    const struct table_schema *table = &schema->tables[node->table];
     for (size_t i = 0; i < node->column_count; i++)
-        node->names[i] =
-            i < table->column_count ? table->columns[i].name : KEYED_NAMES[i - table->column_count];
+        node->names[i] = node->declared ? table_batch_name(node->declared, i) : "now()";
 }
 
 static const char *aggregate_label(struct arena *arena, enum aggregate_kind kind,
@@ -87,11 +80,11 @@ static void name_aggregates(struct arena *arena, struct node *node)
     }
 }
 
-static void name_columns(struct arena *arena, const struct schema *schema, struct node *node)
+static void name_columns(struct arena *arena, struct node *node)
 {
     node->names = arena_array(arena, node->column_count, sizeof *node->names);
     if (node->kind == NODE_SCAN) {
-        name_scan(schema, node);
+        name_scan(node);
         return;
     }
     if (node->input_count == 0)
@@ -118,7 +111,7 @@ static void add_node(struct arena *arena, struct plan *plan, struct node *node)
         add_node(arena, plan, node->inputs[i].source);
     node->id = plan->node_count;
     node->retracting = is_retracting(node);
-    name_columns(arena, plan->schema, node);
+    name_columns(arena, node);
     plan->nodes = arena_extend(arena, plan->nodes, plan->node_count, sizeof(struct node *));
     plan->nodes[plan->node_count++] = node;
 }

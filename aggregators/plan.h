@@ -16,6 +16,7 @@ struct relation {
     size_t column_count;
 };
 
+/* Stored plans hold these numbers and those of the enums in a node, so new ones go last. */
 enum node_kind {
     /* No input. Gives the table's batches as they arrive: see core/schema.h. The table
      * WALL_CLOCK has one TIMESTAMP column, and gets a row at each tick. */
@@ -41,6 +42,7 @@ enum node_kind {
     /* Holds its input's rows, for readers. */
     NODE_VIEW,
 };
+enum { NODE_KIND_COUNT = NODE_VIEW + 1 };
 
 /* Rows expire under the first two, and wait for their time under the others. */
 enum gate_kind { GATE_ABOVE, GATE_AT_LEAST, GATE_BELOW, GATE_AT_MOST };
@@ -106,6 +108,9 @@ struct plan {
     /* generated[table][column] is the column's expression over the table's stored columns, or
      * NULL if it is stored itself. */
     const struct expr ***generated;
+
+    /* Per table, the key under which its stream time is stored. NULL if nothing is to be stored. */
+    const uint64_t *time_keys;
 
     /* What runs, once optimised: each node after its inputs. */
     struct node **nodes;

@@ -91,8 +91,12 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
                          directory, (int)name.length, name.bytes, pipeline->schema.name);
     if (!check_mask_key(restoration, pipeline, error))
         return false;
-    restoration->lineage = lineage_plan(pipeline, restoration->manifest.lineage);
-    return restoration->lineage || is_malformed(checkpoint, error);
+    uint64_t format = checkpoint ? checkpoint_version(checkpoint) : CHECKPOINT_VERSION;
+    struct error cause;
+    restoration->lineage = lineage_plan(pipeline, restoration->manifest.lineage, format, &cause);
+    return restoration->lineage ||
+           error_set(error, "cannot load the plan in %s: %s",
+                     checkpoint ? checkpoint_path(checkpoint) : "memory", cause.message);
 }
 
 struct loading {

@@ -15,6 +15,13 @@ struct type table_batch_type(const struct table_schema *table, size_t column)
     return type_of(column == table->column_count + KEYED_DELETED ? TYPE_BOOLEAN : TYPE_BIGINT);
 }
 
+const char *table_batch_name(const struct table_schema *table, size_t column)
+{
+    static const char *const KEYED_NAMES[] = {"$timestamp", "$partition", "$offset", "$deleted"};
+    return column < table->column_count ? table->columns[column].name
+                                        : KEYED_NAMES[column - table->column_count];
+}
+
 struct column_list column_list_first(struct arena *arena, size_t count)
 {
     size_t *indexes = arena_array(arena, count, sizeof *indexes);
@@ -75,4 +82,13 @@ size_t schema_find_table(const struct schema *schema, const char *name)
     while (table < schema->table_count && strcmp(schema->tables[table].name, name) != 0)
         table++;
     return table;
+}
+
+size_t schema_find_view(const struct schema *schema, const char *name)
+{
+    size_t view = 0;
+    while (view < schema->view_count &&
+           !text_equal_nocase(text_of(schema->views[view].name), text_of(name)))
+        view++;
+    return view;
 }

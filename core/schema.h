@@ -85,6 +85,7 @@ enum keyed_column {
 
 size_t table_batch_width(const struct table_schema *table);
 struct type table_batch_type(const struct table_schema *table, size_t column);
+const char *table_batch_name(const struct table_schema *table, size_t column);
 
 bool table_has_mask(const struct table_schema *table);
 
@@ -137,5 +138,8 @@ struct schema {
 
 /* The index of the table with exactly this name, or `table_count`. */
 size_t schema_find_table(const struct schema *schema, const char *name);
+
+/* The index of the view with this name in any letter case, or `view_count`. */
+size_t schema_find_view(const struct schema *schema, const char *name);
 
 #endif

@@ -1,249 +1,236 @@
+/*     lineage:  generation count | SQL | clock count | clocks | view count | views | plan
+ *     clock:    table | fingerprint | key
+ *     view:     name | fingerprint | is partial */
 #include "sql/lineage.h"
 
 #include "aggregators/fingerprint.h"
-#include "core/hash.h"
 #include "core/wire.h"
-#include "sql/algebra.h"
 #include "sql/optimiser/optimise.h"
+#include "sql/plan_codec.h"
+#include "sql/upgrade.h"
 
-#define NO_VIEW SIZE_MAX
-
-/* A view that a generation was planned with. Those that have gone still shape the shared nodes. */
-struct member {
-    const char *name;
-    bool is_alive, is_partial;
-    size_t view; /* in today's pipeline, while it is alive */
-};
-
-struct generation {
-    uint64_t serial;
-    struct text sql;
-    uint64_t fingerprint; /* of its plan, and so of the layout of its state */
-    struct member *members;
-    size_t member_count;
-};
-
-static size_t find_view(const struct schema *schema, const char *name)
+void lineage_save(const struct lineage *lineage, struct buffer *out)
 {
-    for (size_t view = 0; view < schema->view_count; view++) {
-        if (text_equal_nocase(text_of(schema->views[view].name), text_of(name)))
-            return view;
+    const struct plan *plan = &lineage->pipeline->plan;
+    const struct schema *schema = plan->schema;
+    wire_put_word(out, lineage->generation_count);
+    wire_put_text(out, lineage->pipeline->sql);
+    wire_put_word(out, schema->table_count);
+    for (size_t table = 0; table < schema->table_count; table++) {
+        wire_put_text(out, text_of(schema->tables[table].name));
+        wire_put_word(out, time_fingerprint(plan, table));
+        wire_put_word(out, plan->time_keys[table]);
     }
-    return NO_VIEW;
+
+    size_t published = 0;
+    for (size_t view = 0; view < schema->view_count; view++)
+        published += schema->views[view].publish;
+    wire_put_word(out, published);
+    for (size_t view = 0; view < schema->view_count; view++) {
+        if (!schema->views[view].publish)
+            continue;
+        wire_put_text(out, text_of(schema->views[view].name));
+        wire_put_word(out, lineage->views[view].fingerprint);
+        wire_put_word(out, lineage->views[view].is_partial);
+    }
+    wire_put_text(out, lineage->encoded_plan);
 }
 
-static void add_member(struct arena *arena, struct generation *generation, struct member member)
+static bool read_name(struct arena *arena, struct text *in, const char **name)
 {
-    generation->members =
-        arena_extend(arena, generation->members, generation->member_count, sizeof member);
-    generation->members[generation->member_count++] = member;
-}
-
-static void add_generation(struct arena *arena, struct lineage *lineage,
-                           struct generation generation)
-{
-    lineage->generations =
-        arena_extend(arena, lineage->generations, lineage->generation_count, sizeof generation);
-    lineage->generations[lineage->generation_count++] = generation;
-}
-
-static bool load_generation(struct arena *arena, struct text *in, struct generation *generation)
-{
-    uint64_t count;
-    if (!wire_get_word(in, &generation->serial) || !wire_get_text(in, &generation->sql) ||
-        !wire_get_word(in, &generation->fingerprint) || !wire_get_word(in, &count))
+    struct text text;
+    if (!wire_get_text(in, &text))
         return false;
-    generation->sql = arena_text(arena, generation->sql);
-    for (; count > 0; count--) {
-        struct text name;
-        uint64_t is_alive, is_partial;
-        if (!wire_get_text(in, &name) || !wire_get_word(in, &is_alive) ||
-            !wire_get_word(in, &is_partial))
-            return false;
-        add_member(arena, generation,
-                   (struct member){arena_string(arena, name), is_alive, is_partial, NO_VIEW});
+    *name = arena_string(arena, text);
+    return true;
+}
+
+static bool read_clocks(struct arena *arena, struct text *in, struct ancestor *ancestor)
+{
+    bool intact = wire_get_count(in, &ancestor->clock_count);
+    ancestor->clocks = arena_array(arena, ancestor->clock_count, sizeof *ancestor->clocks);
+    for (size_t i = 0; intact && i < ancestor->clock_count; i++) {
+        struct stored_clock *clock = &ancestor->clocks[i];
+        intact = read_name(arena, in, &clock->table) && wire_get_word(in, &clock->fingerprint) &&
+                 wire_get_word(in, &clock->key);
+    }
+    return intact;
+}
+
+static bool read_views(struct arena *arena, struct text *in, struct ancestor *ancestor)
+{
+    bool intact = wire_get_count(in, &ancestor->view_count);
+    ancestor->views = arena_array(arena, ancestor->view_count, sizeof *ancestor->views);
+    for (size_t i = 0; intact && i < ancestor->view_count; i++) {
+        struct stored_view *view = &ancestor->views[i];
+        intact = read_name(arena, in, &view->name) && wire_get_word(in, &view->fingerprint) &&
+                 wire_get_flag(in, &view->is_partial);
+    }
+    return intact;
+}
+
+static bool read_ancestor(struct pipeline *today, struct text in, uint64_t format,
+                          struct ancestor *ancestor, struct error *error)
+{
+    if (format == 1)
+        return upgrade_lineage(today, in, ancestor, error);
+    struct arena *arena = &today->arena;
+    struct text plan;
+    if (!wire_get_word(&in, &ancestor->generation_count) || !wire_get_text(&in, &ancestor->sql) ||
+        !read_clocks(arena, &in, ancestor) || !read_views(arena, &in, ancestor) ||
+        !wire_get_text(&in, &plan))
+        return error_set(error, "it is cut short");
+
+    struct node **nodes = arena_array(arena, ancestor->view_count, sizeof(struct node *));
+    if (!plan_decode(arena, &today->schema, plan, nodes, ancestor->view_count, error))
+        return false;
+    for (size_t i = 0; i < ancestor->view_count; i++)
+        ancestor->views[i].node = nodes[i];
+    return true;
+}
+
+/* Another release may give the same SQL other fingerprints, and that is no edit. So they are taken
+ * again from the stored SQL, and stand as stored only where this release cannot bind it. */
+static void refresh_fingerprints(struct ancestor *ancestor, const char *name)
+{
+    struct error ignored;
+    struct pipeline *old = pipeline_parse(ancestor->sql, name, name, &ignored);
+    for (size_t i = 0; old && i < ancestor->view_count; i++) {
+        size_t view = schema_find_view(&old->schema, ancestor->views[i].name);
+        if (view < old->schema.view_count)
+            ancestor->views[i].fingerprint = view_fingerprint(old, view);
+    }
+    for (size_t i = 0; old && i < ancestor->clock_count; i++) {
+        size_t table = schema_find_table(&old->schema, ancestor->clocks[i].table);
+        if (table < old->schema.table_count)
+            ancestor->clocks[i].fingerprint = time_fingerprint(&old->plan, table);
+    }
+    pipeline_destroy(old);
+}
+
+static void keep_clocks(struct pipeline *today, const struct ancestor *ancestor)
+{
+    uint64_t *keys = arena_array(&today->arena, today->schema.table_count, sizeof *keys);
+    for (size_t table = 0; table < today->schema.table_count; table++) {
+        uint64_t fingerprint = keys[table] = time_fingerprint(&today->plan, table);
+        for (size_t i = 0; i < ancestor->clock_count; i++) {
+            if (ancestor->clocks[i].fingerprint == fingerprint)
+                keys[table] = ancestor->clocks[i].key;
+        }
+    }
+    today->plan.time_keys = keys;
+}
+
+/* Whether readers of the view, who go by today's schema, can make sense of the node's rows. */
+static bool has_columns_of(const struct node *node, const struct view_schema *view)
+{
+    bool same = node->column_count == view->column_count;
+    for (size_t i = 0; same && i < view->column_count; i++)
+        same = strcmp(type_name(node->types[i]).text, type_name(view->columns[i].type).text) == 0;
+    return same;
+}
+
+/* Puts the nodes of the views that are unchanged in `roots`. */
+static void keep_views(struct lineage *lineage, const struct ancestor *ancestor,
+                       struct node **roots)
+{
+    struct pipeline *today = lineage->pipeline;
+    for (size_t i = 0; i < ancestor->view_count; i++) {
+        const struct stored_view *stored = &ancestor->views[i];
+        size_t view = schema_find_view(&today->schema, stored->name);
+        if (view == today->schema.view_count || !today->schema.views[view].publish) {
+            lineage->removed = arena_extend(&today->arena, lineage->removed, lineage->removed_count,
+                                            sizeof(char *));
+            lineage->removed[lineage->removed_count++] = stored->name;
+            continue;
+        }
+        struct view_history *history = &lineage->views[view];
+        bool is_kept = stored->node && stored->fingerprint == history->fingerprint &&
+                       has_columns_of(stored->node, &today->schema.views[view]);
+        history->fate = is_kept ? VIEW_KEPT : VIEW_CHANGED;
+        history->is_partial = is_kept && stored->is_partial;
+        roots[view] = is_kept ? stored->node : NULL;
+    }
+}
+
+/* Plans the published views that have no root yet. They too run as they will be stored. */
+static bool add_generation(struct lineage *lineage, struct node **roots, struct error *error)
+{
+    struct pipeline *pipeline = lineage->pipeline;
+    struct arena *arena = &pipeline->arena;
+    struct plan *plan = &pipeline->plan;
+    size_t view_count = pipeline->schema.view_count;
+    bool *wanted = arena_array(arena, view_count, sizeof *wanted);
+    for (size_t view = 0; view < view_count; view++)
+        wanted[view] = pipeline->schema.views[view].publish && !roots[view];
+    pipeline_optimise(pipeline, wanted);
+    for (size_t id = 0; id < plan->node_count; id++)
+        plan->nodes[id]->state_key += lineage->generation_count * FIRST_STATE_KEY;
+
+    struct node **nodes = arena_array(arena, view_count, sizeof(struct node *));
+    size_t count = 0;
+    for (size_t view = 0; view < view_count; view++) {
+        if (wanted[view])
+            nodes[count++] = plan_view_node(plan, view);
+    }
+    lineage->generation_count += count > 0;
+    if (!plan_transplant(arena, &pipeline->schema, nodes, count, error))
+        return false;
+
+    plan_finish(arena, plan, nodes, count);
+    for (size_t id = 0; id < plan->node_count; id++)
+        plan->nodes[id]->is_new = true;
+    for (size_t view = 0; view < view_count; view++) {
+        if (wanted[view])
+            roots[view] = *nodes++;
     }
     return true;
 }
 
-void lineage_save(const struct lineage *lineage, struct buffer *out)
+static void finish(struct lineage *lineage, struct node **roots)
 {
-    wire_put_word(out, lineage->next_serial);
-    for (size_t g = 0; g < lineage->generation_count; g++) {
-        const struct generation *generation = &lineage->generations[g];
-        wire_put_word(out, generation->serial);
-        wire_put_text(out, generation->sql);
-        wire_put_word(out, generation->fingerprint);
-        wire_put_word(out, generation->member_count);
-        for (size_t i = 0; i < generation->member_count; i++) {
-            const struct member *member = &generation->members[i];
-            wire_put_text(out, text_of(member->name));
-            wire_put_word(out, member->is_alive);
-            wire_put_word(out, member->is_alive && lineage->views[member->view].is_partial);
-        }
-    }
-}
-
-/* Optimises the generation's members in `pipeline`, and gives each node its state key. Returns the
- * fingerprint of the whole. */
-static uint64_t plan_generation(struct pipeline *pipeline, const struct generation *generation)
-{
-    bool *wanted = arena_array(&pipeline->arena, pipeline->schema.view_count, sizeof *wanted);
-    for (size_t i = 0; i < generation->member_count; i++) {
-        size_t view = find_view(&pipeline->schema, generation->members[i].name);
-        if (view != NO_VIEW)
-            wanted[view] = true;
-    }
-    pipeline_optimise(pipeline, wanted);
-
-    uint64_t fingerprint = 0;
-    for (size_t id = 0; id < pipeline->plan.node_count; id++) {
-        struct node *node = pipeline->plan.nodes[id];
-        node->state_key += generation->serial * FIRST_STATE_KEY;
-        fingerprint = hash_combine(fingerprint, node_fingerprint(&pipeline->plan, node));
-    }
-    return fingerprint;
-}
-
-/* The columns of an old scan, as those of today's table. One that has gone or changed is NULL: only
- * what is left of a dropped view can still read it. */
-static const struct expr **translate_scan(struct pipeline *today, const struct plan *old,
-                                          const struct node *scan, size_t table)
-{
-    struct arena *arena = &today->arena;
-    size_t width = table_batch_width(&today->schema.tables[table]);
-    uint64_t *fingerprints = arena_array(arena, width, sizeof *fingerprints);
-    for (size_t i = 0; i < width; i++)
-        fingerprints[i] = column_fingerprint(&today->plan, table, i);
-
-    const struct expr **columns = arena_array(arena, scan->column_count, sizeof(struct expr *));
-    for (size_t i = 0; i < scan->column_count; i++) {
-        uint64_t wanted = column_fingerprint(old, scan->table, i);
-        size_t now = 0;
-        while (now < width && fingerprints[now] != wanted)
-            now++;
-        columns[i] = now < width
-                         ? expr_column(arena, now, scan->types[i])
-                         : expr_constant(arena, scan->types[i], (struct value){.is_null = true});
-    }
-    return columns;
-}
-
-/* Makes the old plan's nodes read today's tables. */
-static void translate(struct pipeline *today, const struct plan *old)
-{
-    struct expr_context context = {&today->arena, today->schema.timezone};
-    struct relation *scans = arena_array(&today->arena, old->node_count, sizeof *scans);
-    for (size_t id = 0; id < old->node_count; id++) {
-        struct node *node = old->nodes[id];
-        for (size_t i = 0; i < node->input_count; i++) {
-            struct relation scan = scans[node->inputs[i].source->id];
-            if (scan.source)
-                node->inputs[i] = relation_compose(&context, node->inputs[i], scan);
-        }
-        if (node->kind != NODE_SCAN || node->table == WALL_CLOCK)
-            continue;
-        size_t table = schema_find_table(&today->schema, old->schema->tables[node->table].name);
-        if (table < today->schema.table_count) {
-            scans[id] = scan_of(&today->arena, &today->schema, table);
-            scans[id].columns = translate_scan(today, old, node, table);
-        }
-    }
-}
-
-static void destroy_pipeline(void *pipeline)
-{
-    pipeline_destroy(pipeline);
-}
-
-/* Plans an old generation, and puts the nodes of its views that are unchanged in `roots`. Returns
- * whether there are any. */
-static bool revive(struct pipeline *today, struct lineage *lineage, struct generation *generation,
-                   struct node **roots)
-{
-    /* Its views are rebuilt unless this release plans the text as the one that saved it did. */
-    struct error ignored;
-    struct pipeline *old =
-        pipeline_parse(generation->sql, "checkpoint", today->schema.name, &ignored);
-    arena_defer(&today->arena, destroy_pipeline, old);
-    bool is_usable = old && plan_generation(old, generation) == generation->fingerprint;
-
-    bool any = false;
-    for (size_t i = 0; i < generation->member_count; i++) {
-        struct member *member = &generation->members[i];
-        if (!member->is_alive)
-            continue;
-        member->is_alive = false;
-        member->view = find_view(&today->schema, member->name);
-        if (member->view == NO_VIEW || !today->schema.views[member->view].publish) {
-            lineage->removed = arena_extend(&today->arena, lineage->removed, lineage->removed_count,
-                                            sizeof(char *));
-            lineage->removed[lineage->removed_count++] = member->name;
-            continue;
-        }
-        lineage->views[member->view].fate = VIEW_CHANGED;
-        size_t was = is_usable ? find_view(&old->schema, member->name) : NO_VIEW;
-        if (was == NO_VIEW || view_fingerprint(old, was) != view_fingerprint(today, member->view))
-            continue;
-        lineage->views[member->view] = (struct view_history){VIEW_KEPT, member->is_partial};
-        roots[member->view] = plan_view_node(&old->plan, was);
-        any = member->is_alive = true;
-    }
-    if (any)
-        translate(today, &old->plan);
-    return any;
-}
-
-static void add_new_views(struct pipeline *pipeline, struct lineage *lineage, struct node **roots)
-{
-    const struct schema *schema = &pipeline->schema;
-    struct generation generation = {.serial = lineage->next_serial, .sql = pipeline->sql};
-    for (size_t view = 0; view < schema->view_count; view++) {
-        if (schema->views[view].publish && !roots[view])
-            add_member(&pipeline->arena, &generation,
-                       (struct member){schema->views[view].name, .is_alive = true, .view = view});
-    }
-    if (generation.member_count == 0)
-        return;
-    lineage->next_serial++;
-    generation.fingerprint = plan_generation(pipeline, &generation);
-    for (size_t id = 0; id < pipeline->plan.node_count; id++) {
-        struct node *node = pipeline->plan.nodes[id];
-        node->is_new = true;
-        if (node->kind == NODE_VIEW)
-            roots[node->view] = node;
-    }
-    add_generation(&pipeline->arena, lineage, generation);
-}
-
-struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved)
-{
-    struct arena *arena = &pipeline->arena;
-    size_t view_count = pipeline->schema.view_count;
-    struct lineage *lineage = arena_array(arena, 1, sizeof *lineage);
-    lineage->pipeline = pipeline;
-    lineage->views = arena_array(arena, view_count, sizeof *lineage->views);
-
-    struct node **roots = arena_array(arena, view_count, sizeof(struct node *));
-    bool intact = saved.length == 0 || wire_get_word(&saved, &lineage->next_serial);
-    while (intact && saved.length > 0) {
-        struct generation generation = {0};
-        intact = load_generation(arena, &saved, &generation);
-        if (intact && revive(pipeline, lineage, &generation, roots))
-            add_generation(arena, lineage, generation);
-    }
-    if (!intact)
-        return NULL;
-    add_new_views(pipeline, lineage, roots);
-
+    struct pipeline *pipeline = lineage->pipeline;
     size_t count = 0;
-    for (size_t view = 0; view < view_count; view++) {
+    for (size_t view = 0; view < pipeline->schema.view_count; view++) {
         if (!roots[view])
             continue;
         roots[view]->view = view;
         roots[count++] = roots[view];
     }
-    plan_finish(arena, &pipeline->plan, roots, count);
+    plan_finish(&pipeline->arena, &pipeline->plan, roots, count);
+
+    struct buffer bytes = {0};
+    plan_encode(&bytes, roots, count);
+    lineage->encoded_plan = arena_text(&pipeline->arena, buffer_text(&bytes));
+    buffer_free(&bytes);
+}
+
+struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved, uint64_t format,
+                             struct error *error)
+{
+    struct ancestor ancestor = {0};
+    if (saved.length > 0 && !read_ancestor(pipeline, saved, format, &ancestor, error))
+        return NULL;
+    if (ancestor.sql.length > 0)
+        refresh_fingerprints(&ancestor, pipeline->schema.name);
+
+    struct arena *arena = &pipeline->arena;
+    size_t view_count = pipeline->schema.view_count;
+    struct lineage *lineage = arena_array(arena, 1, sizeof *lineage);
+    lineage->pipeline = pipeline;
+    lineage->generation_count = ancestor.generation_count;
+    lineage->views = arena_array(arena, view_count, sizeof *lineage->views);
+    for (size_t view = 0; view < view_count; view++) {
+        if (pipeline->schema.views[view].publish)
+            lineage->views[view].fingerprint = view_fingerprint(pipeline, view);
+    }
+
+    struct node **roots = arena_array(arena, view_count, sizeof(struct node *));
+    keep_clocks(pipeline, &ancestor);
+    keep_views(lineage, &ancestor, roots);
+    if (!add_generation(lineage, roots, error))
+        return NULL;
+    finish(lineage, roots);
     return lineage;
 }
 

@@ -1,9 +1,8 @@
-/* Lets a pipeline be edited while its unchanged views keep their state.
+/* Lets a pipeline be edited, and tally be upgraded, while unchanged views keep their state.
  *
- * Views share state, so planning an edited file afresh would change even the views that were left
- * alone. Instead, the views that were added together form a generation, which is always planned
- * from the text that it first ran with. An edit drops views from old generations, and adds a new
- * generation for the rest. */
+ * State only makes sense to the operators that made it, so the physical plan is stored beside it
+ * and always runs as stored. Fingerprints tell which views an edit has changed. Those are planned
+ * afresh, together, as a new generation of nodes that shares nothing with the older ones. */
 #ifndef SQL_LINEAGE_H
 #define SQL_LINEAGE_H
 
@@ -18,6 +17,7 @@ enum view_fate {
 struct view_history {
     enum view_fate fate;
     bool is_partial; /* built when some of its records were already gone */
+    uint64_t fingerprint;
 };
 
 struct lineage {
@@ -26,15 +26,15 @@ struct lineage {
     size_t removed_count;
 
     struct pipeline *pipeline;
-    struct generation *generations;
-    size_t generation_count;
-    uint64_t next_serial;
+    uint64_t generation_count; /* that there have ever been */
+    struct text encoded_plan;
 };
 
-/* Takes the place of pipeline_optimise(). `saved` is what lineage_save() wrote, or empty. The scans
- * of views that are not kept are marked `is_new`. The lineage lives in the pipeline's arena.
- * Returns NULL if `saved` is malformed. */
-struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved);
+/* Takes the place of pipeline_optimise(). `saved` is what lineage_save() wrote for a checkpoint of
+ * that format, or empty. The nodes of views that are not kept are marked `is_new`. The lineage
+ * lives in the pipeline's arena. The message has no place. */
+struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved, uint64_t format,
+                             struct error *error);
 
 /* Whether a view that is not kept reads the table. */
 bool lineage_rebuilds_table(const struct lineage *lineage, size_t table);

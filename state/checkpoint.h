@@ -12,7 +12,8 @@
 #include "core/buffer.h"
 #include "state/directory.h"
 
-enum { CHECKPOINT_VERSION = 1 };
+/* Format 1 differs in its lineage: see sql/upgrade.h. */
+enum { CHECKPOINT_VERSION = 2 };
 
 struct checkpoint;
 
@@ -26,6 +27,7 @@ bool checkpoint_open(const char *directory, size_t section_count, struct checkpo
 void checkpoint_close(struct checkpoint *checkpoint);
 
 const char *checkpoint_path(const struct checkpoint *checkpoint);
+uint64_t checkpoint_version(const struct checkpoint *checkpoint);
 
 /* Whether it is the previous one, standing in for a newest that is damaged or missing. */
 bool checkpoint_is_fallback(const struct checkpoint *checkpoint);

@@ -23,6 +23,7 @@ struct section {
 struct checkpoint {
     struct arena arena;
     const char *path;
+    uint64_t version;
     bool is_fallback;
     struct text file; /* mapped */
     struct section *sections;
@@ -65,13 +66,14 @@ static enum condition index_sections(struct checkpoint *checkpoint, size_t count
     if (!text_take_copy(&rest, &file, sizeof file) || file.magic != CHECKPOINT_MAGIC ||
         file.checksum != file_checksum(file))
         return report(DAMAGED, checkpoint, "it does not begin as a checkpoint does", error);
-    if (file.version != CHECKPOINT_VERSION || file.section_count != count) {
+    if (file.version == 0 || file.version > CHECKPOINT_VERSION || file.section_count != count) {
         error_set(error,
                   "%s has format %" PRIu64 ", and this tally reads format %d; run a later release",
                   checkpoint->path, file.version, CHECKPOINT_VERSION);
         return UNUSABLE;
     }
 
+    checkpoint->version = file.version;
     checkpoint->sections = arena_array(&checkpoint->arena, count, sizeof *checkpoint->sections);
     for (size_t i = 0; i < count; i++) {
         struct section_header header;
@@ -140,6 +142,11 @@ void checkpoint_close(struct checkpoint *checkpoint)
 const char *checkpoint_path(const struct checkpoint *checkpoint)
 {
     return checkpoint->path;
+}
+
+uint64_t checkpoint_version(const struct checkpoint *checkpoint)
+{
+    return checkpoint->version;
 }
 
 bool checkpoint_is_fallback(const struct checkpoint *checkpoint)

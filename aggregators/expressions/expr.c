@@ -22,8 +22,7 @@ const struct expr *expr_column(struct arena *arena, size_t column, struct type t
     return expr;
 }
 
-/* What makes a constant the constant that it is. Unlike SQL's `=`, it tells 0.0 from -0.0. */
-static struct text constant_bytes(const struct expr *expr)
+struct text expr_constant_bytes(const struct expr *expr)
 {
     enum storage storage = type_storage(expr->type);
     if (storage == STORAGE_TEXT)
@@ -39,7 +38,7 @@ static struct expr *make_constant(struct arena *arena, struct type type, struct 
     else if (type_storage(type) == STORAGE_TEXT)
         value.text = arena_text(arena, value.text);
     expr->constant = value;
-    expr->hash = hash_combine(expr->hash, hash_text(constant_bytes(expr), value.is_null));
+    expr->hash = hash_combine(expr->hash, hash_text(expr_constant_bytes(expr), value.is_null));
     return expr;
 }
 
@@ -78,7 +77,7 @@ const struct expr *expr_bound_call(struct arena *arena, const char *name, struct
     expr->name = name;
     expr->args = arena_array(arena, arg_count, sizeof(const struct expr *));
     expr->arg_count = arg_count;
-    expr->binding = arena_copy(arena, binding, sizeof *binding);
+    expr->binding = binding;
     expr->can_fail = binding->flags & FUNCTION_CAN_FAIL;
     expr->hash = hash_text(text_of(name), hash_text(binding->detail, expr->hash));
 
@@ -137,7 +136,7 @@ bool expr_equal(const struct expr *a, const struct expr *b)
         return a->column == b->column;
     if (a->kind == EXPR_CONSTANT)
         return a->constant.is_null == b->constant.is_null &&
-               text_equal(constant_bytes(a), constant_bytes(b));
+               text_equal(expr_constant_bytes(a), expr_constant_bytes(b));
 
     if (!expr_is_call(a, b->name) || a->arg_count != b->arg_count ||
         !text_equal(a->binding->detail, b->binding->detail))

@@ -52,6 +52,9 @@ const struct expr *expr_typed_constant(struct arena *arena, struct type type, st
 const struct expr *expr_null(struct arena *arena, struct type type);
 bool expr_is_null(const struct expr *expr);
 
+/* What makes a constant the constant that it is. Unlike SQL's `=`, it tells 0.0 from -0.0. */
+struct text expr_constant_bytes(const struct expr *expr);
+
 /* A constant of type TEXT. Copies the string. */
 const struct expr *expr_text(struct arena *arena, const char *string);
 

@@ -38,6 +38,23 @@ static const struct function *next_named(struct cursor *cursor, struct text name
     return NULL;
 }
 
+struct text function_name(const struct function *function)
+{
+    const char *names = function->names;
+    return take_name(&names);
+}
+
+const struct function *function_find(const char *name, const char *signature)
+{
+    struct cursor cursor = {0};
+    for (const struct function *function; (function = next_function(&cursor));) {
+        if (text_equal(function_name(function), text_of(name)) &&
+            (!signature || strcmp(function->signature, signature) == 0))
+            return function;
+    }
+    return NULL;
+}
+
 struct text expr_nearest_function(const char *name)
 {
     struct text wanted = text_of(name);
@@ -123,42 +140,63 @@ static const struct function *choose_function(struct arena *arena, const char *n
     return chosen;
 }
 
+static bool run_hook(struct bind *bind, const struct expr_context *context, struct recipe recipe,
+                     struct error *error)
+{
+    const struct function *function = recipe.function;
+    size_t bytes = recipe.arg_count * sizeof(const struct expr *);
+    recipe.args = arena_copy(context->arena, recipe.args, bytes);
+    *bind = (struct bind){
+        .context = context,
+        .name = arena_string(context->arena, function_name(function)),
+        .args = arena_copy(context->arena, recipe.args, bytes),
+        .arg_count = recipe.arg_count,
+        .type = recipe.type,
+        .binding = {.vector = function->vector,
+                    .row = function->row,
+                    .flags = function->flags,
+                    .invalid = function->invalid,
+                    .detail = recipe.detail,
+                    .timezone = context->timezone,
+                    .recipe = recipe},
+    };
+    return !function->bind || function->bind(bind, error);
+}
+
+const struct expr *expr_bind(const struct expr_context *context, struct recipe recipe,
+                             struct error *error)
+{
+    struct bind bind;
+    if (!run_hook(&bind, context, recipe, error))
+        return NULL;
+    if (bind.replacement)
+        return expr_cast(context, bind.replacement, bind.replacement->type, false, error);
+    return expr_bound_call(context->arena, bind.name, bind.type, bind.args, bind.arg_count,
+                           arena_copy(context->arena, &bind.binding, sizeof bind.binding));
+}
+
 static const struct expr *bind_function(const struct expr_context *context,
                                         const struct function *function, const struct match *match,
                                         const struct expr *const *args, size_t arg_count,
                                         struct error *error)
 {
-    struct arena *arena = context->arena;
-    const char *names = function->names;
-    struct bind bind = {
-        .context = context,
-        .name = arena_string(arena, take_name(&names)),
-        .args = arena_array(arena, arg_count, sizeof(const struct expr *)),
-        .arg_count = arg_count,
-        .type = match->result,
-        .binding = {.vector = function->vector,
-                    .row = function->row,
-                    .flags = function->flags,
-                    .invalid = function->invalid,
-                    .timezone = context->timezone},
-    };
-
+    const struct expr **cast = arena_array(context->arena, arg_count, sizeof(const struct expr *));
     bool is_null = false;
     for (size_t i = 0; i < arg_count; i++) {
-        bind.args[i] = args[i]; /* a literal stays one, for the hook to adapt */
+        cast[i] = args[i]; /* a literal stays one, for the hook to adapt */
         if (!type_equal(args[i]->type, match->types[i]) &&
-            !(bind.args[i] = coercion_apply(context, args[i], match->types[i], error)))
+            !(cast[i] = coercion_apply(context, args[i], match->types[i], error)))
             return NULL;
-        is_null |= expr_is_null(bind.args[i]) && !(function->flags & FUNCTION_SEES_MISSING);
+        is_null |= expr_is_null(cast[i]) && !(function->flags & FUNCTION_SEES_MISSING);
     }
 
-    if (function->bind && (!is_null || match->result_is_open) && !function->bind(&bind, error))
+    struct recipe recipe = {function, cast, arg_count, .type = match->result};
+    if (!is_null)
+        return expr_bind(context, recipe, error);
+    struct bind bind = {.type = match->result};
+    if (match->result_is_open && !run_hook(&bind, context, recipe, error))
         return NULL;
-    if (is_null)
-        return expr_null(arena, bind.replacement ? bind.replacement->type : bind.type);
-    if (bind.replacement)
-        return expr_cast(context, bind.replacement, bind.replacement->type, false, error);
-    return expr_bound_call(arena, bind.name, bind.type, bind.args, bind.arg_count, &bind.binding);
+    return expr_null(context->arena, bind.replacement ? bind.replacement->type : bind.type);
 }
 
 const struct expr *expr_call_of_any_size(const struct expr_context *context, const char *name,
@@ -183,6 +221,13 @@ bool bind_require_constant(const struct bind *bind, size_t index, const char *wh
 {
     return bind->args[index]->kind == EXPR_CONSTANT ||
            error_set(error, "the %s of %s must be a constant", what, bind->name);
+}
+
+bool bind_unprefixed(struct bind *bind, struct error *error)
+{
+    (void)error;
+    bind->name++;
+    return true;
 }
 
 bool bind_rewrite(struct bind *bind, const char *name, const struct expr *const *args,

@@ -19,7 +19,10 @@
  *     DECAYED                 as a result, the type of the DECAYED argument
  *     X?  X...                an optional parameter; a last one that repeats, once or more
  *
- * A result of NUMBER, INTEGRAL or ANY is the first argument's type unless the hook sets another. */
+ * A result of NUMBER, INTEGRAL or ANY is the first argument's type unless the hook sets another.
+ *
+ * A stored plan names an entry by its first name and its signature. So a released entry stays, and
+ * its hook goes on making calls of the same shape. To change one, add a new entry ahead of it. */
 #ifndef AGGREGATORS_EXPRESSIONS_FUNCTION_H
 #define AGGREGATORS_EXPRESSIONS_FUNCTION_H
 
@@ -64,6 +67,16 @@ enum {
     FUNCTION_STAYS_A_CALL = 8,  /* not folded, even on constants */
 };
 
+/* What a binding was made from: enough to make it again in another process. The arguments are
+ * those of that moment, which the planner may since have replaced. */
+struct recipe {
+    const struct function *function;
+    const struct expr *const *args; /* cast as the signature says */
+    size_t arg_count;
+    struct type type;
+    struct text detail; /* lives in the arena; only the planner's own calls begin with any */
+};
+
 /* How one call runs. Calls with the same name, type, arguments and `detail` count as equal, so
  * the rest must follow from those. With neither kernel, the result is the first argument's vector
  * as it stands. */
@@ -77,10 +90,11 @@ struct binding {
     struct text detail;
     size_t unread_args; /* trailing constants that only the hook reads; kernels do not get them */
     const struct timezone *timezone;
+    struct recipe recipe;
 };
 
-/* A call while it is bound. All but `replacement` start as the table entry and the signature give
- * them, with the arguments already cast, and the hook may change any. */
+/* A call while it is bound. All but `replacement` start as the recipe gives them, and the hook may
+ * change any. */
 struct bind {
     const struct expr_context *context;
     const char *name;
@@ -117,12 +131,25 @@ bool bind_cast(struct bind *bind, size_t index, struct type type, struct error *
 /* Casts all the arguments to their common type, and makes that the result's. */
 bool bind_unify(struct bind *bind, struct error *error);
 
+/* A hook for the planner's own function whose calls go by its name without the `$`. */
+bool bind_unprefixed(struct bind *bind, struct error *error);
+
 /* Replaces the call by a call of another function. */
 bool bind_rewrite(struct bind *bind, const char *name, const struct expr *const *args,
                   size_t arg_count, struct error *error);
 
-/* Makes a call without looking anything up, and folds it if its arguments are constants. `name`
- * must outlive it. Copies `args` and `binding`. */
+/* The entry with this first name, and with this signature unless that is NULL. Or NULL. */
+const struct function *function_find(const char *name, const char *signature);
+
+/* An entry's first name. */
+struct text function_name(const struct function *function);
+
+/* Makes a call of one entry, with no overloads to choose from and no limit on its size. Folds it if
+ * its arguments are constants. Copies the array of arguments. */
+const struct expr *expr_bind(const struct expr_context *context, struct recipe recipe,
+                             struct error *error);
+
+/* The last step of that. `name` and `binding` must outlive the call. */
 const struct expr *expr_bound_call(struct arena *arena, const char *name, struct type type,
                                    const struct expr *const *args, size_t arg_count,
                                    const struct binding *binding);

@@ -3,6 +3,7 @@
 #include "aggregators/expressions/coercion.h"
 #include "aggregators/expressions/exact.h"
 #include "aggregators/functions/convert.h"
+#include "aggregators/functions/tables.h"
 #include "core/calendar.h"
 #include "core/cpu.h"
 
@@ -127,31 +128,44 @@ static bool refuse_cast(struct type from, struct type to, struct error *error)
                      advice);
 }
 
+static bool bind_conversion(struct bind *bind, struct error *error)
+{
+    struct type from = bind->args[0]->type;
+    enum conversion conversion = convert_check(from, bind->type);
+    if (conversion == CONVERSION_UNDEFINED)
+        return refuse_cast(from, bind->type, error);
+
+    struct binding chosen;
+    bool or_null = conversion != CONVERSION_SAFE && strcmp(bind->name, "$try_cast") == 0;
+    if (or_null)
+        chosen = (struct binding){.row = convert_row_or_null};
+    else if (conversion == CONVERSION_SAFE)
+        chosen = bind_safe_cast(from, bind->type);
+    else
+        chosen = bind_risky_cast(bind->context->arena, from, bind->type);
+    chosen.timezone = bind->binding.timezone;
+    chosen.recipe = bind->binding.recipe;
+    bind->binding = chosen;
+    bind->name = or_null ? "try_cast" : "cast";
+    return true;
+}
+
+enum { CAST, TRY_CAST };
+
+const struct function cast_functions[] = {
+    [CAST] = {"$cast", "ANY -> ANY", .bind = bind_conversion},
+    [TRY_CAST] = {"$try_cast", "ANY -> ANY", .bind = bind_conversion},
+    {0},
+};
+
 const struct expr *expr_cast(const struct expr_context *context, const struct expr *expr,
                              struct type type, bool or_null, struct error *error)
 {
-    struct arena *arena = context->arena;
     if (type_equal(expr->type, type))
-        return expr->is_literal ? expr_typed_constant(arena, type, expr->constant) : expr;
+        return expr->is_literal ? expr_typed_constant(context->arena, type, expr->constant) : expr;
     if (expr->type.id == TYPE_NULL)
-        return expr_null(arena, type);
-
-    const char *name = "cast";
-    struct binding binding;
-    enum conversion conversion = convert_check(expr->type, type);
-    if (conversion == CONVERSION_UNDEFINED) {
-        refuse_cast(expr->type, type, error);
-        return NULL;
-    }
-    if (conversion == CONVERSION_SAFE) {
-        binding = bind_safe_cast(expr->type, type);
-    } else if (or_null) {
-        name = "try_cast";
-        binding = (struct binding){.row = convert_row_or_null};
-    } else {
-        binding = bind_risky_cast(arena, expr->type, type);
-    }
-    binding.timezone = context->timezone;
-    expr = expr_bound_call(arena, name, type, &expr, 1, &binding);
-    return expr_check_limits(expr, error) ? expr : NULL;
+        return expr_null(context->arena, type);
+    struct recipe recipe = {&cast_functions[or_null ? TRY_CAST : CAST], &expr, 1, .type = type};
+    expr = expr_bind(context, recipe, error);
+    return expr && expr_check_limits(expr, error) ? expr : NULL;
 }

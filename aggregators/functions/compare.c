@@ -157,10 +157,11 @@ static bool make_comparable(struct bind *bind, enum coercion_purpose purpose, st
 {
     if (!coercion_unify(bind->context, purpose, bind->args, bind->arg_count, error))
         return false;
-    const struct binding measure = {.row = measure_interval};
-    for (size_t i = 0; i < bind->arg_count && bind->args[i]->type.id == TYPE_INTERVAL; i++)
-        bind->args[i] = expr_bound_call(bind->context->arena, "microseconds_in",
-                                        type_of(TYPE_HUGEINT), &bind->args[i], 1, &measure);
+    for (size_t i = 0; i < bind->arg_count && bind->args[i]->type.id == TYPE_INTERVAL; i++) {
+        struct recipe measure = {function_find("$microseconds_in", NULL), &bind->args[i], 1,
+                                 .type = type_of(TYPE_HUGEINT)};
+        bind->args[i] = expr_bind(bind->context, measure, error);
+    }
     return true;
 }
 
@@ -248,5 +249,6 @@ const struct function compare_functions[] = {
      .bind = bind_equality, .flags = FUNCTION_SEES_MISSING},
     {"in", "ANY, ANY... -> BOOLEAN", .vector = in_constants, .bind = bind_in,
      .flags = FUNCTION_SEES_MISSING},
+    {"$microseconds_in", "INTERVAL -> HUGEINT", .row = measure_interval, .bind = bind_unprefixed},
     {0},
 };

@@ -32,6 +32,8 @@
     TABLE(date_text_functions) \
     TABLE(json_read_functions) \
     TABLE(json_build_functions) \
+    TABLE(cast_functions) \
+    TABLE(pack_functions) \
     /* end */
 /* clang-format on */
 

@@ -320,11 +320,11 @@ static bool adopt(const struct opening *opening, struct error *error)
     struct text in = opening->record;
     uint64_t version, founded, has_checkpoints, settings;
     struct manifest manifest;
-    if (!wire_get_word(&in, &version) || version != CHARTER_VERSION ||
+    if (!wire_get_word(&in, &version) || version > CHARTER_VERSION ||
         !wire_get_word(&in, &founded) || !wire_get_word(&in, &has_checkpoints) ||
         !wire_get_word(&in, &settings) || !manifest_read(in, &manifest) ||
         !positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
-        !(charter->lineage = lineage_plan(pipeline, manifest.lineage)))
+        !(charter->lineage = lineage_plan(pipeline, manifest.lineage, version, error)))
         return error_set(error, "topic %s was written by another release of tally, or not by tally",
                          charter->charter_topic);
     charter->identity = arena_printf(&pipeline->arena, "cluster-%" PRIu64, founded);

@@ -47,7 +47,7 @@ static void prepare(void)
     struct error error = {""};
     everything = pipeline_load("tests/checkpoints/everything.sql", NULL, &error);
     require(everything, error.message);
-    lineage_plan(everything, (struct text){0});
+    lineage_plan(everything, (struct text){0}, CHECKPOINT_VERSION, &error);
     samples[0] = rig_create(&everything->plan);
     samples[1] = rig_create(&everything->plan);
     engine_save_shard(samples[0].engine, 0, &empty_shard);
@@ -97,11 +97,11 @@ static void load_container(struct text input)
     buffer_free(&section);
 }
 
-static void load_lineage(struct text input)
+static void load_lineage(struct text input, uint64_t format)
 {
     struct error error;
     struct pipeline *pipeline = pipeline_parse(text_of(NEW_SQL), "new.sql", NULL, &error);
-    struct lineage *lineage = lineage_plan(pipeline, input);
+    struct lineage *lineage = lineage_plan(pipeline, input, format, &error);
     if (lineage) {
         struct buffer saved = {0};
         lineage_save(lineage, &saved);
@@ -147,7 +147,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (part == CONTAINER) {
         load_container(input);
     } else if (part == LINEAGE) {
-        load_lineage(input);
+        load_lineage(input, 1);
+        load_lineage(input, CHECKPOINT_VERSION);
     } else if (part == POSITIONS) {
         struct arena arena = {0};
         positions_read(input, &arena, &(struct positions){0}, &(struct error){""});
@@ -180,7 +181,7 @@ static void sample_lineage(struct buffer *out)
 {
     struct error error;
     struct pipeline *pipeline = pipeline_parse(text_of(OLD_SQL), "old.sql", NULL, &error);
-    lineage_save(lineage_plan(pipeline, (struct text){0}), out);
+    lineage_save(lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error), out);
     pipeline_destroy(pipeline);
 }
 

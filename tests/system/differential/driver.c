@@ -24,9 +24,11 @@
 #include "core/format.h"
 #include "core/log.h"
 #include "ingest/records/record.h"
+#include "sql/lineage.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/pipeline.h"
 #include "state/bag.h"
+#include "state/checkpoint.h"
 
 struct driver {
     const struct schema *schema;
@@ -242,7 +244,10 @@ int main(int argc, char **argv)
         log_fatal("%s", error.message);
     for (size_t i = 0; i < pipeline->schema.table_count && i + 3 < (size_t)argc; i++)
         pipeline->schema.tables[i].turn = (size_t)take_number(&argv[i + 3]);
-    pipeline_optimise(pipeline, NULL);
+    if (argc > 3)
+        pipeline_optimise(pipeline, NULL); /* as `run` does */
+    else if (!lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error))
+        log_fatal("%s", error.message);
 
     const struct schema *schema = &pipeline->schema;
     struct arena *arena = &pipeline->arena;
