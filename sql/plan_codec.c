@@ -167,8 +167,9 @@ static struct node *find_scan(const struct decoder *decoder, struct text name)
     struct arena *arena = decoder->context.arena;
     const struct schema *schema = decoder->schema;
     size_t table = name.length ? schema_find_table(schema, arena_string(arena, name)) : WALL_CLOCK;
-    return table == schema->table_count ? node_create(arena, (struct node){NODE_UNION}, NULL, 0)
-                                        : scan_of(arena, schema, table).source;
+    return table == schema->table_count
+               ? node_create(arena, (struct node){.kind = NODE_UNION}, NULL, 0)
+               : scan_of(arena, schema, table).source;
 }
 
 static bool get_scan(struct decoder *decoder, struct relation *output)

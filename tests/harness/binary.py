@@ -114,7 +114,14 @@ class Tally:
         """Every published view's rows, from `tally run`."""
         out = Path(tempfile.mkdtemp(dir=self.directory))
         self("run", pipeline, *arguments, "--format", "json", "--out", out)
+        self._check_plan_can_be_stored(pipeline)
         return read_views(out)
+
+    def _check_plan_can_be_stored(self, pipeline: Path) -> None:
+        """With --state, `check` shows the plan as read back from its stored form."""
+        planned = self("check", pipeline, "--explain").stdout
+        stored = self("check", pipeline, "--explain", "--state", "no-state").stdout
+        assert stored.startswith(planned)
 
     def write(self, name: str, text: str) -> Path:
         path = self.directory / name

@@ -248,6 +248,8 @@ int main(int argc, char **argv)
         pipeline_optimise(pipeline, NULL); /* as `run` does */
     else if (!lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error))
         log_fatal("%s", error.message);
+    for (size_t id = 0; id < pipeline->plan.node_count; id++)
+        pipeline->plan.nodes[id]->is_new = false; /* so that a restart loads it */
 
     const struct schema *schema = &pipeline->schema;
     struct arena *arena = &pipeline->arena;
