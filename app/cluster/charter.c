@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "app/cluster/charter_record.h"
 #include "app/cluster/settings.h"
 #include "app/rebuild.h"
 #include "core/clock.h"
@@ -14,25 +15,20 @@
 
 static_assert((int)CLUSTER_SHARDS == (int)SHARD_COUNT, "a partition for each shard");
 
-/* The version covers the messages and the shards' images too. */
-enum { CHARTER_VERSION = CHECKPOINT_VERSION, CREATION_SECONDS = 60 };
+enum { CREATION_SECONDS = 60 };
 
 static const double WAIT_SECONDS = 0.1;
 
-#define SEGMENT_BYTES "16777216"
+/* Longer than Kafka takes to notice that an instance was killed. */
+static const double UPGRADE_SECONDS = 20, UPGRADE_POLL_SECONDS = 0.5;
 
-/* Uploading a large state may take this long, which is the most that brokers allow by default. */
-static const struct kafka_property FOUNDER_TUNINGS[] = {
-    {"transaction.timeout.ms", "900000"},
-    {"compression.codec", "lz4"},
-    {NULL, NULL},
-};
+#define SEGMENT_BYTES "16777216"
 
 struct opening {
     struct charter *charter;
     struct pipeline *pipeline;
     const struct cluster_options *options;
-    struct text record; /* empty while there is none */
+    struct charter_record record;
 };
 
 /* What the first instance brings. */
@@ -43,7 +39,7 @@ struct founding {
     struct driver *driver; /* holds the directory's state, if there is any */
     struct relay *relay;
     struct buffer publisher; /* what publisher_save() would give */
-    struct buffer record;
+    struct charter_record record;
 };
 
 void shard_image_write(struct buffer *out, const struct relay *relay, size_t shard,
@@ -85,23 +81,19 @@ static bool create_topics(const struct opening *opening, struct error *error)
     return ok;
 }
 
-static bool keep_record(void *context, const rd_kafka_message_t *message)
-{
-    struct opening *opening = context;
-    opening->record = arena_text(&opening->pipeline->arena, kafka_value(message));
-    return false;
-}
-
 static bool look_for_record(struct opening *opening, struct error *error)
 {
-    struct topic_scan scan = {
-        .topic = opening->charter->charter_topic,
-        .starts = &(int64_t){RD_KAFKA_OFFSET_BEGINNING},
-        .partition_count = 1,
-        .visit = keep_record,
-        .context = opening,
-    };
-    return topic_scan(&opening->options->source.kafka, scan, error);
+    return charter_record_fetch(&opening->options->source.kafka, opening->charter->charter_topic,
+                                &opening->pipeline->arena, &opening->record, error);
+}
+
+static struct text saved_lineage(struct arena *arena, const struct lineage *lineage)
+{
+    struct buffer bytes = {0};
+    lineage_save(lineage, &bytes);
+    struct text text = arena_text(arena, buffer_text(&bytes));
+    buffer_free(&bytes);
+    return text;
 }
 
 /* The directory's list of forgotten users can be newer than its checkpoint, or there without one.
@@ -154,20 +146,21 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
     struct consumer *consumer = consumer_open(&founding->draft->schema, &source, error);
     if (!consumer)
         return false;
-    struct buffer lineage = {0}, positions = {0};
-    lineage_save(restoration->lineage, &lineage);
+    struct buffer positions = {0};
     consumer_save(consumer, &positions);
     consumer_close(consumer);
 
-    wire_put_word(&founding->record, CHARTER_VERSION);
-    wire_put_word(&founding->record, (uint64_t)clock_utc_micros());
-    wire_put_word(&founding->record, founding->relay != NULL);
-    wire_put_word(&founding->record, settings_digest(&founding->draft->schema));
-    manifest_write(&founding->record, (struct manifest){.pipeline_name = text_of(name),
-                                                        .mask_witness = restoration->mask_witness,
-                                                        .lineage = buffer_text(&lineage),
-                                                        .positions = buffer_text(&positions)});
-    buffer_free(&lineage);
+    struct arena *arena = &opening->pipeline->arena;
+    founding->record = (struct charter_record){
+        .version = CHECKPOINT_VERSION,
+        .founded_micros = clock_utc_micros(),
+        .has_checkpoints = founding->relay != NULL,
+        .settings = settings_digest(&founding->draft->schema),
+        .manifest = {.pipeline_name = text_of(name),
+                     .mask_witness = arena_text(arena, restoration->mask_witness),
+                     .lineage = saved_lineage(arena, restoration->lineage),
+                     .positions = arena_text(arena, buffer_text(&positions))},
+    };
     buffer_free(&positions);
     return true;
 }
@@ -201,27 +194,22 @@ static bool upload(const struct founding *founding, const struct charter *charte
         ok = mail_send(producer, charter->state_topic, 0, shard, buffer_text(&image), error);
         buffer_free(&image);
     }
-    struct outgoing_record record = {.topic = charter->charter_topic,
-                                     .value = buffer_text(&founding->record)};
-    return ok && producer_send(producer, &record, error) && producer_commit(producer, error);
+    return ok && charter_record_commit(producer, charter->charter_topic, &founding->record, error);
 }
 
-/* All founders share a transactional id, so of those that find no record only the last to begin
- * can commit one. */
 static bool try_to_found(const struct founding *founding, struct opening *opening,
                          struct error *error)
 {
-    struct kafka_settings settings = opening->options->source.kafka;
-    settings.tunings = FOUNDER_TUNINGS;
-    struct producer *producer = producer_open(&settings, opening->charter->charter_topic, error);
-    bool ok = producer && look_for_record(opening, error);
-    if (ok && opening->record.length == 0 &&
-        (ok = upload(founding, opening->charter, producer, error))) {
-        opening->record = arena_text(&opening->pipeline->arena, buffer_text(&founding->record));
+    struct producer *writer = charter_record_open_writer(&opening->options->source.kafka,
+                                                         opening->charter->charter_topic, error);
+    bool ok = writer && look_for_record(opening, error);
+    if (ok && !opening->record.version &&
+        (ok = upload(founding, opening->charter, writer, error))) {
+        opening->record = founding->record;
         log_info("founded the cluster%s%s", founding->relay ? " on the state in " : "",
                  founding->relay ? opening->options->state : "");
     }
-    producer_close(producer);
+    producer_close(writer);
     return ok;
 }
 
@@ -235,7 +223,6 @@ static bool found(struct opening *opening, struct error *error)
     state_directory_close(&founding.directory);
     pipeline_destroy(founding.draft);
     buffer_free(&founding.publisher);
-    buffer_free(&founding.record);
     return ok;
 }
 
@@ -244,7 +231,7 @@ static bool await_founding(struct opening *opening, struct membership *membershi
                            struct error *error)
 {
     bool ok = true;
-    while (ok && opening->record.length == 0) {
+    while (ok && !opening->record.version) {
         if (stop_requested())
             return error_set(error, "stopped before the cluster was founded");
         membership_poll(membership, WAIT_SECONDS);
@@ -317,22 +304,17 @@ static bool adopt(const struct opening *opening, struct error *error)
 {
     struct charter *charter = opening->charter;
     struct pipeline *pipeline = opening->pipeline;
-    struct text in = opening->record;
-    uint64_t version, founded, has_checkpoints, settings;
-    struct manifest manifest;
-    if (!wire_get_word(&in, &version) || version > CHARTER_VERSION ||
-        !wire_get_word(&in, &founded) || !wire_get_word(&in, &has_checkpoints) ||
-        !wire_get_word(&in, &settings) || !manifest_read(in, &manifest) ||
-        !positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
-        !(charter->lineage = lineage_plan(pipeline, manifest.lineage, version, error)))
-        return error_set(error, "topic %s was written by another release of tally, or not by tally",
-                         charter->charter_topic);
-    charter->identity = arena_printf(&pipeline->arena, "cluster-%" PRIu64, founded);
-    charter->origin.has_checkpoints = has_checkpoints;
+    const struct charter_record *record = &opening->record;
+    struct manifest manifest = record->manifest;
+    if (!positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
+        !(charter->lineage = lineage_plan(pipeline, manifest.lineage, record->version, error)))
+        return error_prefix(error, "cannot load the plan in topic %s: ", charter->charter_topic);
+    charter->identity = arena_printf(&pipeline->arena, "cluster-%" PRId64, record->founded_micros);
+    charter->origin.has_checkpoints = record->has_checkpoints;
 
     if (!check_views(charter->lineage, error) ||
         !check_tables(&pipeline->schema, charter->origin.input, error) ||
-        !check_settings(&pipeline->schema, settings, error))
+        !check_settings(&pipeline->schema, record->settings, error))
         return refuse(&pipeline->schema, error);
     if (!text_equal(manifest.mask_witness, mask_witness_of(pipeline)))
         return error_set(error,
@@ -367,6 +349,59 @@ static bool check_offsets(const struct opening *opening, struct error *error)
                             charter->origin.exchange_topic));
 }
 
+static bool try_to_upgrade(struct opening *opening, struct kafka_client *client,
+                           struct error *error)
+{
+    const struct charter *charter = opening->charter;
+    size_t member_count;
+    if (!membership_count(client, charter->group, &member_count, error))
+        return false;
+    if (member_count > 0)
+        return error_set(error,
+                         "the cluster \"%s\" still runs on an earlier release of tally; stop all "
+                         "of its instances before you start one of this release",
+                         opening->pipeline->schema.name);
+
+    struct producer *writer =
+        charter_record_open_writer(&opening->options->source.kafka, charter->charter_topic, error);
+    bool ok = writer && look_for_record(opening, error);
+    if (ok && opening->record.version < CHECKPOINT_VERSION) {
+        struct charter_record record = opening->record;
+        record.settings = settings_digest(&opening->pipeline->schema);
+        record.manifest.lineage = saved_lineage(&opening->pipeline->arena, charter->lineage);
+        if ((ok = charter_record_commit(writer, charter->charter_topic, &record, error)))
+            log_info("upgraded the cluster to format %d", CHECKPOINT_VERSION);
+    }
+    producer_close(writer);
+    return ok;
+}
+
+/* Two releases would run different operators on one state, so the cluster changes over at rest. An
+ * attempt also fails when another instance makes its own. */
+static bool upgrade(struct opening *opening, struct error *error)
+{
+    if (opening->record.version == CHECKPOINT_VERSION && !opening->record.has_predecessor)
+        return true;
+    struct kafka_client *client = kafka_connect(&opening->options->source.kafka, RD_KAFKA_PRODUCER,
+                                                &(struct kafka_property){0}, error);
+    double deadline = clock_seconds() + UPGRADE_SECONDS;
+    bool ok = client, has_waited = false;
+    while (ok && opening->record.version < CHECKPOINT_VERSION) {
+        if (!try_to_upgrade(opening, client, error)) {
+            if (!has_waited)
+                log_info("waiting to upgrade: %s", error->message);
+            has_waited = true;
+            ok = clock_seconds() < deadline && !stop_requested();
+            clock_sleep(UPGRADE_POLL_SECONDS);
+        }
+        ok = ok && look_for_record(opening, error);
+    }
+    ok =
+        ok && charter_record_trim(client, opening->charter->charter_topic, &opening->record, error);
+    kafka_disconnect(client);
+    return ok;
+}
+
 bool charter_open(struct charter *charter, struct membership *membership, struct pipeline *pipeline,
                   const struct cluster_options *options, struct error *error)
 {
@@ -381,9 +416,9 @@ bool charter_open(struct charter *charter, struct membership *membership, struct
     struct opening opening = {.charter = charter, .pipeline = pipeline, .options = options};
     if (!create_topics(&opening, error) || !look_for_record(&opening, error))
         return false;
-    if (opening.record.length == 0)
+    if (!opening.record.version)
         return join(&opening, membership, error) && await_founding(&opening, membership, error) &&
-               adopt(&opening, error);
-    return adopt(&opening, error) && check_offsets(&opening, error) &&
+               adopt(&opening, error) && upgrade(&opening, error);
+    return adopt(&opening, error) && check_offsets(&opening, error) && upgrade(&opening, error) &&
            join(&opening, membership, error);
 }

@@ -1,7 +1,7 @@
 /* What makes a cluster one: its topics, and the record that its first instance writes.
  *
- * That record is the manifest of a checkpoint, perhaps of an empty one. Every instance plans from
- * its lineage, so all have the same operators, and shards start from its positions. */
+ * Every instance runs the plan in that record, so all have the same operators, and shards start
+ * from its positions. */
 #ifndef APP_CLUSTER_CHARTER_H
 #define APP_CLUSTER_CHARTER_H
 

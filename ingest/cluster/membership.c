@@ -108,3 +108,25 @@ void membership_leave(struct membership *membership)
     rd_kafka_queue_destroy(membership->events);
     kafka_disconnect(membership->client);
 }
+
+bool membership_count(struct kafka_client *client, const char *group, size_t *count,
+                      struct error *error)
+{
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(kafka_handle(client));
+    rd_kafka_DescribeConsumerGroups(kafka_handle(client), &group, 1, NULL, queue);
+    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    *count = 0;
+    if (!code) {
+        size_t one;
+        const rd_kafka_ConsumerGroupDescription_t *description =
+            *rd_kafka_DescribeConsumerGroups_result_groups(
+                rd_kafka_event_DescribeConsumerGroups_result(event), &one);
+        code = rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(description));
+        *count = rd_kafka_ConsumerGroupDescription_member_count(description);
+    }
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(queue);
+    return !code || code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ||
+           kafka_fail(client, code, error, "describe group %s", group);
+}

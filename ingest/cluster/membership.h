@@ -30,4 +30,8 @@ void membership_let_go(struct membership *membership);
 /* Tells the group, so that it need not wait for a time-out. Accepts a zeroed membership. */
 void membership_leave(struct membership *membership);
 
+/* Asks how many members a group has, without joining it. */
+bool membership_count(struct kafka_client *client, const char *group, size_t *count,
+                      struct error *error);
+
 #endif

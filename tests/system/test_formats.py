@@ -5,11 +5,13 @@ import shutil
 from collections import Counter
 
 import pytest
+from confluent_kafka import Consumer
 
 from checkpoints.example import Example
 from checkpoints.operators import Operators
 from checkpoints.stored import restore_kafka, restore_redis
 from harness import ROOT
+from harness.binary import wait_until
 from harness.cluster import Cluster
 from harness.everything import Everything
 from harness.examples import EXAMPLES
@@ -17,6 +19,7 @@ from harness.services import Kafka
 from harness.topics import Topics
 
 FORMATS = sorted(ROOT.glob("tests/checkpoints/format-*"))
+CURRENT_FORMAT = 2
 each_format = pytest.mark.parametrize("format_", FORMATS, ids=lambda path: path.name)
 
 
@@ -71,20 +74,46 @@ def test_a_checkpoint_carries_on(tally, kafka, private_redis, topics, format_, k
         client.flushall()
 
 
+def join_group(kafka, group):
+    member = Consumer(
+        {"bootstrap.servers": kafka.address, "group.id": group, "enable.auto.commit": False}
+    )
+    member.subscribe([f"{group}-cluster"])
+
+    def is_assigned():
+        member.poll(0.05)
+        return member.assignment()
+
+    wait_until(is_assigned)
+    return member
+
+
 @each_format
 def test_a_cluster_carries_on(tally, kafka, private_redis, topics, format_):
-    """A cluster cannot rebuild a view: it refuses a pipeline that differs."""
+    """A cluster cannot rebuild a view: it refuses a pipeline that differs. It changes format once,
+    and only when its old instances have gone."""
     fixture, client = format_ / "cluster", private_redis.client()
     source = source_of(fixture, topics, tally.directory)
     restore_kafka(fixture, topics)
     restore_redis(fixture, client)
     cluster = Cluster(tally, client, source.pipeline, "--interval", "100ms", "--exit-at-end")
-    for instance_count in [1, 2]:
+    group = f"tally-{source.pipeline.stem}"
+
+    def formats():
+        return [message.value()[0] for message in topics.read(f"{group}-cluster")]
+
+    for instance_count in [2, 1]:
         source.delete_records()
         source.send_stage()
-        for _ in range(instance_count):
-            cluster.add()
+        old_instance = join_group(kafka, group) if formats() != [CURRENT_FORMAT] else None
+        instances = [cluster.add() for _ in range(instance_count)]
+        if old_instance:
+            for instance in instances:
+                instance.wait_until(lambda i=instance: "runs on an earlier release" in i.log)
+            assert formats() == [int(format_.name.removeprefix("format-"))]
+            old_instance.close()
         cluster.wait()
+        assert formats() == [CURRENT_FORMAT]
         source.check(tally, client)
         client.flushall()
 
