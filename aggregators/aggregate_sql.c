@@ -299,8 +299,7 @@ static const struct expr *bind_quantile(const struct job *job)
 
     const struct expr *argument = call->args[0];
     struct type type = argument->type;
-    bool is_measure = type_is_number(type) || type.id == TYPE_DATE || type.id == TYPE_TIME ||
-                      type.id == TYPE_TIMESTAMP;
+    bool is_measure = type_is_number(type) || type_is_dated(type) || type.id == TYPE_TIME;
     bool is_discrete = job->variant == DISCRETE ||
                        (job->variant == MEDIAN && !is_measure && type.id != TYPE_INTERVAL);
     if (!is_measure && !is_discrete)

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/calendar.h"
 #include "core/format_number.h"
+#include "core/instant.h"
 #include "core/ordered.h"
 #include "core/scan.h"
 
@@ -57,6 +57,19 @@ static void format_timestamp(struct buffer *out, int64_t timestamp, bool is_iso)
     format_date(out, timestamp_days(timestamp), is_iso);
     buffer_append_byte(out, is_iso ? 'T' : ' ');
     format_time(out, (uint64_t)timestamp_time(timestamp));
+}
+
+/* SQL leaves out minutes that are 0, and RFC 3339 does not. */
+static void format_instant(struct buffer *out, const struct timezone *zone, int64_t utc,
+                           bool is_iso)
+{
+    int64_t offset = instant_offset(zone, utc), seconds = llabs(offset) / MICROS_PER_SECOND;
+    format_timestamp(out, utc + offset, is_iso);
+    format_field(out, offset < 0 ? '-' : '+', seconds / 3600);
+    if (is_iso || seconds % 3600 != 0)
+        format_field(out, ':', seconds / 60 % 60);
+    if (seconds % 60 != 0)
+        format_field(out, ':', seconds % 60);
 }
 
 static void format_count(struct buffer *out, int64_t count, const char *unit)
@@ -198,6 +211,9 @@ void format_text(struct buffer *out, struct type type, struct value value)
     case TYPE_TIMESTAMP:
         format_timestamp(out, value.integer, false);
         break;
+    case TYPE_TIMESTAMPTZ:
+        format_instant(out, type.zone, value.integer, false);
+        break;
     case TYPE_INTERVAL:
         format_interval(out, interval_unpack(value.wide));
         break;
@@ -274,6 +290,8 @@ static void format_json_time(struct buffer *out, struct type type, struct value 
         format_date(out, value.integer, true);
     else if (type.id == TYPE_TIMESTAMP)
         format_timestamp(out, value.integer, true);
+    else if (type.id == TYPE_TIMESTAMPTZ)
+        format_instant(out, type.zone, value.integer, true);
     else
         format_text(out, type, value);
     buffer_append_byte(out, '"');

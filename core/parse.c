@@ -246,7 +246,8 @@ enum parse_result parse_value(struct text text, struct type type, const struct t
     case TYPE_TIME:
         return parse_time(text, &out->integer);
     case TYPE_TIMESTAMP:
-        return parse_timestamp(text, zone, &out->integer);
+    case TYPE_TIMESTAMPTZ:
+        return parse_timestamp(text, type.id, zone, &out->integer);
     case TYPE_INTERVAL:
         return parse_interval(text, &out->wide);
     default:

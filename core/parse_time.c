@@ -1,6 +1,6 @@
 #include "core/parse_time.h"
 
-#include "core/calendar.h"
+#include "core/instant.h"
 #include "core/scan.h"
 #include "core/time_unit.h"
 
@@ -136,16 +136,44 @@ enum parse_result parse_time(struct text text, int64_t *out)
     return result;
 }
 
-enum parse_result parse_timestamp(struct text text, const struct timezone *zone, int64_t *out)
+/* A reading and then the name of its zone: 2024-07-01 09:00 Asia/Tokyo. */
+static enum parse_result parse_in_named_zone(struct text text, int64_t *out)
+{
+    text = text_trim(text);
+    const char *space = text.length > 0 ? memrchr(text.bytes, ' ', text.length) : NULL;
+    if (!space || !is_letter(space[1]) || memchr(text.bytes, '\0', text.length))
+        return PARSE_INVALID;
+    struct moment moment;
+    enum parse_result result = read_moment(scan_take(&text, (size_t)(space - text.bytes)), &moment);
+    if (result != PARSE_OK || moment.has_offset)
+        return PARSE_INVALID;
+    if (!timestamp_make(moment.days, moment.micros, out))
+        return PARSE_OUT_OF_RANGE;
+
+    struct arena arena = {0};
+    struct error unused;
+    const struct timezone *zone =
+        timezone_open(&arena, arena_string(&arena, text_trim(text)), &unused);
+    *out = timezone_to_utc(zone, *out);
+    arena_free(&arena);
+    return zone ? PARSE_OK : PARSE_INVALID;
+}
+
+enum parse_result parse_timestamp(struct text text, enum type_id type, const struct timezone *zone,
+                                  int64_t *out)
 {
     struct moment moment;
     enum parse_result result = read_moment(text, &moment);
+    if (result == PARSE_INVALID && type == TYPE_TIMESTAMPTZ)
+        return parse_in_named_zone(text, out);
     if (result != PARSE_OK)
         return result;
     if (!timestamp_make(moment.days, moment.micros - moment.offset, out))
         return PARSE_OUT_OF_RANGE;
-    if (moment.has_offset)
-        *out = timezone_to_local(zone, *out);
+    bool is_instant = moment.has_offset || (type == TYPE_TIMESTAMPTZ &&
+                                            text_equal_nocase(text_trim(text), text_of("epoch")));
+    *out = is_instant ? timestamp_from_instant(type, zone, *out)
+                      : timestamp_from_reading(type, zone, *out);
     return PARSE_OK;
 }
 

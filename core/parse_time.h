@@ -6,7 +6,8 @@
 
 enum parse_result parse_date(struct text text, int64_t *out);
 enum parse_result parse_time(struct text text, int64_t *out);
-enum parse_result parse_timestamp(struct text text, const struct timezone *zone, int64_t *out);
+enum parse_result parse_timestamp(struct text text, enum type_id type, const struct timezone *zone,
+                                  int64_t *out);
 enum parse_result parse_interval(struct text text, int128 *out);
 
 /* Takes Z, UTC, GMT or an offset such as +08, -0330 or +05:45 from the front of `*in`. */

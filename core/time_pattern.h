@@ -5,6 +5,7 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/timezone.h"
+#include "core/type.h"
 
 enum { TIME_PATTERN_LENGTH_MAX = 1024 };
 
@@ -62,13 +63,15 @@ const struct time_pattern *time_pattern_compile(struct arena *arena, struct text
 
 bool time_pattern_has(const struct time_pattern *pattern, enum time_field field);
 
-/* Appends a time on the wall clock of `zone`, which may be NULL for UTC. */
-void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, int64_t timestamp,
-                         const struct timezone *zone);
+/* In both, `type` is TIMESTAMP or TIMESTAMPTZ, and `zone` may be NULL for UTC. */
 
-/* Reads all of the text as a TIMESTAMP. One with an offset is moved to `zone`. Fields that the
+/* Appends a time as the clock of `zone` shows it. */
+void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, enum type_id type,
+                         int64_t timestamp, const struct timezone *zone);
+
+/* Reads all of the text, which is on the clock of `zone` unless it has an offset. Fields that the
  * pattern lacks come from 1900-01-01 00:00, or from 1970 in Hive's notation. */
-bool time_pattern_parse(const struct time_pattern *pattern, struct text text,
+bool time_pattern_parse(const struct time_pattern *pattern, struct text text, enum type_id type,
                         const struct timezone *zone, int64_t *out);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/calendar.h"
 #include "core/format_number.h"
+#include "core/instant.h"
 
 enum { STEP_LENGTH_MAX = 64 }; /* the longest name of a zone */
 
@@ -85,10 +85,11 @@ static char *put_offset(char *at, int64_t micros, unsigned width)
     return put_number(at, minutes % 60, 2);
 }
 
-void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, int64_t timestamp,
-                         const struct timezone *zone)
+void time_pattern_format(struct buffer *out, const struct time_pattern *pattern, enum type_id type,
+                         int64_t timestamp, const struct timezone *zone)
 {
-    struct moment moment = {.days = timestamp_days(timestamp), .micros = timestamp_time(timestamp)};
+    int64_t local = timestamp_to_reading(type, zone, timestamp);
+    struct moment moment = {.days = timestamp_days(local), .micros = timestamp_time(local)};
     moment.date = calendar_from_days(moment.days);
 
     char *at = buffer_reserve(out, pattern->step_count * STEP_LENGTH_MAX);
@@ -108,7 +109,7 @@ void time_pattern_format(struct buffer *out, const struct time_pattern *pattern,
             at = put_name(at, moment.micros < MICROS_PER_DAY / 2 ? "AM" : "PM", 0);
             break;
         case FIELD_OFFSET:
-            at = put_offset(at, timestamp - timezone_to_utc(zone, timestamp), step->width);
+            at = put_offset(at, local - timestamp_to_instant(type, zone, timestamp), step->width);
             break;
         case FIELD_ZONE_NAME:
             at = put_name(at, timezone_name(zone), 0);

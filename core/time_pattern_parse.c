@@ -1,6 +1,6 @@
 #include "core/time_pattern.h"
 
-#include "core/calendar.h"
+#include "core/instant.h"
 #include "core/parse_time.h"
 #include "core/scan.h"
 
@@ -140,7 +140,7 @@ static bool repeats_space(const struct time_pattern *pattern, size_t step)
            (step == 0 || is_space(pattern->steps[step - 1].literal));
 }
 
-bool time_pattern_parse(const struct time_pattern *pattern, struct text text,
+bool time_pattern_parse(const struct time_pattern *pattern, struct text text, enum type_id type,
                         const struct timezone *zone, int64_t *out)
 {
     struct fields fields;
@@ -162,7 +162,9 @@ bool time_pattern_parse(const struct time_pattern *pattern, struct text text,
     *out = days * MICROS_PER_DAY + micros;
     if (has(&fields, FIELD_OFFSET) || has(&fields, FIELD_ZONE_NAME)) {
         int64_t offset = value_or(&fields, FIELD_OFFSET, value_or(&fields, FIELD_ZONE_NAME, 0));
-        *out = timezone_to_local(zone, *out - offset);
+        *out = timestamp_from_instant(type, zone, *out - offset);
+    } else {
+        *out = timestamp_from_reading(type, zone, *out);
     }
     return true;
 }

@@ -5,13 +5,27 @@
 #include "core/decay.h"
 
 static const char *const NAMES[] = {
-    [TYPE_NULL] = "NULL",           [TYPE_BOOLEAN] = "BOOLEAN",   [TYPE_TINYINT] = "TINYINT",
-    [TYPE_SMALLINT] = "SMALLINT",   [TYPE_INTEGER] = "INTEGER",   [TYPE_BIGINT] = "BIGINT",
-    [TYPE_HUGEINT] = "HUGEINT",     [TYPE_DECIMAL] = "DECIMAL",   [TYPE_FLOAT] = "FLOAT",
-    [TYPE_DOUBLE] = "DOUBLE",       [TYPE_DATE] = "DATE",         [TYPE_TIME] = "TIME",
-    [TYPE_TIMESTAMP] = "TIMESTAMP", [TYPE_INTERVAL] = "INTERVAL", [TYPE_TEXT] = "TEXT",
-    [TYPE_JSON] = "JSON",           [TYPE_LIST] = "LIST",         [TYPE_MAP] = "MAP",
-    [TYPE_BYTES] = "BYTES",         [TYPE_DECAYED] = "DECAYED",
+    [TYPE_NULL] = "NULL",
+    [TYPE_BOOLEAN] = "BOOLEAN",
+    [TYPE_TINYINT] = "TINYINT",
+    [TYPE_SMALLINT] = "SMALLINT",
+    [TYPE_INTEGER] = "INTEGER",
+    [TYPE_BIGINT] = "BIGINT",
+    [TYPE_HUGEINT] = "HUGEINT",
+    [TYPE_DECIMAL] = "DECIMAL",
+    [TYPE_FLOAT] = "FLOAT",
+    [TYPE_DOUBLE] = "DOUBLE",
+    [TYPE_DATE] = "DATE",
+    [TYPE_TIME] = "TIME",
+    [TYPE_TIMESTAMP] = "TIMESTAMP",
+    [TYPE_INTERVAL] = "INTERVAL",
+    [TYPE_TEXT] = "TEXT",
+    [TYPE_JSON] = "JSON",
+    [TYPE_LIST] = "LIST",
+    [TYPE_MAP] = "MAP",
+    [TYPE_BYTES] = "BYTES",
+    [TYPE_DECAYED] = "DECAYED",
+    [TYPE_TIMESTAMPTZ] = "TIMESTAMPTZ",
 };
 
 struct type type_decimal(unsigned precision, unsigned scale)

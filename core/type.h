@@ -9,6 +9,7 @@
 #include "core/arena.h"
 #include "core/buffer.h"
 
+/* These numbers are stored, so a new type goes last. */
 enum type_id {
     TYPE_NULL, /* of a bare NULL */
     TYPE_BOOLEAN,
@@ -20,16 +21,17 @@ enum type_id {
     TYPE_DECIMAL, /* an integer scaled by 10^scale */
     TYPE_FLOAT,   /* a double that a float holds exactly */
     TYPE_DOUBLE,
-    TYPE_DATE,      /* days since 1970-01-01 */
-    TYPE_TIME,      /* microseconds since midnight */
-    TYPE_TIMESTAMP, /* microseconds since 1970-01-01 00:00 on the pipeline's wall clock */
-    TYPE_INTERVAL,  /* see core/calendar.h */
-    TYPE_TEXT,      /* valid UTF-8 */
-    TYPE_JSON,      /* valid JSON text */
-    TYPE_LIST,      /* the elements, each encoded as in core/ordered.h, ascending */
-    TYPE_MAP,       /* the same, keys and values in turn */
-    TYPE_BYTES,     /* for the planner's own use */
-    TYPE_DECAYED,   /* see core/decay.h */
+    TYPE_DATE,        /* days since 1970-01-01 */
+    TYPE_TIME,        /* microseconds since midnight */
+    TYPE_TIMESTAMP,   /* microseconds since 1970-01-01 00:00 on the pipeline's wall clock */
+    TYPE_INTERVAL,    /* see core/calendar.h */
+    TYPE_TEXT,        /* valid UTF-8 */
+    TYPE_JSON,        /* valid JSON text */
+    TYPE_LIST,        /* the elements, each encoded as in core/ordered.h, ascending */
+    TYPE_MAP,         /* the same, keys and values in turn */
+    TYPE_BYTES,       /* for the planner's own use */
+    TYPE_DECAYED,     /* see core/decay.h */
+    TYPE_TIMESTAMPTZ, /* microseconds since 1970-01-01 00:00 in UTC */
 };
 
 enum storage {
@@ -47,12 +49,26 @@ struct type {
     uint8_t precision, scale;   /* DECIMAL */
     const struct type *key;     /* MAP */
     const struct type *element; /* LIST, and a MAP's values */
-    const struct decay *decay;  /* DECAYED */
+    union {
+        const struct decay *decay;   /* DECAYED */
+        const struct timezone *zone; /* TIMESTAMPTZ: the pipeline's, in which it is shown */
+    };
 };
 
 static inline struct type type_of(enum type_id id)
 {
     return (struct type){.id = id};
+}
+
+/* The same for any type with no parameters of its own, TIMESTAMPTZ included. */
+static inline struct type type_in_zone(enum type_id id, const struct timezone *zone)
+{
+    return (struct type){.id = id, .zone = id == TYPE_TIMESTAMPTZ ? zone : NULL};
+}
+
+static inline struct type type_instant(const struct timezone *zone)
+{
+    return type_in_zone(TYPE_TIMESTAMPTZ, zone);
 }
 
 struct type type_decimal(unsigned precision, unsigned scale);
@@ -96,6 +112,17 @@ static inline bool type_is_integer(struct type type)
 static inline bool type_is_number(struct type type)
 {
     return type.id >= TYPE_TINYINT && type.id <= TYPE_DOUBLE;
+}
+
+static inline bool type_is_timestamp(struct type type)
+{
+    return type.id == TYPE_TIMESTAMP || type.id == TYPE_TIMESTAMPTZ;
+}
+
+/* Whether it has a day of the calendar. */
+static inline bool type_is_dated(struct type type)
+{
+    return type.id == TYPE_DATE || type_is_timestamp(type);
 }
 
 bool type_equal(struct type a, struct type b);

@@ -33,7 +33,7 @@ static bool widens(struct type from, struct type to)
         return widens(*from.element, *to.element);
     if (from.id == TYPE_MAP && to.id == TYPE_MAP)
         return widens(*from.key, *to.key) && widens(*from.element, *to.element);
-    return (from.id == TYPE_DATE && to.id == TYPE_TIMESTAMP) ||
+    return (type_is_dated(from) && type_is_dated(to) && from.id < to.id) ||
            (is_textual(from) && is_textual(to));
 }
 
@@ -50,6 +50,8 @@ static int preference(struct type type)
         return 2;
     case TYPE_DOUBLE:
         return 3;
+    case TYPE_TIMESTAMPTZ: /* only beside one: parsing a literal as anything else is cheaper */
+        return COST_PARSE;
     default:
         return 4;
     }
@@ -59,7 +61,7 @@ static int text_literal_cost(struct text text, struct type type)
 {
     if (type.id == TYPE_JSON)
         return COST_CAST;
-    if (type.id < TYPE_BOOLEAN || type.id > TYPE_INTERVAL)
+    if (!type_is_parsed(type))
         return COERCION_IMPOSSIBLE;
     struct value value;
     bool parses = parse_value(text, type, NULL, &value) == PARSE_OK;
@@ -115,6 +117,8 @@ static bool combine(const struct common_type *common, struct type a, struct type
         *out = b;
     } else if (common->purpose == COERCE_TO_EQUATE && is_textual(b)) {
         *out = a;
+    } else if (common->purpose == COERCE_TO_EQUATE && is_textual(a) && b.id == TYPE_TIMESTAMPTZ) {
+        *out = b;
     } else if (common->purpose == COERCE_TO_EQUATE && a.id == TYPE_BOOLEAN && type_is_number(b)) {
         *out = b;
     } else {

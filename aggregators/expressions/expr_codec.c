@@ -54,9 +54,9 @@ static bool decode_type(const struct expr_context *context, struct text *in, str
                         size_t depth)
 {
     size_t id;
-    if (depth > EXPR_DEPTH_MAX || !wire_get_below(in, TYPE_DECAYED + 1, &id))
+    if (depth > EXPR_DEPTH_MAX || !wire_get_below(in, TYPE_TIMESTAMPTZ + 1, &id))
         return false;
-    *type = type_of((enum type_id)id);
+    *type = type_in_zone((enum type_id)id, context->timezone);
     if (id == TYPE_DECIMAL)
         return decode_decimal(in, type);
     if (id == TYPE_DECAYED)
@@ -219,10 +219,10 @@ static const struct expr *decode_constant(struct decoder *decoder, struct type t
     return is_literal ? expr_constant(arena, type, value) : expr_typed_constant(arena, type, value);
 }
 
-static bool fits_signature(struct arena *arena, const struct recipe *recipe)
+static bool fits_signature(const struct expr_context *context, const struct recipe *recipe)
 {
     struct match match;
-    bool fits = signature_match(arena, recipe->function, recipe->args, recipe->arg_count, &match);
+    bool fits = signature_match(context, recipe->function, recipe->args, recipe->arg_count, &match);
     for (size_t i = 0; fits && i < recipe->arg_count; i++)
         fits = type_storage(match.types[i]) == type_storage(recipe->args[i]->type);
     return fits &&
@@ -245,8 +245,9 @@ static const struct expr *decode_recipe(struct decoder *decoder, struct type typ
                   name.bytes, (int)signature.length, signature.bytes);
         return NULL;
     }
-    return fits_signature(arena, &recipe) ? expr_bind(decoder->context, recipe, decoder->error)
-                                          : NULL;
+    return fits_signature(decoder->context, &recipe)
+               ? expr_bind(decoder->context, recipe, decoder->error)
+               : NULL;
 }
 
 static const struct expr *decode_call(struct decoder *decoder, struct type type)

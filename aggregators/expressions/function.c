@@ -117,7 +117,7 @@ static bool refuse_arguments(const char *name, const struct expr *const *args, s
     return false;
 }
 
-static const struct function *choose_function(struct arena *arena, const char *name,
+static const struct function *choose_function(const struct expr_context *context, const char *name,
                                               const struct expr *const *args, size_t arg_count,
                                               struct match *best, struct error *error)
 {
@@ -127,7 +127,7 @@ static const struct function *choose_function(struct arena *arena, const char *n
     for (const struct function *function; (function = next_named(&cursor, text_of(name)));) {
         is_known = true;
         struct match match;
-        if (signature_match(arena, function, args, arg_count, &match) &&
+        if (signature_match(context, function, args, arg_count, &match) &&
             (!chosen || match.cost < best->cost)) {
             chosen = function;
             *best = match;
@@ -205,7 +205,7 @@ const struct expr *expr_call_of_any_size(const struct expr_context *context, con
 {
     struct match match = {0};
     const struct function *function =
-        choose_function(context->arena, name, args, arg_count, &match, error);
+        choose_function(context, name, args, arg_count, &match, error);
     return function ? bind_function(context, function, &match, args, arg_count, error) : NULL;
 }
 

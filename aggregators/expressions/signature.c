@@ -71,6 +71,7 @@ static struct pattern read_word(struct signature *signature)
         {"FLOAT", PATTERN_TYPE, TYPE_FLOAT},
         {"DOUBLE", PATTERN_TYPE, TYPE_DOUBLE},
         {"DATE", PATTERN_TYPE, TYPE_DATE},
+        {"TIMESTAMPTZ", PATTERN_TYPE, TYPE_TIMESTAMPTZ},
         {"TIMESTAMP", PATTERN_TYPE, TYPE_TIMESTAMP},
         {"TIME", PATTERN_TYPE, TYPE_TIME},
         {"INTERVAL", PATTERN_TYPE, TYPE_INTERVAL},
@@ -126,6 +127,7 @@ static void read_signature(struct signature *signature, const char *text)
 
 struct matcher {
     struct arena *arena;
+    const struct timezone *timezone;
     struct common_type variables[2]; /* T and K */
     struct type some_number;         /* what a NULL becomes where any number fits */
     struct type decayed;
@@ -180,7 +182,8 @@ static struct type resolve(const struct matcher *matcher, const struct pattern *
                         resolve(matcher, pattern->key, given.key ? *given.key : none),
                         resolve(matcher, pattern->element, element));
     case PATTERN_TYPE:
-        return pattern->id == TYPE_DECAYED ? matcher->decayed : type_of(pattern->id);
+        return pattern->id == TYPE_DECAYED ? matcher->decayed
+                                           : type_in_zone(pattern->id, matcher->timezone);
     case PATTERN_ANY:
         return given;
     default:
@@ -211,7 +214,7 @@ static const struct pattern *parameter_at(const struct signature *signature, siz
     return signature->parameters[index < last ? index : last];
 }
 
-bool signature_match(struct arena *arena, const struct function *function,
+bool signature_match(const struct expr_context *context, const struct function *function,
                      const struct expr *const *args, size_t arg_count, struct match *out)
 {
     struct signature signature;
@@ -220,8 +223,10 @@ bool signature_match(struct arena *arena, const struct function *function,
         (arg_count > signature.parameter_count && !signature.repeats))
         return false;
 
+    struct arena *arena = context->arena;
     struct matcher matcher = {
         .arena = arena,
+        .timezone = context->timezone,
         .variables = {{.arena = arena}, {.arena = arena}},
         .some_number = type_of(TYPE_BIGINT),
     };

@@ -13,7 +13,7 @@ struct match {
 };
 
 /* False if the arguments do not fit. A malformed signature is a bug, and asserts. */
-bool signature_match(struct arena *arena, const struct function *function,
+bool signature_match(const struct expr_context *context, const struct function *function,
                      const struct expr *const *args, size_t arg_count, struct match *out);
 
 #endif

@@ -4,7 +4,7 @@
 #include "aggregators/expressions/exact.h"
 #include "aggregators/functions/convert.h"
 #include "aggregators/functions/tables.h"
-#include "core/calendar.h"
+#include "aggregators/functions/temporal.h"
 #include "core/cpu.h"
 
 /* To an exact type that holds every value of the source. Missing rows may wrap. */
@@ -73,6 +73,14 @@ static void timestamps_to_dates(struct call *call)
         out[i] = timestamp_days(in[i]);
 }
 
+static void instants_to_readings(struct call *call)
+{
+    const int64_t *in = call->args[0]->integers;
+    int64_t *out = call->out->integers;
+    for (size_t i = 0, count = call->row_count; i < count; i++)
+        out[i] = timezone_to_local(call->timezone, in[i]);
+}
+
 static bool is_counted(struct type type)
 {
     return type.id == TYPE_BOOLEAN || type_is_exact(type);
@@ -101,6 +109,8 @@ static struct binding bind_safe_cast(struct type from, struct type to)
         return (struct binding){.vector = exact_to_doubles};
     if (from.id == TYPE_TIMESTAMP && to.id == TYPE_DATE)
         return (struct binding){.vector = timestamps_to_dates};
+    if (from.id == TYPE_TIMESTAMPTZ && to.id == TYPE_TIMESTAMP)
+        return (struct binding){.vector = instants_to_readings};
     return (struct binding){.row = convert_row};
 }
 
@@ -122,7 +132,7 @@ static bool refuse_cast(struct type from, struct type to, struct error *error)
     const char *advice = "";
     if (from.id == TYPE_TEXT && (to.id == TYPE_LIST || to.id == TYPE_MAP))
         advice = "; use split or str_to_map, or cast it to JSON first";
-    else if (type_is_number(from) && to.id == TYPE_TIMESTAMP)
+    else if (type_is_number(from) && type_is_timestamp(to))
         advice = "; use to_timestamp for seconds since 1970, or epoch_ms";
     return error_set(error, "cannot cast %s to %s%s", type_name(from).text, type_name(to).text,
                      advice);
@@ -165,6 +175,11 @@ const struct expr *expr_cast(const struct expr_context *context, const struct ex
         return expr->is_literal ? expr_typed_constant(context->arena, type, expr->constant) : expr;
     if (expr->type.id == TYPE_NULL)
         return expr_null(context->arena, type);
+    const struct expr *exact =
+        type.id == TYPE_TIMESTAMPTZ ? expr_exact_instant(context, expr) : NULL;
+    if (exact)
+        return exact;
+
     struct recipe recipe = {&cast_functions[or_null ? TRY_CAST : CAST], &expr, 1, .type = type};
     expr = expr_bind(context, recipe, error);
     return expr && expr_check_limits(expr, error) ? expr : NULL;

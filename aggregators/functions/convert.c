@@ -6,8 +6,8 @@
 #include "aggregators/expressions/exact.h"
 #include "aggregators/functions/elements.h"
 #include "aggregators/functions/json_cursor.h"
-#include "core/calendar.h"
 #include "core/format.h"
+#include "core/instant.h"
 #include "core/json.h"
 #include "core/parse.h"
 
@@ -24,11 +24,6 @@ static bool is_numeric(struct type type)
 static bool is_real(struct type type)
 {
     return type_storage(type) == STORAGE_REAL;
-}
-
-static bool is_parsed(struct type type)
-{
-    return type.id >= TYPE_BOOLEAN && type.id <= TYPE_INTERVAL;
 }
 
 static uint8_t rescale(int128 number, unsigned scale, struct type to, struct value *out)
@@ -83,11 +78,17 @@ static uint8_t convert_real(struct type to, double real, struct value *out)
     return fabs(whole) < 0x1p127 ? exact_set(to, (int128)whole, out) : MISSING_OVERFLOW;
 }
 
-static uint8_t convert_time(struct type from, struct type to, int64_t time, struct value *out)
+/* By way of the reading of the pipeline's clock. */
+static uint8_t convert_time(const struct call *call, struct type from, struct type to, int64_t time,
+                            struct value *out)
 {
-    if (from.id == TYPE_DATE)
-        return timestamp_make(time, 0, &out->integer) ? 0 : MISSING_OVERFLOW;
-    out->integer = to.id == TYPE_DATE ? timestamp_days(time) : timestamp_time(time);
+    if (from.id == TYPE_DATE && !timestamp_make(time, 0, &time))
+        return MISSING_OVERFLOW;
+    time = timestamp_to_reading(from.id, call->timezone, time);
+    if (type_is_timestamp(to))
+        out->integer = timestamp_from_reading(to.id, call->timezone, time);
+    else
+        out->integer = to.id == TYPE_DATE ? timestamp_days(time) : timestamp_time(time);
     return 0;
 }
 
@@ -202,7 +203,7 @@ static uint8_t convert_node(const struct converter *converter, const struct json
     bool is_container = node->kind == JSON_ARRAY || node->kind == JSON_OBJECT;
     if (node->kind == JSON_NULL)
         return MISSING_NULL;
-    if (is_parsed(to))
+    if (type_is_parsed(to))
         return is_container ? MISSING_INVALID : convert_scalar_node(call, node, to, out);
     if (to.id == TYPE_TEXT && !is_container) {
         out->text = node->text;
@@ -266,7 +267,7 @@ static uint8_t convert(const struct converter *converter, struct type from, stru
         return convert_exact(from, to, number_from_value(from, in), out);
     if (from.id == TYPE_LIST || from.id == TYPE_MAP)
         return convert_elements(converter, from, to, in.text, out);
-    return convert_time(from, to, in.integer, out);
+    return convert_time(call, from, to, in.integer, out);
 }
 
 uint8_t convert_row(struct call *call, const struct value *args, struct value *out)
@@ -295,21 +296,27 @@ static enum conversion check_numbers(struct type from, struct type to)
     return fails ? CONVERSION_CAN_FAIL : CONVERSION_SAFE;
 }
 
+static bool is_internal(struct type type)
+{
+    return type.id == TYPE_BYTES || type.id == TYPE_DECAYED;
+}
+
 enum conversion convert_check(struct type from, struct type to)
 {
     if (from.id == TYPE_NULL || type_equal(from, to))
         return CONVERSION_SAFE;
-    if (to.id == TYPE_NULL || from.id >= TYPE_BYTES || to.id >= TYPE_BYTES)
+    if (to.id == TYPE_NULL || is_internal(from) || is_internal(to))
         return CONVERSION_UNDEFINED;
     if (from.id == TYPE_TEXT)
-        return is_parsed(to) || to.id == TYPE_JSON ? CONVERSION_CAN_FAIL : CONVERSION_UNDEFINED;
+        return type_is_parsed(to) || to.id == TYPE_JSON ? CONVERSION_CAN_FAIL
+                                                        : CONVERSION_UNDEFINED;
     if (to.id == TYPE_TEXT || to.id == TYPE_JSON)
         return CONVERSION_SAFE;
-    if (from.id == TYPE_JSON || (from.id == TYPE_DATE && to.id == TYPE_TIMESTAMP))
+    if (from.id == TYPE_JSON || (from.id == TYPE_DATE && type_is_timestamp(to)))
         return CONVERSION_CAN_FAIL;
     if (is_numeric(from) && is_numeric(to))
         return check_numbers(from, to);
-    if (from.id == TYPE_TIMESTAMP && (to.id == TYPE_DATE || to.id == TYPE_TIME))
+    if (type_is_timestamp(from) && (type_is_dated(to) || to.id == TYPE_TIME))
         return CONVERSION_SAFE;
     if (from.id != to.id)
         return CONVERSION_UNDEFINED;

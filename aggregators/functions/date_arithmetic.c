@@ -20,12 +20,14 @@ static uint8_t shift_date(struct call *call, const struct value *args, struct va
 static uint8_t shift_timestamp(struct call *call, const struct value *args, struct value *out)
 {
     struct interval step = {0};
-    return overflow_unless(
-        interval_accumulate(&step, interval_unpack(args[1].wide), call_sign(call)) &&
-        timestamp_add(args[0].integer, step, &out->integer));
+    if (!interval_accumulate(&step, interval_unpack(args[1].wide), call_sign(call)))
+        return MISSING_OVERFLOW;
+    return overflow_unless(call_takes_instant(call, 0)
+                               ? instant_add(call->timezone, args[0].integer, step, &out->integer)
+                               : timestamp_add(args[0].integer, step, &out->integer));
 }
 
-/* For a constant interval with no months, whose length is therefore the same on every row. */
+/* For a constant interval whose length is the same on every row. */
 static void shift_timestamps_evenly(struct call *call)
 {
     int64_t step = *(const int64_t *)call->prepared;
@@ -42,8 +44,9 @@ static bool bind_shift_timestamp(struct bind *bind, struct error *error)
     if (bind->args[1]->kind != EXPR_CONSTANT)
         return true;
     struct interval interval = interval_unpack(bind->args[1]->constant.wide);
+    bool days_vary = bind->type.id == TYPE_TIMESTAMPTZ && bind->context->timezone;
     int64_t step;
-    if (interval.months == 0 &&
+    if (interval.months == 0 && (interval.days == 0 || !days_vary) &&
         !__builtin_mul_overflow(interval_length(interval), bind->name[0] == '-' ? -1 : 1, &step)) {
         bind->binding.row = NULL;
         bind->binding.vector = shift_timestamps_evenly;
@@ -81,6 +84,18 @@ static uint8_t time_apart(struct call *call, const struct value *args, struct va
         return MISSING_OVERFLOW;
     out->wide = interval_pack(
         (struct interval){0, (int32_t)(micros / MICROS_PER_DAY), micros % MICROS_PER_DAY});
+    return 0;
+}
+
+/* Whole days of the zone's calendar, counted from the earlier, and the time left over. */
+static uint8_t instants_apart(struct call *call, const struct value *args, struct value *out)
+{
+    int sign = args[0].integer < args[1].integer ? -1 : 1;
+    int64_t start = args[sign > 0].integer, end = args[sign < 0].integer;
+    int32_t days = (int32_t)instant_whole_days(call->timezone, start, end);
+    if (!instant_add(call->timezone, start, (struct interval){.days = days}, &start))
+        return MISSING_OVERFLOW;
+    out->wide = interval_pack((struct interval){0, sign * days, sign * (end - start)});
     return 0;
 }
 
@@ -178,5 +193,12 @@ const struct function date_arithmetic_functions[] = {
     {"+", "TIME, DATE -> TIMESTAMP", .bind = bind_swapped},
     {"*", "BIGINT, INTERVAL -> INTERVAL", .bind = bind_swapped},
     {"*", "DOUBLE, INTERVAL -> INTERVAL", .bind = bind_swapped},
+    {"+", "TIMESTAMPTZ, INTERVAL -> TIMESTAMPTZ", .row = shift_timestamp,
+     .bind = bind_shift_timestamp, .flags = FUNCTION_CAN_FAIL},
+    {"-", "TIMESTAMPTZ, INTERVAL -> TIMESTAMPTZ", .row = shift_timestamp,
+     .bind = bind_shift_timestamp, .flags = FUNCTION_CAN_FAIL},
+    {"+", "INTERVAL, TIMESTAMPTZ -> TIMESTAMPTZ", .bind = bind_swapped},
+    {"-", "TIMESTAMPTZ, TIMESTAMPTZ -> INTERVAL", .row = instants_apart,
+     .flags = FUNCTION_CAN_FAIL},
     {0},
 };

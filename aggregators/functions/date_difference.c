@@ -3,11 +3,19 @@
 
 #include <math.h>
 
+#include "aggregators/functions/date_round.h"
 #include "aggregators/functions/temporal.h"
 
 static struct civil_date date_of(int64_t timestamp)
 {
     return calendar_from_days(timestamp_days(timestamp));
+}
+
+/* An argument as the pipeline's clock shows it. */
+static int64_t reading_of(const struct call *call, const struct value *args, size_t index)
+{
+    return timestamp_to_reading(call->expr->args[index]->type.id, call->timezone,
+                                args[index].integer);
 }
 
 static int64_t months_apart(struct civil_date start, struct civil_date end)
@@ -74,6 +82,32 @@ static uint8_t whole_units(struct call *call, const struct value *args, struct v
     return 0;
 }
 
+static uint8_t whole_units_between_instants(struct call *call, const struct value *args,
+                                            struct value *out)
+{
+    struct interval length = time_unit_length(call_unit(call));
+    int64_t start = args[1].integer, end = args[2].integer;
+    if (length.micros)
+        return whole_units(call, args, out);
+    out->integer = length.months ? instant_whole_months(call->timezone, start, end) / length.months
+                                 : instant_whole_days(call->timezone, start, end) / length.days;
+    return 0;
+}
+
+/* The whole units between the starts of theirs. ISO years are of no whole length. */
+static uint8_t boundaries_between_instants(struct call *call, const struct value *args,
+                                           struct value *out)
+{
+    enum time_unit unit = call_unit(call) == UNIT_WEEK ? UNIT_DAY : call_unit(call);
+    struct value starts[3] = {0};
+    for (size_t i = 1; i < COUNT_OF(starts); i++)
+        starts[i].integer = unit == UNIT_ISO_YEAR
+                                ? reading_of(call, args, i)
+                                : instant_truncate(call->timezone, args[i].integer, unit);
+    return (unit == UNIT_ISO_YEAR ? boundaries_crossed : whole_units_between_instants)(call, starts,
+                                                                                       out);
+}
+
 static bool bind_difference(struct bind *bind, struct error *error)
 {
     enum time_unit unit;
@@ -89,9 +123,8 @@ static bool bind_difference(struct bind *bind, struct error *error)
 /* Years, months, days and time, each borrowing from the one before. */
 static uint8_t age(struct call *call, const struct value *args, struct value *out)
 {
-    (void)call;
     bool is_negative = args[0].integer < args[1].integer;
-    int64_t start = args[!is_negative].integer, end = args[is_negative].integer;
+    int64_t start = reading_of(call, args, !is_negative), end = reading_of(call, args, is_negative);
     struct civil_date first = date_of(start), last = date_of(end);
     struct interval span = {(int32_t)months_apart(first, last), last.day - first.day,
                             timestamp_time(end) - timestamp_time(start)};
@@ -179,5 +212,10 @@ const struct function date_difference_functions[] = {
     {"add_months", "ANY, BIGINT -> DATE", .row = add_months, .bind = bind_add_months,
      .flags = FUNCTION_CAN_FAIL},
     {"months_between", "ANY, ANY -> DOUBLE", .row = months_between, .bind = bind_months_between},
+    {"date_diff datediff", "TEXT, TIMESTAMPTZ, TIMESTAMPTZ -> BIGINT",
+     .row = boundaries_between_instants, .bind = bind_difference},
+    {"date_sub datesub", "TEXT, TIMESTAMPTZ, TIMESTAMPTZ -> BIGINT",
+     .row = whole_units_between_instants, .bind = bind_difference},
+    {"age", "TIMESTAMPTZ, TIMESTAMPTZ -> INTERVAL", .row = age},
     {0},
 };

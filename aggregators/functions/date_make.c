@@ -77,7 +77,19 @@ static uint8_t make_timestamp(struct call *call, const struct value *args, struc
     if (days_from_fields(args[0].integer, args[1].integer, args[2].integer, &days) ||
         make_time(call, args + 3, out))
         return MISSING_INVALID;
-    return overflow_unless(timestamp_make(days, out->integer, &out->integer));
+    if (!timestamp_make(days, out->integer, &out->integer))
+        return MISSING_OVERFLOW;
+    out->integer = timestamp_from_reading(call->expr->type.id, call->timezone, out->integer);
+    return 0;
+}
+
+/* The last argument is the zone of the others. */
+static bool bind_make_in_zone(struct bind *bind, struct error *error)
+{
+    size_t last = bind->arg_count - 1;
+    const struct expr *args[] = {
+        bind->args[last], expr_call(bind->context, "make_timestamp", bind->args, last, error)};
+    return args[1] && bind_rewrite(bind, "$timezone", args, COUNT_OF(args), error);
 }
 
 static uint8_t timestamp_from_micros(struct call *call, const struct value *args, struct value *out)
@@ -160,6 +172,14 @@ const struct function date_make_functions[] = {
     /* It stays a call so that expr_is_instant() knows it. */
     {"to_timestamp", "DOUBLE -> TIMESTAMP", .row = local_time_from_seconds,
      .flags = FUNCTION_CAN_FAIL | FUNCTION_STAYS_A_CALL},
+    {"$to_timestamp", "DOUBLE -> TIMESTAMPTZ", .row = timestamp_from_seconds,
+     .flags = FUNCTION_CAN_FAIL},
+    {"make_timestamptz", "BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, DOUBLE -> TIMESTAMPTZ",
+     .row = make_timestamp, .flags = FUNCTION_CAN_FAIL, .invalid = "there is no such date or time"},
+    {"make_timestamptz", "BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, DOUBLE, TEXT -> TIMESTAMPTZ",
+     .bind = bind_make_in_zone},
+    {"make_timestamptz", "BIGINT -> TIMESTAMPTZ", .row = timestamp_from_micros,
+     .flags = FUNCTION_CAN_FAIL},
     {"to_microseconds", "BIGINT -> INTERVAL", .bind = bind_interval},
     {"to_milliseconds", "DOUBLE -> INTERVAL", .bind = bind_interval},
     {"to_seconds", "DOUBLE -> INTERVAL", .bind = bind_interval},

@@ -158,6 +158,12 @@ static bool bind_part(struct bind *bind, struct error *error)
 
 static bool bind_date_part(struct bind *bind, struct error *error)
 {
+    static const char *const OFFSET_PARTS[] = {"timezone", "timezone_hour", "timezone_minute"};
+    const struct expr *part = bind->args[0];
+    for (size_t i = 0; part->kind == EXPR_CONSTANT && i < COUNT_OF(OFFSET_PARTS); i++) {
+        if (text_equal_nocase(part->constant.text, text_of(OFFSET_PARTS[i])))
+            return bind_rewrite(bind, OFFSET_PARTS[i], bind->args + 1, 1, error);
+    }
     enum time_unit unit;
     return bind_read_unit(bind, &unit, error) &&
            bind_rewrite(bind, time_unit_name(unit), bind->args + 1, 1, error);
@@ -229,7 +235,7 @@ static uint8_t set_bigint(int128 number, struct value *out)
 static uint8_t epoch_millis(struct call *call, const struct value *args, struct value *out)
 {
     int128 micros = micros_in_row(call, args);
-    bool rounds = call->expr->args[0]->type.id == TYPE_TIMESTAMP;
+    bool rounds = type_is_timestamp(call->expr->args[0]->type);
     return set_bigint(rounds ? number_divide_rounded(micros, 1000) : micros / 1000, out);
 }
 
@@ -243,7 +249,36 @@ static bool bind_epoch(struct bind *bind, struct error *error)
     enum type_id id = bind->args[0]->type.id;
     if (id == TYPE_TIME || id == TYPE_INTERVAL || id == TYPE_DATE)
         return true;
-    return bind_as_in_hive(bind, 0, TYPE_TIMESTAMP, error) && bind_instant_as_utc(bind, 0, error);
+    return bind_timestamp_as_in_hive(bind, 0, error) && bind_instant_as_utc(bind, 0, error);
+}
+
+/* Only a TIMESTAMPTZ has an offset from UTC. */
+static int64_t offset_in_row(const struct call *call, const struct value *args)
+{
+    return call_takes_instant(call, 0) ? instant_offset(call->timezone, args[0].integer) : 0;
+}
+
+static uint8_t offset_seconds(struct call *call, const struct value *args, struct value *out)
+{
+    out->integer = offset_in_row(call, args) / MICROS_PER_SECOND;
+    return 0;
+}
+
+static uint8_t offset_hours(struct call *call, const struct value *args, struct value *out)
+{
+    out->integer = part_of_time(UNIT_HOUR, offset_in_row(call, args));
+    return 0;
+}
+
+static uint8_t offset_minutes(struct call *call, const struct value *args, struct value *out)
+{
+    out->integer = part_of_time(UNIT_MINUTE, offset_in_row(call, args));
+    return 0;
+}
+
+static bool bind_offset(struct bind *bind, struct error *error)
+{
+    return bind_timestamp_as_in_hive(bind, 0, error);
 }
 
 const struct function date_part_functions[] = {
@@ -274,5 +309,8 @@ const struct function date_part_functions[] = {
     {"epoch_ms", "ANY -> BIGINT", .row = epoch_millis, .bind = bind_epoch},
     {"epoch_us", "ANY -> BIGINT", .row = epoch_micros, .bind = bind_epoch,
      .flags = FUNCTION_CAN_FAIL},
+    {"timezone", "ANY -> BIGINT", .row = offset_seconds, .bind = bind_offset},
+    {"timezone_hour", "ANY -> BIGINT", .row = offset_hours, .bind = bind_offset},
+    {"timezone_minute", "ANY -> BIGINT", .row = offset_minutes, .bind = bind_offset},
     {0},
 };

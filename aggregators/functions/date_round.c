@@ -1,6 +1,8 @@
 /* Rounding times down: to a unit of the calendar, or to a bucket of any width. */
-#include "aggregators/functions/tables.h"
+#include "aggregators/functions/date_round.h"
 
+#include "aggregators/functions/compiled.h"
+#include "aggregators/functions/tables.h"
 #include "aggregators/functions/temporal.h"
 #include "core/cpu.h"
 
@@ -61,6 +63,25 @@ static void truncate_timestamps(struct call *call)
         truncate_to_days(call, UNIT_MONTH);
     else
         truncate_to_days(call, unit);
+}
+
+/* As in DuckDB, an hour or more starts at a reading of the clock, and less keeps its offset. */
+int64_t instant_truncate(const struct timezone *zone, int64_t utc, enum time_unit unit)
+{
+    int64_t local = timezone_to_local(zone, utc);
+    if (unit < UNIT_HOUR)
+        return utc - floor_modulo(local, time_unit_length(unit).micros);
+    if (unit <= UNIT_DAY)
+        local -= floor_modulo(local, unit == UNIT_DAY ? MICROS_PER_DAY : MICROS_PER_HOUR);
+    else
+        local = truncate_days(unit, timestamp_days(local)) * MICROS_PER_DAY;
+    return timezone_to_utc(zone, local);
+}
+
+static uint8_t truncate_instant(struct call *call, const struct value *args, struct value *out)
+{
+    out->integer = instant_truncate(call->timezone, args[1].integer, call_unit(call));
+    return 0;
 }
 
 static uint8_t truncate_interval(struct call *call, const struct value *args, struct value *out)
@@ -136,13 +157,19 @@ static bool find_bucket(struct interval width, int64_t time, int64_t origin, int
     return timestamp_make(calendar_to_days(first), 0, out);
 }
 
-/* The third argument is an origin, or an INTERVAL that shifts the buckets. */
+static int64_t default_origin(struct interval width)
+{
+    return (width.months ? MONTH_ORIGIN_DAYS : DAY_ORIGIN_DAYS) * MICROS_PER_DAY;
+}
+
+/* The third argument is an origin, or an INTERVAL that shifts the buckets. As in DuckDB, those of
+ * a TIMESTAMPTZ are on UTC's calendar. */
 static uint8_t time_bucket(struct call *call, const struct value *args, struct value *out)
 {
     struct interval width = interval_unpack(args[0].wide);
     if (!is_bucket_width(width))
         return MISSING_INVALID;
-    int64_t origin = (width.months ? MONTH_ORIGIN_DAYS : DAY_ORIGIN_DAYS) * MICROS_PER_DAY;
+    int64_t origin = default_origin(width);
     int64_t time = args[1].integer;
     if (call->arg_count == 2 || call->expr->args[2]->type.id != TYPE_INTERVAL)
         return overflow_unless(find_bucket(
@@ -152,6 +179,24 @@ static uint8_t time_bucket(struct call *call, const struct value *args, struct v
     return overflow_unless(
         interval_accumulate(&back, shift, -1) && timestamp_add(time, back, &time) &&
         find_bucket(width, time, origin, &time) && timestamp_add(time, shift, &out->integer));
+}
+
+/* The third argument names a zone. Days and months are those of its calendar, and less is elapsed
+ * time since its origin. */
+static uint8_t time_bucket_in_zone(struct call *call, const struct value *args, struct value *out)
+{
+    struct interval width = interval_unpack(args[0].wide);
+    const struct timezone *zone = call_compiled(call, args);
+    if (!zone || !is_bucket_width(width))
+        return MISSING_INVALID;
+    int64_t origin = default_origin(width), time = args[1].integer;
+    if (width.micros != 0)
+        return overflow_unless(
+            find_bucket(width, time, timezone_to_utc(zone, origin), &out->integer));
+    if (!find_bucket(width, timezone_to_local(zone, time), origin, &time))
+        return MISSING_OVERFLOW;
+    out->integer = timezone_to_utc(zone, time);
+    return 0;
 }
 
 /* For a constant width of at most a day that divides a day, so that the origin does not matter. */
@@ -183,6 +228,14 @@ static bool bind_time_bucket(struct bind *bind, struct error *error)
     return true;
 }
 
+static bool bind_bucket_in_zone(struct bind *bind, struct error *error)
+{
+    if (!bind_time_bucket(bind, error) || !bind_zone(bind, 2, error))
+        return false;
+    bind->binding.invalid = "there is no such time zone, or no such width of a bucket";
+    return true;
+}
+
 static bool bind_date_bucket(struct bind *bind, struct error *error)
 {
     if (!bind_cast(bind, 1, type_of(TYPE_TIMESTAMP), error))
@@ -197,6 +250,8 @@ const struct function date_round_functions[] = {
      .bind = bind_truncate},
     {"date_trunc datetrunc", "TEXT, INTERVAL -> INTERVAL", .row = truncate_interval,
      .bind = bind_truncate},
+    {"date_trunc datetrunc", "TEXT, TIMESTAMPTZ -> TIMESTAMPTZ", .row = truncate_instant,
+     .bind = bind_truncate},
     {"trunc", "ANY, TEXT -> DATE", .bind = bind_hive_truncate},
     {"time_bucket", "INTERVAL, TIMESTAMP, TIMESTAMP? -> TIMESTAMP", .row = time_bucket,
      .bind = bind_time_bucket},
@@ -204,5 +259,11 @@ const struct function date_round_functions[] = {
      .bind = bind_time_bucket},
     {"time_bucket", "INTERVAL, DATE, DATE? -> DATE", .bind = bind_date_bucket},
     {"time_bucket", "INTERVAL, DATE, INTERVAL -> DATE", .bind = bind_date_bucket},
+    {"time_bucket", "INTERVAL, TIMESTAMPTZ, TIMESTAMPTZ? -> TIMESTAMPTZ", .row = time_bucket,
+     .bind = bind_time_bucket},
+    {"time_bucket", "INTERVAL, TIMESTAMPTZ, INTERVAL -> TIMESTAMPTZ", .row = time_bucket,
+     .bind = bind_time_bucket},
+    {"time_bucket", "INTERVAL, TIMESTAMPTZ, TEXT -> TIMESTAMPTZ", .row = time_bucket_in_zone,
+     .bind = bind_bucket_in_zone},
     {0},
 };

@@ -30,7 +30,7 @@ static bool bind_hive_pattern(struct bind *bind, struct error *error)
 
 static bool bind_date_format(struct bind *bind, struct error *error)
 {
-    return bind_as_in_hive(bind, 0, TYPE_TIMESTAMP, error) && bind_hive_pattern(bind, error);
+    return bind_timestamp_as_in_hive(bind, 0, error) && bind_hive_pattern(bind, error);
 }
 
 static uint8_t format_time(struct call *call, const struct value *args, struct value *out)
@@ -38,7 +38,8 @@ static uint8_t format_time(struct call *call, const struct value *args, struct v
     const struct time_pattern *pattern = call_compiled(call, args);
     if (!pattern)
         return MISSING_INVALID;
-    time_pattern_format(call->text, pattern, args[0].integer, call->timezone);
+    time_pattern_format(call->text, pattern, call->expr->args[0]->type.id, args[0].integer,
+                        call->timezone);
     return call_take_text(call, out);
 }
 
@@ -47,8 +48,9 @@ static uint8_t parse_time_or_null(struct call *call, const struct value *args, s
     const struct time_pattern *pattern = call_compiled(call, args);
     if (!pattern)
         return MISSING_INVALID;
-    return time_pattern_parse(pattern, args[0].text, call->timezone, &out->integer) ? 0
-                                                                                    : MISSING_NULL;
+    bool fits = time_pattern_parse(pattern, args[0].text, call->expr->type.id, call->timezone,
+                                   &out->integer);
+    return fits ? 0 : MISSING_NULL;
 }
 
 static uint8_t parse_time(struct call *call, const struct value *args, struct value *out)
@@ -116,28 +118,18 @@ static bool bind_date(struct bind *bind, struct error *error)
 
 static bool bind_unix_timestamp(struct bind *bind, struct error *error)
 {
-    return bind_optional_pattern(bind, TYPE_TIMESTAMP, error);
+    if (bind->args[0]->type.id != TYPE_TIMESTAMPTZ)
+        return bind_optional_pattern(bind, TYPE_TIMESTAMP, error);
+    bind->arg_count = 1;
+    return true;
 }
 
 static uint8_t unix_timestamp(struct call *call, const struct value *args, struct value *out)
 {
-    out->integer =
-        floor_divide(timezone_to_utc(call->timezone, args[0].integer), MICROS_PER_SECOND);
+    int64_t utc =
+        timestamp_to_instant(call->expr->args[0]->type.id, call->timezone, args[0].integer);
+    out->integer = floor_divide(utc, MICROS_PER_SECOND);
     return 0;
-}
-
-static const void *compile_zone(struct arena *arena, struct text name, unsigned options,
-                                struct error *error)
-{
-    (void)options;
-    return timezone_open(arena, arena_string(arena, name), error);
-}
-
-static bool bind_zone(struct bind *bind, size_t index, struct error *error)
-{
-    bind->binding.invalid = "there is no such time zone";
-    return bind_compiled(bind, (struct compiled_argument){.index = index, .compile = compile_zone},
-                         error) != NULL;
 }
 
 static bool bind_utc_conversion(struct bind *bind, struct error *error)
@@ -162,7 +154,8 @@ static uint8_t to_utc(struct call *call, const struct value *args, struct value 
 static uint8_t from_zone(struct call *call, const struct value *args, struct value *out)
 {
     const struct timezone *zone = call_compiled(call, args);
-    out->integer = timezone_to_local(call->timezone, timezone_to_utc(zone, args[1].integer));
+    out->integer = timestamp_from_instant(call->expr->type.id, call->timezone,
+                                          timezone_to_utc(zone, args[1].integer));
     return zone ? 0 : MISSING_INVALID;
 }
 
@@ -177,15 +170,34 @@ static bool bind_at_time_zone(struct bind *bind, struct error *error)
     return bind_rewrite(bind, "from_utc_timestamp", args, COUNT_OF(args), error);
 }
 
+static bool bind_zone_first(struct bind *bind, struct error *error)
+{
+    return bind_zone(bind, 0, error);
+}
+
+static bool bind_zone_last(struct bind *bind, struct error *error)
+{
+    return bind_zone(bind, 1, error);
+}
+
+static bool bind_reading_in_zone(struct bind *bind, struct error *error)
+{
+    const struct expr *args[] = {bind->args[1], bind->args[0]};
+    return bind_rewrite(bind, "$reading_in", args, COUNT_OF(args), error);
+}
+
+static const char NO_FIT[] = "the text does not fit the pattern; try_strptime gives NULL instead";
 static const char BAD_PATTERN[] = "the pattern is wrong";
 
 const struct function date_text_functions[] = {
     {"strftime", "TIMESTAMP, TEXT -> TEXT", .row = format_time, .bind = bind_strftime,
      .invalid = BAD_PATTERN},
     {"strftime", "TEXT, TIMESTAMP -> TEXT", .bind = bind_swapped},
+    {"strftime", "TIMESTAMPTZ, TEXT -> TEXT", .row = format_time, .bind = bind_strftime,
+     .invalid = BAD_PATTERN},
+    {"strftime", "TEXT, TIMESTAMPTZ -> TEXT", .bind = bind_swapped},
     {"strptime", "TEXT, TEXT -> TIMESTAMP", .row = parse_time, .bind = bind_strftime,
-     .flags = FUNCTION_CAN_FAIL,
-     .invalid = "the text does not fit the pattern; try_strptime gives NULL instead"},
+     .flags = FUNCTION_CAN_FAIL, .invalid = NO_FIT},
     {"try_strptime", "TEXT, TEXT -> TIMESTAMP", .row = parse_time_or_null, .bind = bind_strftime,
      .invalid = BAD_PATTERN},
     {"strptime", "TEXT, TEXT[] -> TIMESTAMP", .bind = bind_pattern_list},
@@ -204,5 +216,16 @@ const struct function date_text_functions[] = {
     /* It stays a call so that expr_is_instant() knows it. */
     {"timezone", "TEXT, TIMESTAMP -> TIMESTAMP", .row = from_zone, .bind = bind_at_time_zone,
      .flags = FUNCTION_STAYS_A_CALL},
+    {"timezone", "TEXT, TIMESTAMPTZ -> TIMESTAMP", .bind = bind_reading_in_zone},
+    {"$reading_in", "TIMESTAMPTZ, TEXT -> TIMESTAMP", .row = from_utc, .bind = bind_zone_last},
+
+    /* For expr_exact_instant(). */
+    {"$timezone", "TEXT, TIMESTAMP -> TIMESTAMPTZ", .row = from_zone, .bind = bind_zone_first},
+    {"$strptime", "TEXT, TEXT -> TIMESTAMPTZ", .row = parse_time, .bind = bind_strftime,
+     .flags = FUNCTION_CAN_FAIL, .invalid = NO_FIT},
+    {"$try_strptime", "TEXT, TEXT -> TIMESTAMPTZ", .row = parse_time_or_null,
+     .bind = bind_strftime},
+    {"$try_to_timestamp", "TEXT, TEXT -> TIMESTAMPTZ", .row = parse_time_or_null,
+     .bind = bind_hive_pattern},
     {0},
 };

@@ -51,7 +51,7 @@ static void write_value(struct call *call, struct type type, struct value value)
         format_real_in_json(call->text, value.real);
     else if (type.id == TYPE_DECIMAL && type.precision <= DBL_DIG)
         format_real_in_json(call->text, decimal_to_double(value.integer, type.scale));
-    else if (type.id == TYPE_DATE || type.id == TYPE_TIMESTAMP)
+    else if (type_is_dated(type))
         write_as_string(call, type, value);
     else if (type.id == TYPE_LIST || type.id == TYPE_MAP)
         write_container(call, type, value.text);

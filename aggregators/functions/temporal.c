@@ -1,5 +1,8 @@
 #include "aggregators/functions/temporal.h"
 
+#include "aggregators/functions/compiled.h"
+#include "core/time_pattern.h"
+
 bool bind_read_unit(const struct bind *bind, enum time_unit *out, struct error *error)
 {
     if (!bind_require_constant(bind, 0, "unit", error))
@@ -40,13 +43,32 @@ bool bind_keep_unit(struct bind *bind, enum time_unit *out, struct error *error)
 bool bind_as_in_hive(struct bind *bind, size_t index, enum type_id id, struct error *error)
 {
     struct type from = bind->args[index]->type;
-    if (from.id != TYPE_DATE && from.id != TYPE_TIMESTAMP && from.id != TYPE_TEXT &&
-        from.id != TYPE_NULL)
+    if (!type_is_dated(from) && from.id != TYPE_TEXT && from.id != TYPE_NULL)
         return error_set(error, "%s takes a date or a timestamp, not %s", bind->name,
                          type_name(from).text);
     bind->args[index] =
         expr_cast(bind->context, bind->args[index], type_of(id), from.id == TYPE_TEXT, error);
     return bind->args[index] != NULL;
+}
+
+bool bind_timestamp_as_in_hive(struct bind *bind, size_t index, struct error *error)
+{
+    return type_is_timestamp(bind->args[index]->type) ||
+           bind_as_in_hive(bind, index, TYPE_TIMESTAMP, error);
+}
+
+static const void *compile_zone(struct arena *arena, struct text name, unsigned options,
+                                struct error *error)
+{
+    (void)options;
+    return timezone_open(arena, arena_string(arena, name), error);
+}
+
+bool bind_zone(struct bind *bind, size_t index, struct error *error)
+{
+    bind->binding.invalid = "there is no such time zone";
+    return bind_compiled(bind, (struct compiled_argument){.index = index, .compile = compile_zone},
+                         error) != NULL;
 }
 
 bool expr_is_instant(const struct expr *expr)
@@ -65,6 +87,36 @@ bool bind_instant_as_utc(struct bind *bind, size_t index, struct error *error)
             expr_call(bind->context, "to_utc_timestamp", args, COUNT_OF(args), error);
     }
     return bind->args[index] != NULL;
+}
+
+static bool parses_offset(const struct expr *expr)
+{
+    if (!expr_is_call(expr, "strptime") && !expr_is_call(expr, "try_strptime") &&
+        !expr_is_call(expr, "try_to_timestamp"))
+        return false;
+    const struct compiled_argument *pattern = expr->binding->prepared;
+    return pattern->constant && (time_pattern_has(pattern->constant, FIELD_OFFSET) ||
+                                 time_pattern_has(pattern->constant, FIELD_ZONE_NAME));
+}
+
+const struct expr *expr_exact_instant(const struct expr_context *context, const struct expr *expr)
+{
+    struct error unused;
+    if (expr->type.id != TYPE_TIMESTAMP)
+        return NULL;
+    /* Each of these has a twin that gives a TIMESTAMPTZ, named with a `$`. */
+    if (expr_is_instant(expr) || parses_offset(expr))
+        return expr_call(context, arena_printf(context->arena, "$%s", expr->name), expr->args,
+                         expr->arg_count, &unused);
+
+    bool rounds = expr_is_call(expr, "date_trunc") || expr_is_call(expr, "time_bucket");
+    if (!rounds && !expr_is_call(expr, "+") && !expr_is_call(expr, "-"))
+        return NULL;
+    const struct expr **args =
+        arena_copy(context->arena, expr->args, expr->arg_count * sizeof(const struct expr *));
+    size_t time = rounds ? 1 : 0;
+    args[time] = expr_exact_instant(context, args[time]);
+    return args[time] ? expr_call(context, expr->name, args, expr->arg_count, &unused) : NULL;
 }
 
 bool bind_swapped(struct bind *bind, struct error *error)

@@ -91,7 +91,7 @@ export const columns = (view) =>
 // From 0 to 1: by the clock if rows have a date, so that gaps show, and otherwise evenly.
 function positionsOf(rows, times) {
   const dated = times.length === 1 && isDated(times[0]);
-  const instant = (text) => Date.parse(text?.includes("T") ? `${text}Z` : text);
+  const instant = (text) => Date.parse(times[0].type === "TIMESTAMP" ? `${text}Z` : text);
   let places = rows.map((row, i) => (dated ? instant(row[times[0].name]) : i));
   if (places.some(Number.isNaN)) places = rows.map((_, i) => i);
   const span = places.at(-1) - places[0];

@@ -40,7 +40,11 @@ export function text(value) {
 
 export function cell(column, value) {
   if (column.isMeasure) return number(value);
-  return column.type === "TIMESTAMP" ? text(value).replace("T", " ") : text(value);
+  if (!column.type?.match(/^TIMESTAMP(TZ)?$/)) return text(value);
+  // As SQL spells it: with a space, and with no minutes in an offset of whole hours.
+  return text(value)
+    .replace("T", " ")
+    .replace(/([+-]\d\d):00$/, "$1");
 }
 
 export function title(name) {

@@ -10,7 +10,7 @@ const NAMES_A_TIME = /^(year|quarter|month|week|day|date|hour|minute|time|time_?
 export const BARS_MAX = 10;
 const COLUMNS_MAX = 12;
 
-export const isDated = (column) => /^(DATE|TIMESTAMP)$/.test(column.type);
+export const isDated = (column) => /^(DATE|TIMESTAMP|TIMESTAMPTZ)$/.test(column.type);
 export const isNested = (column) => /^(MAP|JSON)|\]$/.test(column.type);
 const isTime = (column) => isDated(column) || NAMES_A_TIME.test(column.name);
 

@@ -1,5 +1,6 @@
 #include "ingest/files/csv_column.h"
 
+#include "core/instant.h"
 #include "core/scan.h"
 #include "ingest/files/plain.h"
 #include "ingest/files/split_kernel.h"
@@ -173,7 +174,7 @@ static ALWAYS_INLINE bool convert_iso(enum type_id kind, struct text text, struc
     if (text.length != 19 || (text.bytes[10] != ' ' && text.bytes[10] != 'T') ||
         !convert_date(text.bytes, rules, &days) || !plain_time(text.bytes + 11, &micros))
         return false;
-    *out = days * MICROS_PER_DAY + micros;
+    *out = timestamp_from_reading(kind, rules->spelling->zone, days * MICROS_PER_DAY + micros);
     return true;
 }
 
@@ -205,6 +206,7 @@ static ALWAYS_INLINE bool convert_plain(enum type_id kind, struct text text, str
     case TYPE_DATE:
     case TYPE_TIME:
     case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
         return convert_temporal(kind, text, rules, &out->integers[row]);
     default:
         return false;
@@ -333,6 +335,8 @@ size_t csv_column_convert(const struct table_schema *table, size_t column,
         return convert_each(TYPE_TIME, fields, rules, out, unusual);
     case TYPE_TIMESTAMP:
         return convert_each(TYPE_TIMESTAMP, fields, rules, out, unusual);
+    case TYPE_TIMESTAMPTZ:
+        return convert_each(TYPE_TIMESTAMPTZ, fields, rules, out, unusual);
     default:
         return convert_each(TYPE_NULL, fields, rules, out, unusual);
     }

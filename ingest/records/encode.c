@@ -7,8 +7,8 @@
 #include "core/cpu.h"
 #include "core/format.h"
 #include "core/format_number.h"
+#include "core/instant.h"
 #include "core/memory.h"
-#include "core/timezone.h"
 #include "ingest/records/pack.h"
 #include "ingest/records/record.h"
 
@@ -183,12 +183,12 @@ static void write_spelling(struct record_encoder *encoder, struct type type, str
 }
 
 /* A local time that daylight saving skips is no instant, so it goes as text. */
-static void pack_timestamp(struct record_encoder *encoder, int64_t local)
+static void pack_timestamp(struct record_encoder *encoder, struct type type, struct value value)
 {
     const struct timezone *zone = encoder->table->timezone;
-    int64_t utc = timezone_to_utc(zone, local);
-    if (utc < 0 || timezone_to_local(zone, utc) != local) {
-        write_spelling(encoder, type_of(TYPE_TIMESTAMP), (struct value){.integer = local});
+    int64_t utc = timestamp_to_instant(type.id, zone, value.integer);
+    if (utc < 0 || timestamp_from_instant(type.id, zone, utc) != value.integer) {
+        write_spelling(encoder, type, value);
         return;
     }
     msgpack_timestamp instant = {utc / MICROS_PER_SECOND,
@@ -244,8 +244,8 @@ static void pack_value(struct record_encoder *encoder, struct type type, struct 
         msgpack_pack_float(packer, (float)value.real);
     else if (type.id == TYPE_DOUBLE)
         msgpack_pack_double(packer, value.real);
-    else if (type.id == TYPE_TIMESTAMP)
-        pack_timestamp(encoder, value.integer);
+    else if (type_is_timestamp(type))
+        pack_timestamp(encoder, type, value);
     else if (type.id == TYPE_TEXT || type.id == TYPE_JSON)
         write_string(encoder, value.text);
     else if (holds_json(type))

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "core/format.h"
-#include "core/timezone.h"
+#include "core/instant.h"
 #include "ingest/records/gather.h"
 #include "ingest/records/unpack.h"
 
@@ -27,8 +27,19 @@ static bool is_container(const struct item *item)
     return item->kind == ITEM_ARRAY || item->kind == ITEM_MAP;
 }
 
-static bool scalar_to_json(struct gather *gather, const struct item *item, struct error *error)
+/* Which timestamps a list or map holds: only a TIMESTAMPTZ is spelt with its offset. */
+static enum type_id time_type_in(struct type type)
 {
+    if (type.id == TYPE_TIMESTAMPTZ || (type.key && time_type_in(*type.key) == TYPE_TIMESTAMPTZ))
+        return TYPE_TIMESTAMPTZ;
+    return type.element ? time_type_in(*type.element) : TYPE_TIMESTAMP;
+}
+
+/* `time` is the type as which timestamps are spelt. */
+static bool scalar_to_json(struct gather *gather, enum type_id time, const struct item *item,
+                           struct error *error)
+{
+    const struct timezone *zone = gather->table->timezone;
     struct buffer *out = &gather->nested;
     int64_t utc;
     switch (item->kind) {
@@ -49,8 +60,8 @@ static bool scalar_to_json(struct gather *gather, const struct item *item, struc
     case ITEM_EXTENSION:
         if (!read_instant(item, &utc, error))
             return false;
-        format_json(out, type_of(TYPE_TIMESTAMP),
-                    (struct value){.integer = timezone_to_local(gather->table->timezone, utc)});
+        format_json(out, type_in_zone(time, zone),
+                    (struct value){.integer = timestamp_from_instant(time, zone, utc)});
         return true;
     default:
         if (!check_text(item, error))
@@ -61,7 +72,8 @@ static bool scalar_to_json(struct gather *gather, const struct item *item, struc
 }
 
 /* MessagePack allows numbers as keys, and JSON wants them in quotes. */
-static bool key_to_json(struct gather *gather, struct unpacker *in, struct error *error)
+static bool key_to_json(struct gather *gather, enum type_id time, struct unpacker *in,
+                        struct error *error)
 {
     struct item key;
     if (!unpack_item(in, &key))
@@ -70,17 +82,17 @@ static bool key_to_json(struct gather *gather, struct unpacker *in, struct error
         return error_set(error, "a key of a map is nil, an array or a map");
     bool is_bare = key.kind < ITEM_STRING;
     buffer_append_string(&gather->nested, is_bare ? "\"" : "");
-    if (!scalar_to_json(gather, &key, error))
+    if (!scalar_to_json(gather, time, &key, error))
         return false;
     buffer_append_string(&gather->nested, is_bare ? "\":" : ":");
     return true;
 }
 
-static bool item_to_json(struct gather *gather, struct unpacker *in, const struct item *item,
-                         unsigned depth, struct error *error)
+static bool item_to_json(struct gather *gather, enum type_id time, struct unpacker *in,
+                         const struct item *item, unsigned depth, struct error *error)
 {
     if (!is_container(item))
-        return scalar_to_json(gather, item, error);
+        return scalar_to_json(gather, time, item, error);
     if (depth == RECORD_DEPTH_MAX)
         return gather_fail_depth(error);
     bool is_map = item->kind == ITEM_MAP;
@@ -88,12 +100,12 @@ static bool item_to_json(struct gather *gather, struct unpacker *in, const struc
     for (size_t i = 0; i < item->count; i++) {
         if (i > 0)
             buffer_append_byte(&gather->nested, ',');
-        if (is_map && !key_to_json(gather, in, error))
+        if (is_map && !key_to_json(gather, time, in, error))
             return false;
         struct item element;
         if (!unpack_item(in, &element))
             return fail_malformed(error);
-        if (!item_to_json(gather, in, &element, depth + 1, error))
+        if (!item_to_json(gather, time, in, &element, depth + 1, error))
             return false;
     }
     buffer_append_byte(&gather->nested, is_map ? '}' : ']');
@@ -143,7 +155,8 @@ static bool convert(struct gather *gather, struct unpacker *in, size_t column, s
     case ITEM_ARRAY:
     case ITEM_MAP:
         gather->nested.length = 0;
-        if (item_to_json(gather, in, &item, 0, error))
+        if (item_to_json(gather, time_type_in(gather->table->columns[column].type), in, &item, 0,
+                         error))
             return field_from_json(fields, column, buffer_text(&gather->nested), out, error);
         break;
     }

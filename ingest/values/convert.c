@@ -231,6 +231,7 @@ const char *convert_text(struct converter *converter, struct text text, struct t
     case TYPE_DATE:
     case TYPE_TIME:
     case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
         return loose_temporal(trimmed, type.id, &converter->spelling, &out->integer);
     case TYPE_JSON:
         out->text = trimmed;

@@ -203,8 +203,7 @@ bool field_from_integer(struct field_parser *parser, size_t column, int128 integ
     *out = number_to_value(type, integer);
     if (type_is_integer(type) && number_in_range(integer, number_range(type)))
         return true;
-    if ((type.id == TYPE_TIMESTAMP || type.id == TYPE_DATE) && integer == (int64_t)integer &&
-        !spelling->date_format &&
+    if (type_is_dated(type) && integer == (int64_t)integer && !spelling->date_format &&
         !loose_temporal_number((int64_t)integer, type.id, spelling, &out->integer))
         return true;
     const struct text number = spell(parser, TYPE_HUGEINT, (struct value){.wide = integer});
@@ -232,11 +231,11 @@ bool field_from_instant(struct field_parser *parser, size_t column, int64_t utc,
     const struct column *declared = &parser->table->columns[column];
     const enum type_id type = declared->type.id;
     *out = (struct value){0};
-    const char *cause = loose_instant(utc, type == TYPE_DATE ? type : TYPE_TIMESTAMP,
+    const char *cause = loose_instant(utc, type_is_dated(declared->type) ? type : TYPE_TIMESTAMP,
                                       parser->table->timezone, &out->integer);
     if (cause == LOOSE_OUT_OF_RANGE)
         return error_set(error, "column %s: the timestamp is out of range", declared->name);
-    if (!cause && (type == TYPE_DATE || type == TYPE_TIMESTAMP))
+    if (!cause && type_is_dated(declared->type))
         return true;
 
     const struct value local = {.integer = timezone_to_local(parser->table->timezone, utc)};

@@ -31,15 +31,15 @@ const char *loose_boolean(struct text text, int64_t *out);
 /* For integers, DECIMAL, FLOAT and DOUBLE. */
 const char *loose_number(struct text text, struct type type, char decimal_mark, struct value *out);
 
-/* For DATE, TIME and TIMESTAMP. */
+/* For DATE, TIME and both timestamps. */
 const char *loose_temporal(struct text text, enum type_id type, const struct spelling *spelling,
                            int64_t *out);
 
-/* For DATE and TIMESTAMP: an epoch, or digits that spell yyyymmdd[hhmm[ss]]. */
+/* For DATE and both timestamps: an epoch, or digits that spell yyyymmdd[hhmm[ss]]. */
 const char *loose_temporal_number(int64_t number, enum type_id type,
                                   const struct spelling *spelling, int64_t *out);
 
-/* For DATE and TIMESTAMP: microseconds since 1970 in UTC. */
+/* For DATE and both timestamps: microseconds since 1970 in UTC. */
 const char *loose_instant(int64_t utc, enum type_id type, const struct timezone *zone,
                           int64_t *out);
 

@@ -1,4 +1,4 @@
-#include "core/calendar.h"
+#include "core/instant.h"
 #include "core/memory.h"
 #include "core/parse_time.h"
 #include "core/scan.h"
@@ -214,10 +214,10 @@ static const char *read_clock(struct text in, struct clock *out)
                           : "ends in something other than a time zone such as Z, UTC or +08:00";
 }
 
-static const char *from_local(int64_t local, enum type_id type, int64_t *out)
+static const char *to_date(int64_t local, int64_t *out)
 {
-    *out = type == TYPE_DATE ? timestamp_days(local) : local;
-    return type == TYPE_DATE && timestamp_time(local) != 0 ? HAS_TIME_OF_DAY : NULL;
+    *out = timestamp_days(local);
+    return timestamp_time(local) != 0 ? HAS_TIME_OF_DAY : NULL;
 }
 
 static const char *from_parts(struct civil_date date, struct clock clock, enum type_id type,
@@ -226,9 +226,12 @@ static const char *from_parts(struct civil_date date, struct clock clock, enum t
     if (date.year == 0 || !calendar_is_valid(date))
         return NO_SUCH_DAY;
     const int64_t written = calendar_to_days(date) * MICROS_PER_DAY + clock.micros;
-    if (clock.has_offset && (type == TYPE_TIMESTAMP || clock.micros != 0))
+    if (clock.has_offset && (type != TYPE_DATE || clock.micros != 0))
         return loose_instant(written - clock.offset, type, zone, out);
-    return from_local(written, type, out);
+    if (type == TYPE_DATE)
+        return to_date(written, out);
+    *out = timestamp_from_reading(type, zone, written);
+    return NULL;
 }
 
 const char *loose_instant(int64_t utc, enum type_id type, const struct timezone *zone, int64_t *out)
@@ -236,9 +239,10 @@ const char *loose_instant(int64_t utc, enum type_id type, const struct timezone 
     if (utc < TIMESTAMP_MIN + MICROS_PER_DAY || utc > INT64_MAX - MICROS_PER_DAY)
         return LOOSE_OUT_OF_RANGE;
     /* Programs send a date as its midnight, in UTC as often as in their own zone. */
-    if (type == TYPE_DATE && timestamp_time(utc) == 0)
-        return from_local(utc, type, out);
-    return from_local(timezone_to_local(zone, utc), type, out);
+    if (type == TYPE_DATE)
+        return to_date(timestamp_time(utc) == 0 ? utc : timezone_to_local(zone, utc), out);
+    *out = timestamp_from_instant(type, zone, utc);
+    return NULL;
 }
 
 static bool is_between(int64_t number, int64_t per_second, int64_t first, int64_t end)
@@ -288,7 +292,7 @@ const char *loose_temporal_number(int64_t number, enum type_id type,
             return NO_SUCH_DAY;
         const struct clock clock = {.micros = (hour * 3600 + minute * 60 + digits % 100) *
                                               MICROS_PER_SECOND};
-        return from_parts(date_of_digits(digits / 1000000), clock, type, NULL, out);
+        return from_parts(date_of_digits(digits / 1000000), clock, type, spelling->zone, out);
     }
     return from_epoch(number, 0, type, spelling, out);
 }
@@ -310,19 +314,20 @@ static bool read_number(struct text in, int64_t *whole, int64_t *millionths)
 }
 
 /* A format for the date alone also reads that date with any time of day after it. */
-static bool read_formatted(struct text text, const struct spelling *spelling, int64_t *out)
+static bool read_formatted(struct text text, enum type_id type, const struct spelling *spelling,
+                           int64_t *out)
 {
     const struct time_pattern *pattern = spelling->date_format;
-    if (time_pattern_parse(pattern, text, spelling->zone, out))
+    if (time_pattern_parse(pattern, text, type, spelling->zone, out))
         return true;
     if (time_pattern_has(pattern, FIELD_HOUR) || time_pattern_has(pattern, FIELD_HOUR_OF_12))
         return false;
     for (size_t i = 1; i < text.length && i < 64; i++) {
         struct clock clock;
         if ((text.bytes[i] == ' ' || text.bytes[i] == 'T') &&
-            time_pattern_parse(pattern, (struct text){text.bytes, i}, NULL, out) &&
+            time_pattern_parse(pattern, (struct text){text.bytes, i}, TYPE_TIMESTAMP, NULL, out) &&
             !read_clock((struct text){text.bytes + i, text.length - i}, &clock))
-            return !from_parts(calendar_from_days(timestamp_days(*out)), clock, TYPE_TIMESTAMP,
+            return !from_parts(calendar_from_days(timestamp_days(*out)), clock, type,
                                spelling->zone, out);
     }
     return false;
@@ -340,9 +345,11 @@ const char *loose_temporal(struct text text, enum type_id type, const struct spe
     if (type == TYPE_TIME)
         return scan_clock(&text, out) && text.length == 0 ? NULL : LOOSE_INVALID;
 
+    const bool is_date = type == TYPE_DATE;
+    if (spelling->date_format &&
+        read_formatted(text, is_date ? TYPE_TIMESTAMP : type, spelling, out))
+        return is_date ? to_date(*out, out) : NULL;
     int64_t number, millionths;
-    if (spelling->date_format && read_formatted(text, spelling, &number))
-        return from_local(number, type, out);
     if (read_number(text, &number, &millionths))
         return millionths ? from_epoch(number, millionths, type, spelling, out)
                           : loose_temporal_number(number, type, spelling, out);

@@ -13,26 +13,40 @@ static const struct {
     const char *name;
     enum type_id id;
 } TYPE_NAMES[] = {
-    {"BOOLEAN", TYPE_BOOLEAN},     {"BOOL", TYPE_BOOLEAN},
-    {"TINYINT", TYPE_TINYINT},     {"INT1", TYPE_TINYINT},
-    {"SMALLINT", TYPE_SMALLINT},   {"INT2", TYPE_SMALLINT},
-    {"INTEGER", TYPE_INTEGER},     {"INT", TYPE_INTEGER},
-    {"INT4", TYPE_INTEGER},        {"BIGINT", TYPE_BIGINT},
-    {"INT8", TYPE_BIGINT},         {"LONG", TYPE_BIGINT},
-    {"HUGEINT", TYPE_HUGEINT},     {"DECIMAL", TYPE_DECIMAL},
-    {"NUMERIC", TYPE_DECIMAL},     {"FLOAT", TYPE_FLOAT},
-    {"FLOAT4", TYPE_FLOAT},        {"REAL", TYPE_FLOAT},
-    {"DOUBLE", TYPE_DOUBLE},       {"FLOAT8", TYPE_DOUBLE},
-    {"DATE", TYPE_DATE},           {"TIME", TYPE_TIME},
-    {"TIMESTAMP", TYPE_TIMESTAMP}, {"DATETIME", TYPE_TIMESTAMP},
-    {"INTERVAL", TYPE_INTERVAL},   {"TEXT", TYPE_TEXT},
-    {"VARCHAR", TYPE_TEXT},        {"STRING", TYPE_TEXT},
-    {"CHAR", TYPE_TEXT},           {"CHARACTER", TYPE_TEXT},
-    {"JSON", TYPE_JSON},           {"MAP", TYPE_MAP},
+    {"BOOLEAN", TYPE_BOOLEAN},
+    {"BOOL", TYPE_BOOLEAN},
+    {"TINYINT", TYPE_TINYINT},
+    {"INT1", TYPE_TINYINT},
+    {"SMALLINT", TYPE_SMALLINT},
+    {"INT2", TYPE_SMALLINT},
+    {"INTEGER", TYPE_INTEGER},
+    {"INT", TYPE_INTEGER},
+    {"INT4", TYPE_INTEGER},
+    {"BIGINT", TYPE_BIGINT},
+    {"INT8", TYPE_BIGINT},
+    {"LONG", TYPE_BIGINT},
+    {"HUGEINT", TYPE_HUGEINT},
+    {"DECIMAL", TYPE_DECIMAL},
+    {"NUMERIC", TYPE_DECIMAL},
+    {"FLOAT", TYPE_FLOAT},
+    {"FLOAT4", TYPE_FLOAT},
+    {"REAL", TYPE_FLOAT},
+    {"DOUBLE", TYPE_DOUBLE},
+    {"FLOAT8", TYPE_DOUBLE},
+    {"DATE", TYPE_DATE},
+    {"TIME", TYPE_TIME},
+    {"TIMESTAMP", TYPE_TIMESTAMP},
+    {"DATETIME", TYPE_TIMESTAMP},
+    {"INTERVAL", TYPE_INTERVAL},
+    {"TEXT", TYPE_TEXT},
+    {"VARCHAR", TYPE_TEXT},
+    {"STRING", TYPE_TEXT},
+    {"CHAR", TYPE_TEXT},
+    {"CHARACTER", TYPE_TEXT},
+    {"JSON", TYPE_JSON},
+    {"MAP", TYPE_MAP},
+    {"TIMESTAMPTZ", TYPE_TIMESTAMPTZ},
 };
-
-static const char ZONE_ADVICE[] =
-    "a TIMESTAMP is in the zone of SET timezone, and input with an offset is converted to it";
 
 struct type_reader {
     struct binder *binder;
@@ -80,10 +94,6 @@ static bool read_name(struct type_reader *reader, enum type_id *out)
     struct binder *binder = reader->binder;
     const char *name =
         arena_string(binder->arena, source_token_text(binder->source, reader->token));
-    if (same_name(name, "TIMESTAMPTZ"))
-        return binder_fail(binder, reader_location(reader),
-                           "write TIMESTAMP in place of TIMESTAMPTZ: %s", ZONE_ADVICE);
-
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(TYPE_NAMES); i++) {
         if (take(reader, TYPE_NAMES[i].name)) {
@@ -95,8 +105,8 @@ static bool read_name(struct type_reader *reader, enum type_id *out)
     return binder_fail(binder, reader_location(reader), "there is no type named \"%s\"%s", name,
                        suggestion_text(&suggestion, binder->arena,
                                        "; use BOOLEAN, INT, BIGINT, DOUBLE, DECIMAL(p,s), TEXT, "
-                                       "DATE, TIME, TIMESTAMP, JSON, a list such as TEXT[], or "
-                                       "MAP(K, V)"));
+                                       "DATE, TIME, TIMESTAMP, TIMESTAMPTZ, JSON, a list such as "
+                                       "TEXT[], or MAP(K, V)"));
 }
 
 static bool read_map(struct type_reader *reader, struct type *out)
@@ -122,17 +132,23 @@ static bool read_modifiers(struct type_reader *reader, enum type_id id, struct t
         if (!read_number(reader, &precision) ||
             (take(reader, ",") && !read_number(reader, &scale)) || !expect(reader, ")"))
             return false;
-        if (id == TYPE_TIMESTAMP && precision != 6)
+        if (type_is_timestamp(type_of(id)) && precision != 6)
             return binder_fail(reader->binder, location,
                                "a TIMESTAMP always holds microseconds; remove the precision");
     }
-    if (take(reader, "without"))
+    if (take(reader, "without")) {
         reader->token += 2;
-    else if (next_is(reader, "with") &&
-             source_token_is(reader->binder->source, reader->token + 1, "time"))
-        return binder_fail(reader->binder, location, "remove WITH TIME ZONE: %s", ZONE_ADVICE);
+    } else if (next_is(reader, "with") &&
+               source_token_is(reader->binder->source, reader->token + 1, "time")) {
+        if (id != TYPE_TIMESTAMP)
+            return binder_fail(reader->binder, location,
+                               "only a TIMESTAMP can be WITH TIME ZONE; remove those words");
+        id = TYPE_TIMESTAMPTZ;
+        reader->token += 3;
+    }
 
-    *out = type_of(id == TYPE_FLOAT && precision > FLOAT_BITS ? TYPE_DOUBLE : id);
+    *out = type_in_zone(id == TYPE_FLOAT && precision > FLOAT_BITS ? TYPE_DOUBLE : id,
+                        reader->binder->context.timezone);
     if (id != TYPE_DECIMAL)
         return true;
     if (precision < 1 || precision > DECIMAL_DIGITS_MAX || scale > precision)

@@ -94,18 +94,21 @@ static const struct json_node *member(const struct json_node *object, const char
     return found ? found : &ABSENT;
 }
 
-static struct type type_for_showing(struct text name)
+static struct type type_for_showing(struct text name, struct text zone, struct arena *arena)
 {
     static const enum type_id STRINGS[] = {TYPE_TEXT, TYPE_DATE, TYPE_TIME, TYPE_INTERVAL};
     for (size_t i = 0; i < COUNT_OF(STRINGS); i++) {
         if (text_equal(name, text_of(type_name(type_of(STRINGS[i])).text)))
             return type_of(TYPE_TEXT);
     }
+    /* A zone that this machine lacks leaves the same instants, shown in UTC. */
+    if (text_equal(name, text_of("TIMESTAMPTZ")))
+        return type_instant(timezone_open(arena, arena_string(arena, zone), &(struct error){0}));
     return type_of(text_equal(name, text_of("TIMESTAMP")) ? TYPE_TIMESTAMP : TYPE_JSON);
 }
 
 static bool read_description(struct published *published, struct published_view *view,
-                             struct arena *arena)
+                             struct text zone, struct arena *arena)
 {
     const struct json_node *root = parse(published, view->description);
     const struct json_node *columns = member(root, "columns");
@@ -116,7 +119,7 @@ static bool read_description(struct published *published, struct published_view 
     const struct json_node *column = json_first(columns);
     for (size_t i = 0; i < columns->count; i++, column = json_next(column)) {
         view->columns[i].name = arena_string(arena, member(column, "name")->text);
-        view->columns[i].type = type_for_showing(member(column, "type")->text);
+        view->columns[i].type = type_for_showing(member(column, "type")->text, zone, arena);
     }
     view->group_column_count = member(root, "group")->count;
     for (view->kind = VIEW_BOARD; view->kind <= VIEW_TAGS; view->kind++) {
@@ -173,7 +176,7 @@ static bool read_fields(struct published *published, const struct status_fields 
         };
     }
     for (size_t i = 0; i < status->view_count; i++) {
-        if (!read_description(published, &status->views[i], fields->arena))
+        if (!read_description(published, &status->views[i], status->timezone, fields->arena))
             return false;
     }
     return true;
@@ -218,7 +221,7 @@ static bool read_value(struct published *published, const struct json_node *node
     *value = (struct value){.text = {0}, .is_null = node->kind == JSON_NULL};
     if (value->is_null)
         return true;
-    if (type.id == TYPE_TIMESTAMP)
+    if (type_is_timestamp(type))
         return parse_value(node->text, type, NULL, value) == PARSE_OK;
     published->key.length = 0;
     if (type.id == TYPE_JSON)

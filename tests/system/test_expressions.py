@@ -30,6 +30,7 @@ EDGES = {
     "TEXT": ["1", "a", "-2.5", "true", "2020-01-01", "1e3", "300"],
     "DATE": ["2020-01-01", "1969-12-31"],
     "TIMESTAMP": ["2020-01-01 00:00:00", "1969-12-31 23:59:59.5"],
+    "TIMESTAMPTZ": ["2020-01-01 01:00:00+01", "1969-12-31 23:59:59.5Z"],
     "JSON": ["1", "2.5", '"7"', '"a"', "null", "true", "[1,2,null]", '["x"]', '{"a":1}'],
     "INTEGER[]": ["[]", "[null]", "[3,1,null,3]", "[1]", "[1,2,3]"],
     "TEXT[]": ["[]", '["b","","a",null,"1"]', '["a"]'],
@@ -114,7 +115,7 @@ class Comparison:
 
     def __init__(self, tally):
         self.tally = tally
-        self.db = connect()
+        self.db = connect().execute("SET timezone = 'UTC'")
         self.statements = []
         self.expected = {}  # view -> (types, rows, expression -> text per row)
         self.failures = []  # each a pipeline that must fail
@@ -213,12 +214,14 @@ def test_logic_and_comparisons_of_other_types(comparison):
     comparison.add(["TEXT", "TEXT"], COMPARISONS)
     comparison.add(["TEXT", "INTEGER"], ["a = b", "a IN (1, 300)"])
     comparison.add(["DATE", "TIMESTAMP"], [*COMPARISONS, "a < '2020-01-01'", "b > '1970-01-01'"])
+    for other in ["DATE", "TIMESTAMP", "TIMESTAMPTZ"]:
+        comparison.add([other, "TIMESTAMPTZ"], [*COMPARISONS, "b > '1970-01-01'"])
     comparison.add(["TINYINT"], ["a * INTERVAL '24 hours' = INTERVAL '7 days'"])
     comparison.check()
 
 
 def test_casts_of_other_types(comparison):
-    scalars = ["BOOLEAN", "TINYINT", "DECIMAL(4,1)", "DOUBLE", "DATE", "TIMESTAMP"]
+    scalars = ["BOOLEAN", "TINYINT", "DECIMAL(4,1)", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ"]
     comparison.add(["TEXT"], [f"CAST(a AS {name})" for name in [*scalars, "JSON"]])
     nested = ["INTEGER[]", "TEXT[]", "MAP(TEXT, INTEGER)"]
     comparison.add(["JSON"], [f"CAST(a AS {name})" for name in scalars + nested])

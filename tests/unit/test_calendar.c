@@ -71,10 +71,11 @@ static void patterns_write_as_the_c_library_does_and_read_back(void **state)
                 strftime(expected, sizeof expected, patterns[i], gmtime_r(&seconds, &fields)));
 
             out.length = 0;
-            time_pattern_format(&out, pattern, seconds * MICROS_PER_SECOND, NULL);
+            time_pattern_format(&out, pattern, TYPE_TIMESTAMP, seconds * MICROS_PER_SECOND, NULL);
             assert_string_equal(buffer_string(&out), expected);
             int64_t back;
-            assert_true(time_pattern_parse(pattern, buffer_text(&out), NULL, &back));
+            assert_true(
+                time_pattern_parse(pattern, buffer_text(&out), TYPE_TIMESTAMP, NULL, &back));
             assert_int_equal(back, seconds * MICROS_PER_SECOND);
         }
     }

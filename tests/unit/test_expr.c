@@ -59,7 +59,7 @@ static void every_entry_has_a_signature_and_a_way_to_run(void **state)
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct function *function = tables[i]; function->names; function++) {
             struct match match;
-            signature_match(&test_arena, function, NULL, 0, &match); /* asserts if malformed */
+            signature_match(&test_context, function, NULL, 0, &match); /* asserts if malformed */
             assert_false(function->vector && function->row);
             assert_true(function->vector || function->row || function->bind);
         }

@@ -128,7 +128,7 @@ static void foreign_syntax_is_told_what_to_write(void **state)
         {VIEW "SELECT §nvl2(s, 1, 0) FROM t", "if(x IS NOT NULL"},
         {VIEW "SELECT §substr(ts, 1, 10) FROM t", "x::TEXT"},
         {VIEW "SELECT §percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM t", "quantile_cont"},
-        {"CREATE TABLE u (a §TIMESTAMPTZ)", "write TIMESTAMP in place"},
+        {"CREATE TABLE u (a TIME §WITH TIME ZONE)", "only a TIMESTAMP can be"},
         {"§SELECT 1", "CREATE VIEW name AS"},
         {"CREATE TABLE u (a §ARRAY<STRING>)", "TEXT[]"},
         {"CREATE TABLE u (a §MAP<STRING, INT>)", "MAP(TEXT, INT)"},
