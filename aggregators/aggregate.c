@@ -29,6 +29,7 @@ static const struct {
     {"histogram.1", &accumulator_histogram},
     {"hyperloglog.1", &accumulator_hyperloglog},
     {"quantile_sketch.1", &accumulator_quantile_sketch},
+    {"latest.1", &accumulator_latest},
 };
 
 const char *accumulator_layout(const struct accumulator *accumulator)
@@ -66,7 +67,8 @@ struct aggregate aggregate_of(struct arena *arena, enum aggregate_kind kind, str
     else if (kind == AGGREGATE_HISTOGRAM)
         type = type_map(arena, argument, type);
     else if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX || kind == AGGREGATE_QUANTILE ||
-             kind == AGGREGATE_DEVIATION)
+             kind == AGGREGATE_DEVIATION || kind == AGGREGATE_LATEST ||
+             kind == AGGREGATE_LATEST_VERSION || kind == AGGREGATE_LATEST_EACH)
         type = argument;
     return (struct aggregate){.kind = kind, .argument_type = argument, .type = type};
 }
@@ -117,6 +119,10 @@ const struct accumulator *aggregate_accumulator(const struct aggregate *aggregat
         return retracting ? &accumulator_counted_quantile : &accumulator_quantile_sketch;
     case AGGREGATE_HISTOGRAM:
         return &accumulator_histogram;
+    case AGGREGATE_LATEST:
+    case AGGREGATE_LATEST_VERSION:
+    case AGGREGATE_LATEST_EACH:
+        return &accumulator_latest;
     }
     return NULL;
 }
@@ -135,6 +141,9 @@ const char *aggregate_name(enum aggregate_kind kind)
         [AGGREGATE_DEVIATION] = "deviation",
         [AGGREGATE_QUANTILE] = "approx_quantile",
         [AGGREGATE_HISTOGRAM] = "histogram",
+        [AGGREGATE_LATEST] = "latest",
+        [AGGREGATE_LATEST_VERSION] = "latest_version",
+        [AGGREGATE_LATEST_EACH] = "latest_each",
     };
     return NAMES[kind];
 }

@@ -3,6 +3,8 @@
 #ifndef AGGREGATORS_AGGREGATE_H
 #define AGGREGATORS_AGGREGATE_H
 
+#include <stdatomic.h>
+
 #include "aggregators/expressions/expr.h"
 #include "core/batch.h"
 
@@ -19,6 +21,11 @@ enum aggregate_kind {
     AGGREGATE_DEVIATION, /* DOUBLE: the sum of squared distances from the mean */
     AGGREGATE_QUANTILE,
     AGGREGATE_HISTOGRAM, /* MAP from each value to its count, in order */
+
+    /* Of a keyed table's packed records: see aggregators/accumulators/latest.h. */
+    AGGREGATE_LATEST,         /* the winner */
+    AGGREGATE_LATEST_VERSION, /* the same, of records that begin with a version */
+    AGGREGATE_LATEST_EACH,    /* the winners of all the partitions */
     AGGREGATE_KIND_COUNT,
 };
 
@@ -29,6 +36,10 @@ struct aggregate {
     double fraction; /* AGGREGATE_QUANTILE */
 
     const struct accumulator *accumulator; /* the one that its stored state has; else NULL */
+
+    /* Its operator's, or NULL. Set when a version loses to one that came before it in its
+     * partition. */
+    atomic_bool *is_out_of_order;
 };
 
 /* Works out the result's type. A sum's argument is a number, a BOOLEAN or DECAYED, and a

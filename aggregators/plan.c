@@ -10,6 +10,15 @@ void relation_mark_columns(const struct relation *relation, bool *used)
         expr_mark_columns(relation->columns[i], used);
 }
 
+/* Any other group of such a scan is the table's clock, which has no keys. */
+bool node_is_keyed_table(const struct node *node)
+{
+    if (node->kind != NODE_GROUP || node->key_count == 0)
+        return false;
+    const struct table_schema *table = node->inputs[0].source->declared;
+    return table && table->primary_key.count > 0;
+}
+
 struct relation relation_of(struct arena *arena, struct node *node)
 {
     const struct expr **columns = arena_array(arena, node->column_count, sizeof(struct expr *));
@@ -127,6 +136,10 @@ static void mark_needed(const struct plan *plan, size_t index)
                 relation_mark_columns(input, read);
         }
     }
+    /* A tombstone is kept, by its key, for the views to come. */
+    for (size_t i = 0; i < table->primary_key.count; i++)
+        read[table->primary_key.indexes[i]] = true;
+
     /* Whether a row is bad must not depend on the views, so what can make it so is always read. */
     if (table->time_column != NO_COLUMN)
         read[table->time_column] = true;

@@ -120,6 +120,9 @@ struct plan {
 /* Sets used[i] for each column i of its source that the relation reads. */
 void relation_mark_columns(const struct relation *relation, bool *used);
 
+/* Whether it is the group that holds a keyed table's rows. Its input is then that table's scan. */
+bool node_is_keyed_table(const struct node *node);
+
 /* All of a node's output. */
 struct relation relation_of(struct arena *arena, struct node *node);
 

@@ -159,3 +159,22 @@ void ordered_skip(struct text *in, enum storage storage, struct direction direct
 {
     take(in, storage, direction);
 }
+
+static size_t ascending_length(struct text in)
+{
+    int first = (uint8_t)in.bytes[0];
+    if (first == NULL_FIRST || first == NULL_LAST)
+        return 1;
+    if (first != TEXT_START)
+        return 1 + (size_t)(first >= POSITIVE ? first - POSITIVE : NEGATIVE - first);
+    size_t end = text_find(in, (struct text){(const char[]){0, TEXT_END}, 2});
+    return end == NOT_FOUND ? NOT_FOUND : end + 2;
+}
+
+struct text ordered_take(struct text *in)
+{
+    struct text value = {0};
+    if (in->length > 0)
+        text_take(in, ascending_length(*in), &value);
+    return value;
+}

@@ -28,4 +28,7 @@ struct value ordered_read(struct text *in, enum storage storage, struct directio
 /* Steps over one value. */
 void ordered_skip(struct text *in, enum storage storage, struct direction direction);
 
+/* Takes the bytes of one ascending value, of any storage. They are empty if it is cut short. */
+struct text ordered_take(struct text *in);
+
 #endif

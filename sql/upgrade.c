@@ -10,6 +10,7 @@
 #include "core/hash.h"
 #include "core/wire.h"
 #include "sql/optimiser/optimise.h"
+#include "sql/optimiser/upsert.h"
 #include "sql/plan_codec.h"
 
 struct member {
@@ -64,7 +65,7 @@ static bool plan_as_then(struct pipeline *old, const struct generation *generati
 /* Gives a plan what planning has gained since format 1. Every node keeps its state. */
 static void bring_up_to_date(struct pipeline *old)
 {
-    (void)old;
+    order_upserts(&old->arena, &old->plan);
 }
 
 /* Adds the living members. `old` has their plan, or is NULL; `reread` is the same SQL as this

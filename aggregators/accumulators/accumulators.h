@@ -21,6 +21,14 @@ extern const struct accumulator accumulator_exact_decayed_sum;
 extern const struct accumulator accumulator_narrow_extreme, accumulator_wide_extreme;
 extern const struct accumulator accumulator_text_extreme;
 
+/* The same file's release(), save() and load(), for any state that is one struct key. */
+void text_state_release(uint64_t *state);
+void text_state_save(const uint64_t *state, struct buffer *out);
+bool text_state_load(uint64_t *state, struct text *in);
+
+/* latest.c: a keyed table's records, which are only appended. */
+extern const struct accumulator accumulator_latest;
+
 /* counted.c: every value with its count, right on any stream. */
 extern const struct accumulator accumulator_counted_extreme, accumulator_counted_distinct;
 extern const struct accumulator accumulator_counted_quantile, accumulator_histogram;

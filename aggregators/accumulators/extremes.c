@@ -138,13 +138,13 @@ static inline uint8_t text_read(const struct key *best, struct result result)
     return 0;
 }
 
-static void text_release(uint64_t *state)
+void text_state_release(uint64_t *state)
 {
     key_free((struct key *)state);
 }
 
 /* The length plus one, or 0 for no value, then the bytes. */
-static void text_save(const uint64_t *state, struct buffer *out)
+void text_state_save(const uint64_t *state, struct buffer *out)
 {
     const struct key *best = (const void *)state;
     uint32_t size = best->length + best->is_set;
@@ -152,7 +152,7 @@ static void text_save(const uint64_t *state, struct buffer *out)
     buffer_append_text(out, key_text(best));
 }
 
-static bool text_load(uint64_t *state, struct text *in)
+bool text_state_load(uint64_t *state, struct text *in)
 {
     uint32_t size;
     if (!text_take_copy(in, &size, sizeof size))
@@ -173,7 +173,7 @@ const struct accumulator accumulator_text_extreme = {
     .update = text_update,
     .merge = text_merge,
     .finish = text_finish,
-    .release = text_release,
-    .save = text_save,
-    .load = text_load,
+    .release = text_state_release,
+    .save = text_state_save,
+    .load = text_state_load,
 };

@@ -34,6 +34,7 @@
     TABLE(json_build_functions) \
     TABLE(cast_functions) \
     TABLE(pack_functions) \
+    TABLE(keyed_functions) \
     /* end */
 /* clang-format on */
 

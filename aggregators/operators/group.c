@@ -1,9 +1,10 @@
 /* GROUP BY. Workers aggregate into the exchange, and a tick merges those partial groups into the
  * shards. The first change to a group retracts its old row, and the end of the tick emits its new
  * one, so nothing but the accumulators is stored. */
+#include "aggregators/operators/group.h"
+
 #include <math.h>
 
-#include "aggregators/op.h"
 #include "core/wire.h"
 
 struct member {
@@ -19,6 +20,7 @@ struct group {
     size_t member_count;
     const struct layout *layout;
     struct table shards[SHARD_COUNT];
+    atomic_bool is_out_of_order;
 };
 
 /* The groups of one shard that have changed in this tick. */
@@ -81,7 +83,9 @@ static void init(struct op *op)
     size_t argument = node->key_count;
     for (size_t i = 0; i < group->member_count; i++) {
         struct member *member = &group->members[i];
-        member->aggregate = &node->group.aggregates[i];
+        struct aggregate aggregate = node->group.aggregates[i];
+        aggregate.is_out_of_order = &group->is_out_of_order;
+        member->aggregate = arena_copy(&op->arena, &aggregate, sizeof aggregate);
         if (member->aggregate->kind == AGGREGATE_ROWS)
             continue;
         member->accumulator =
@@ -341,6 +345,29 @@ static bool load(struct op *op, size_t shard, struct text *in)
 {
     struct group *group = (struct group *)op;
     return table_load(&group->shards[shard], group->layout, op->payload, in);
+}
+
+bool group_read(const struct op *op, struct group_cursor *cursor, size_t aggregate,
+                struct batch *keys, const uint64_t **states)
+{
+    const struct group *group = (const struct group *)op;
+    uint64_t *rows[BATCH_ROWS];
+    for (; cursor->shard < SHARD_COUNT; cursor->shard++, cursor->position = 0) {
+        keys->row_count =
+            table_scan(&group->shards[cursor->shard], group->layout, &cursor->position, rows);
+        if (keys->row_count == 0)
+            continue;
+        layout_unpack(group->layout, rows, keys->row_count, keys->columns);
+        for (size_t i = 0; i < keys->row_count; i++)
+            states[i] = rows[i] + group->members[aggregate].offset;
+        return true;
+    }
+    return false;
+}
+
+bool group_is_out_of_order(const struct op *op)
+{
+    return ((const struct group *)op)->is_out_of_order;
 }
 
 const struct op_class GROUP_OP = {

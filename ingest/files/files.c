@@ -153,7 +153,7 @@ static void fill_keyed_columns(const struct file_reader *self, struct batch *bat
     const int64_t base = (int64_t)(chunk->sequence << CHUNK_OFFSET_BITS);
     for (size_t row = 0; row < batch->row_count; row++) {
         keyed[KEYED_TIMESTAMP].integers[row] = 0;
-        keyed[KEYED_PARTITION].integers[row] = (int64_t)chunk->part->source;
+        keyed[KEYED_PARTITION].integers[row] = 0;
         keyed[KEYED_OFFSET].integers[row] = base + self->rows[row].end;
         keyed[KEYED_DELETED].integers[row] = false;
     }

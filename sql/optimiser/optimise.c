@@ -2,6 +2,7 @@
 
 #include "aggregators/fingerprint.h"
 #include "sql/optimiser/passes.h"
+#include "sql/optimiser/upsert.h"
 
 static bool is_partition_key(const struct node *rank, size_t source_column)
 {
@@ -95,6 +96,8 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
         if (plan->nodes[id]->kind == NODE_RANK && plan->nodes[id]->rank.limit != NO_LIMIT)
             place_rank(arena, plan->nodes[id]);
     }
+    if (!schema->is_format_1)
+        order_upserts(arena, plan);
     plan_finish(arena, plan, views, count);
     for (size_t id = 0; id < plan->node_count; id++)
         plan->nodes[id]->state_key = FIRST_STATE_KEY + id;

@@ -154,6 +154,21 @@ class World:
         return events
 
 
+def _compacted(history: list[Event], version: str | None = None) -> list[Event]:
+    """The winner of each partition."""
+    in_order = sorted(history, key=lambda event: (event.row.get(version, 0), event.place[2]))
+    return list({event.place[1]: event for event in in_order}.values())
+
+
+def _latest(history: list[Event], version: str | None = None) -> Event | None:
+    winners = _compacted(history, version)
+    return max(winners, key=lambda event: (event.row.get(version, 0), event.place), default=None)
+
+
+def _is_after(a: Event, b: Event) -> bool:
+    return a.place[2] > b.place[2] if a.place[1] == b.place[1] else a.place > b.place
+
+
 def live_rows(table: Table, events: Iterable[Event]) -> list[dict[str, Any]]:
     own = [event for event in events if event.table == table.name]
     if not table.key:
@@ -163,11 +178,14 @@ def live_rows(table: Table, events: Iterable[Event]) -> list[dict[str, Any]]:
         histories[tuple(event.row[name] for name in table.key)].append(event)
     rows = []
     for history in histories.values():
-        puts = [event for event in history if not event.is_tombstone]
-        best = max(
-            puts, key=lambda event: (event.row.get(table.version), event.place), default=None
-        )
-        if best and not any(event.is_tombstone and event.place > best.place for event in history):
+        if table.version:
+            best = _latest([event for event in history if not event.is_tombstone], table.version)
+            tombstones = _compacted([event for event in history if event.is_tombstone])
+            is_live = best and not any(_is_after(event, best) for event in tombstones)
+        else:
+            best = _latest(history)
+            is_live = not best.is_tombstone
+        if is_live:
             rows.append(best.row)
     return rows
 

@@ -1,0 +1,185 @@
+#include "aggregators/accumulators/latest.h"
+
+#include "aggregators/accumulators/accumulators.h"
+#include "state/key.h"
+
+/* An entry's fields, still packed: they compare as their bytes do. */
+struct entry {
+    struct text whole;
+    struct text version, partition, offset;
+};
+
+static bool is_list(struct text state)
+{
+    return state.length > 0 && state.bytes[0] == LATEST_LIST;
+}
+
+struct latest_entries latest_entries(struct text state)
+{
+    return (struct latest_entries){text_after(state, is_list(state)), is_list(state)};
+}
+
+bool latest_next(struct latest_entries *entries, struct text *entry)
+{
+    uint32_t length = (uint32_t)entries->rest.length;
+    if (length == 0 ||
+        (entries->is_list && !text_take_copy(&entries->rest, &length, sizeof length)))
+        return false;
+    return text_take(&entries->rest, length, entry);
+}
+
+static int64_t take_integer(struct text *in)
+{
+    struct text field = ordered_take(in);
+    return field.length > 0 ? ordered_read(&field, STORAGE_INTEGER, ASCENDING, NULL).integer : 0;
+}
+
+struct stamp latest_stamp(struct text entry, bool is_versioned)
+{
+    if (is_versioned)
+        ordered_take(&entry);
+    struct stamp stamp;
+    stamp.timestamp = take_integer(&entry);
+    stamp.partition = take_integer(&entry);
+    stamp.offset = take_integer(&entry);
+    return stamp;
+}
+
+static struct entry entry_of(const struct aggregate *aggregate, struct text packed)
+{
+    struct entry entry = {.whole = packed};
+    if (aggregate->kind == AGGREGATE_LATEST_VERSION)
+        entry.version = ordered_take(&packed);
+    ordered_take(&packed); /* the timestamp */
+    entry.partition = ordered_take(&packed);
+    entry.offset = ordered_take(&packed);
+    return entry;
+}
+
+/* A tombstone's version is NULL, and so the least. */
+static bool has_version(const struct entry *entry)
+{
+    return entry->version.length > 0 && entry->version.bytes[0] != 0;
+}
+
+/* Of two entries of one partition. They share an offset if one is a tombstone in the place of the
+ * other's record, and then the tombstone's values are the greater. */
+static bool replaces(const struct aggregate *aggregate, const struct entry *new,
+                     const struct entry *old)
+{
+    int by_version = text_compare(new->version, old->version);
+    int by_offset = text_compare(new->offset, old->offset);
+    if (by_version == 0)
+        return (by_offset ? by_offset : text_compare(new->whole, old->whole)) > 0;
+
+    bool disagree = by_offset != 0 && (by_offset > 0) != (by_version > 0);
+    atomic_bool *flag = aggregate->is_out_of_order;
+    if (disagree && has_version(new) && has_version(old) && flag && !*flag)
+        *flag = true;
+    return by_version > 0;
+}
+
+static void append_entry(struct buffer *list, struct text entry)
+{
+    uint32_t length = (uint32_t)entry.length;
+    buffer_append(list, &length, sizeof length);
+    buffer_append_text(list, entry);
+}
+
+/* The rare case: the key has records in several partitions. */
+static void add_to_list(const struct aggregate *aggregate, struct key *state,
+                        const struct entry *new)
+{
+    struct buffer list = {0};
+    buffer_append_byte(&list, LATEST_LIST);
+    bool is_placed = false;
+    struct latest_entries entries = latest_entries(key_text(state));
+    for (struct text packed; latest_next(&entries, &packed);) {
+        struct entry old = entry_of(aggregate, packed);
+        if (text_equal(old.partition, new->partition)) {
+            if (replaces(aggregate, new, &old))
+                continue;
+            buffer_free(&list);
+            return;
+        }
+        if (!is_placed && text_compare(new->whole, packed) > 0) {
+            append_entry(&list, new->whole);
+            is_placed = true;
+        }
+        append_entry(&list, packed);
+    }
+    if (!is_placed)
+        append_entry(&list, new->whole);
+    key_set(state, buffer_text(&list));
+    buffer_free(&list);
+}
+
+static void add_entry(const struct aggregate *aggregate, struct key *state, struct text packed)
+{
+    struct entry new = entry_of(aggregate, packed);
+    if (!is_list(key_text(state))) {
+        struct entry old = entry_of(aggregate, key_text(state));
+        if (text_equal(old.partition, new.partition)) {
+            if (replaces(aggregate, &new, &old))
+                key_set(state, packed);
+            return;
+        }
+    }
+    add_to_list(aggregate, state, &new);
+}
+
+static void update(const struct aggregate *aggregate, uint64_t *const *rows, size_t offset,
+                   const struct vector *values, const int64_t *weights, size_t count)
+{
+    (void)weights;
+    for (size_t i = 0; i < count; i++) {
+        struct key *state = (void *)(rows[i] + offset);
+        if (values->missing[i])
+            continue;
+        if (state->is_set)
+            add_entry(aggregate, state, values->texts[i]);
+        else
+            key_set(state, values->texts[i]);
+    }
+}
+
+static void merge(const struct aggregate *aggregate, uint64_t *const *rows, uint64_t *const *from,
+                  size_t offset, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct key *state = (void *)(rows[i] + offset);
+        struct key *other = (void *)(from[i] + offset);
+        if (!state->is_set) {
+            *state = *other;
+            *other = (struct key){0};
+            continue;
+        }
+        struct latest_entries entries = latest_entries(key_text(other));
+        for (struct text packed; latest_next(&entries, &packed);)
+            add_entry(aggregate, state, packed);
+        key_free(other);
+    }
+}
+
+static inline uint8_t read_winner(const struct key *state, struct result result)
+{
+    struct text text = key_text(state);
+    struct latest_entries entries = latest_entries(text);
+    if (!state->is_set ||
+        (result.aggregate->kind != AGGREGATE_LATEST_EACH && !latest_next(&entries, &text)))
+        return MISSING_NULL;
+    result.out->texts[result.row] = arena_text(result.arena, text);
+    return 0;
+}
+
+DEFINE_FINISH(finish, read_winner)
+
+const struct accumulator accumulator_latest = {
+    .words = WORDS_OF(struct key),
+    .update = update,
+    .merge = merge,
+    .finish = finish,
+    .release = text_state_release,
+    .save = text_state_save,
+    .load = text_state_load,
+};
