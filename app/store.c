@@ -44,7 +44,7 @@ struct text mask_witness_of(struct pipeline *pipeline)
     if (!key)
         return (struct text){0};
     struct buffer digest = {0};
-    digest_keyed(&digest, key, text_of("checkpoint"));
+    digest_witness(&digest, key);
     struct text witness = arena_text(&pipeline->arena, buffer_text(&digest));
     buffer_free(&digest);
     digest_key_destroy(key);

@@ -17,6 +17,7 @@ static void take_lines(struct user_ids *users)
             return;
         struct text line = text_before(rest, (size_t)(end - rest.bytes));
         users->taken += line.length + 1;
+        line = utf8_without_mark(line);
         line.length -= text_ends_with(line, text_of("\r"));
         if (line.length > 0)
             users->ids[users->count++] = line;

@@ -139,3 +139,18 @@ void digest_keyed(struct buffer *out, const struct digest_key *key, struct text 
     require(EVP_MD_CTX_copy_ex(context, key->outer));
     append_hex(out, finish(context, inner.bytes, inner.length));
 }
+
+void digest_witness(struct buffer *out, const struct digest_key *key)
+{
+    digest_keyed(out, key, text_of("checkpoint"));
+}
+
+bool digest_looks_keyed(struct text text)
+{
+    bool fits = text.length == 2 * (size_t)SHA256_DIGEST_LENGTH;
+    for (size_t i = 0; fits && i < text.length; i++) {
+        char digit = text.bytes[i];
+        fits = (digit >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f');
+    }
+    return fits;
+}

@@ -18,4 +18,10 @@ void digest_key_destroy(struct digest_key *key);
 /* HMAC-SHA-256. */
 void digest_keyed(struct buffer *out, const struct digest_key *key, struct text text);
 
+/* Tells one key from another without showing it. */
+void digest_witness(struct buffer *out, const struct digest_key *key);
+
+/* Whether digest_keyed() could have written the text. */
+bool digest_looks_keyed(struct text text);
+
 #endif

@@ -123,6 +123,7 @@ struct view_schema {
     struct column_list key;         /* identifies a row; empty when nothing is known to */
     struct column_list group;       /* the PARTITION BY of a top-N per group; else empty */
     const struct tag_columns *tags; /* NULL unless it is a tag view */
+    bool key_may_repeat;            /* it is from the `key` option, and could not be proved */
 };
 
 struct schema {
@@ -130,6 +131,7 @@ struct schema {
     bool is_format_1; /* is to be planned exactly as for a checkpoint of format 1 */
     const struct timezone *timezone;
     int64_t profile_idle_micros; /* profiles expire after this long unchanged; 0 for never */
+    bool has_masked_users;       /* some tag view's user ids are made from keyed digests */
     struct table_schema *tables;
     size_t table_count;
     struct view_schema *views;

@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/utf8.h"
+#include "sql/masking.h"
 #include "sql/parser/hints.h"
 #include "sql/parser/syntax.h"
 #include "sql/statements/options.h"
@@ -99,6 +100,8 @@ static bool bind_statement(struct binder *binder, const PgQuery__RawStmt *statem
         !bind_view(binder, &view, &schema->views[index], &plan->views[index]))
         return false;
     schema->views[index].sql = arena_string(binder->arena, text);
+    if (schema->views[index].tags && schema->views[index].publish)
+        schema->has_masked_users |= masking_reaches(plan, index, schema->views[index].tags->user);
     return true;
 }
 

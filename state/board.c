@@ -42,6 +42,11 @@ static size_t search(const struct board_rows *board, size_t low, struct text key
     return low;
 }
 
+size_t board_position(const struct board_rows *board, struct text row)
+{
+    return search(board, 0, row);
+}
+
 static struct hunk *add_hunk(struct board_edit *edit, struct hunk hunk)
 {
     edit->hunks = memory_grow(edit->hunks, &edit->hunk_capacity, edit->hunk_count + 1, sizeof hunk);

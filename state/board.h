@@ -39,6 +39,9 @@ struct board_edit {
 void board_update(struct board_rows *board, const struct sort_item *changes, size_t count,
                   struct board_edit *edit);
 
+/* The position of the first copy of a row that the board has. */
+size_t board_position(const struct board_rows *board, struct text row);
+
 /* Restates the edit as if every row had been replaced. */
 void board_edit_widen(struct board_edit *edit, const struct board_rows *board);
 

@@ -31,11 +31,16 @@ static bool create_with_parents(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
+static bool read_identity(struct state_directory *directory)
+{
+    size_t length = sizeof directory->identity - 1;
+    return readlinkat(directory->descriptor, IDENTITY, directory->identity, length) > 0;
+}
+
 /* A symbolic link is written in one step, so the identity is never there in part. */
 static bool load_identity(struct state_directory *directory)
 {
-    size_t length = sizeof directory->identity - 1;
-    if (readlinkat(directory->descriptor, IDENTITY, directory->identity, length) > 0)
+    if (read_identity(directory))
         return true;
     unsigned char random[sizeof directory->identity / 2];
     if (errno != ENOENT || getentropy(random, sizeof random) != 0)
@@ -65,6 +70,17 @@ bool state_directory_open(struct state_directory *directory, const char *path, s
                    ? error_set(error, "another tally is using the state directory %s", path)
                    : fail(directory, "lock", error);
     return load_identity(directory) || fail(directory, "write to", error);
+}
+
+bool state_directory_has_identity(const char *path, const char *identity)
+{
+    struct state_directory directory = {.descriptor =
+                                            open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (directory.descriptor < 0)
+        return false;
+    bool has_one = read_identity(&directory);
+    close(directory.descriptor);
+    return has_one && strcmp(directory.identity, identity) == 0;
 }
 
 void state_directory_close(struct state_directory *directory)

@@ -14,6 +14,9 @@ struct state_directory {
  * caller must call state_directory_close(). */
 bool state_directory_open(struct state_directory *directory, const char *path, struct error *error);
 
+/* Whether that is the directory with this identity. Changes nothing. */
+bool state_directory_has_identity(const char *path, const char *identity);
+
 /* Accepts a zeroed one. */
 void state_directory_close(struct state_directory *directory);
 

@@ -9,12 +9,11 @@ struct key_guard {
     struct dictionary shown; /* a set of encoded keys */
     struct bag waiting;      /* rows, each encoded after its key */
     struct buffer encoded;
-    struct buffer witness; /* a row that was waiting, or empty */
 };
 
 struct key_guard *key_guard_create(const struct view_schema *view)
 {
-    if (!view->publish || view->tags || view->key.count == 0)
+    if (!view->publish || view->tags || view->key.count == 0 || view->key_may_repeat)
         return NULL;
     struct key_guard guard = {.view = view, .shown = dictionary_create(0)};
     return memory_copy(&guard, sizeof guard);
@@ -27,7 +26,6 @@ void key_guard_destroy(struct key_guard *guard)
     dictionary_free(&guard->shown);
     bag_free(&guard->waiting);
     buffer_free(&guard->encoded);
-    buffer_free(&guard->witness);
     memory_free(guard);
 }
 
@@ -150,24 +148,4 @@ void key_guard_apply(struct key_guard *guard, struct rowset *changes)
     if (bag_size(&vacated) > 0)
         promote_all(guard, &vacated, changes);
     bag_free(&vacated);
-}
-
-bool key_guard_is_stuck(struct key_guard *guard)
-{
-    struct bag_entry entry;
-    struct text witness = buffer_text(&guard->witness);
-    if (witness.length > 0) {
-        struct bag_cursor cursor = bag_seek(&guard->waiting, witness);
-        if (bag_next(&cursor, &entry) && text_equal(entry.key, witness))
-            return true;
-    }
-    guard->witness.length = 0;
-    if (bag_first(&guard->waiting, &entry))
-        buffer_append_text(&guard->witness, entry.key);
-    return false;
-}
-
-bool key_guard_has_waiting(const struct key_guard *guard)
-{
-    return bag_size(&guard->waiting) > 0;
 }

@@ -10,7 +10,8 @@
 
 struct key_guard;
 
-/* Borrows the view. Returns NULL for one that needs no guard. */
+/* Borrows the view. Returns NULL for one that needs no guard, and for one whose rows may share a
+ * key for good: see state/redis/key_index.h. */
 struct key_guard *key_guard_create(const struct view_schema *view);
 
 /* Accepts NULL. */
@@ -18,10 +19,5 @@ void key_guard_destroy(struct key_guard *guard);
 
 /* Turns changes of the view into changes of what is shown. */
 void key_guard_apply(struct key_guard *guard, struct rowset *changes);
-
-/* Whether a row that was waiting at the last call is waiting still. */
-bool key_guard_is_stuck(struct key_guard *guard);
-
-bool key_guard_has_waiting(const struct key_guard *guard);
 
 #endif

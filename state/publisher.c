@@ -238,9 +238,14 @@ enum publish_result publisher_wait(struct publisher *publisher, double patience_
     return result;
 }
 
-void publisher_save(struct publisher *publisher, struct buffer *out)
+size_t publisher_save(struct publisher *publisher, struct buffer *out)
 {
-    sink_save(publisher->sink, out);
+    return sink_save(publisher->sink, out);
+}
+
+void publisher_note_durable(struct publisher *publisher, size_t forgotten_count)
+{
+    sink_note_durable(publisher->sink, forgotten_count);
 }
 
 struct publisher_stats publisher_stats(struct publisher *publisher)

@@ -73,8 +73,13 @@ enum publish_result publisher_wait(struct publisher *publisher, double patience_
                                    struct error *error);
 
 /* Appends, for a checkpoint, what must outlive both this process and Redis's data: who was
- * forgotten, and since when each profile has been idle. Never waits for Redis. */
-void publisher_save(struct publisher *publisher, struct buffer *out);
+ * forgotten, and since when each profile has been idle. Never waits for Redis. Returns the number
+ * of forgotten users. */
+size_t publisher_save(struct publisher *publisher, struct buffer *out);
+
+/* For a cluster: what publisher_save() gave, with this number, is in a committed checkpoint. The
+ * next snapshot tells `tally forget`. */
+void publisher_note_durable(struct publisher *publisher, size_t forgotten_count);
 
 struct publisher_stats {
     size_t forgotten_count; /* users, as publisher_save() would give them */

@@ -8,22 +8,17 @@
 #include "core/format.h"
 #include "core/log.h"
 #include "state/key_guard.h"
-#include "state/redis/sink.h"
 
 static const double RETRY_SECONDS = 1, FETCH_SECONDS = 1;
-
-/* Far longer than a retraction is on its way, even across a takeover. */
-static const double KEY_WAIT_SECONDS = 120;
 
 struct herald {
     struct instance *instance;
     int64_t term;
     struct publisher *publisher; /* NULL until Redis has let it in */
     struct key_guard **guards;   /* per view */
-    bool *has_repeated_keys;     /* per view */
     struct cluster_progress progress;
-    double due, key_check_due;
-    size_t forgotten_count;
+    double due;
+    size_t saved_count, durable_count; /* of the users that this publisher knows to be forgotten */
     bool has_warned;
 };
 
@@ -33,7 +28,6 @@ struct herald *herald_create(struct instance *instance, int64_t term)
         .instance = instance,
         .term = term,
         .guards = memory_zeroed(instance->pipeline->schema.view_count, sizeof(struct key_guard *)),
-        .has_repeated_keys = memory_zeroed(instance->pipeline->schema.view_count, sizeof(bool)),
     };
     return memory_copy(&herald, sizeof herald);
 }
@@ -46,7 +40,6 @@ void herald_destroy(struct herald *herald)
     for (size_t view = 0; view < herald->instance->pipeline->schema.view_count; view++)
         key_guard_destroy(herald->guards[view]);
     memory_free(herald->guards);
-    memory_free(herald->has_repeated_keys);
     arena_free(&herald->progress.arena);
     memory_free(herald);
 }
@@ -58,10 +51,17 @@ bool herald_save(struct herald *herald)
     struct buffer *state = &herald->instance->publisher_state;
     struct buffer before = *state;
     *state = (struct buffer){0};
-    publisher_save(herald->publisher, state);
+    herald->saved_count = publisher_save(herald->publisher, state);
     bool has_changed = !text_equal(buffer_text(&before), buffer_text(state));
     buffer_free(&before);
     return has_changed;
+}
+
+void herald_note_checkpoint(struct herald *herald)
+{
+    herald->durable_count = herald->saved_count;
+    if (herald->publisher)
+        publisher_note_durable(herald->publisher, herald->durable_count);
 }
 
 /* Separates the elements of the array that is open. */
@@ -156,25 +156,6 @@ static void guard_keys(struct herald *herald, struct snapshot *snapshot)
     }
 }
 
-/* A row that waits for its key when no retraction can be coming will wait for ever. */
-static void warn_of_repeated_keys(struct herald *herald)
-{
-    const struct schema *schema = &herald->instance->pipeline->schema;
-    bool has_ended = herald->instance->has_cluster_ended;
-    if (!has_ended && clock_seconds() < herald->key_check_due)
-        return;
-    herald->key_check_due = clock_seconds() + KEY_WAIT_SECONDS;
-    for (size_t view = 0; view < schema->view_count; view++) {
-        struct key_guard *guard = herald->guards[view];
-        if (!guard || herald->has_repeated_keys[view])
-            continue;
-        herald->has_repeated_keys[view] =
-            has_ended ? key_guard_has_waiting(guard) : key_guard_is_stuck(guard);
-        if (herald->has_repeated_keys[view])
-            sink_warn_of_repeated_keys(&schema->views[view]);
-    }
-}
-
 static void fill_snapshot(void *context, struct snapshot *snapshot)
 {
     struct herald *herald = context;
@@ -194,7 +175,6 @@ static void fill_snapshot(void *context, struct snapshot *snapshot)
     driver_fill_snapshot(instance->driver, &report, snapshot);
     buffer_free(&instances);
     guard_keys(herald, snapshot);
-    warn_of_repeated_keys(herald);
 }
 
 /* An earlier term can slip in after Redis is flushed, so being fenced is not final: it is the terms
@@ -206,6 +186,7 @@ static bool ensure_publisher(struct herald *herald, struct error *error)
         return true;
     herald_save(herald);
     publisher_stop(herald->publisher);
+    herald->saved_count = herald->durable_count = 0;
     struct publisher_options options = {
         .url = instance->options->redis_url,
         .identity = instance->charter.identity,
@@ -219,12 +200,11 @@ static bool ensure_publisher(struct herald *herald, struct error *error)
 /* Until it is in a checkpoint, an erasure would not outlast both this instance and Redis's data. */
 static void hurry_erasures(struct herald *herald)
 {
-    size_t count = publisher_stats(herald->publisher).forgotten_count;
+    if (publisher_stats(herald->publisher).forgotten_count <= herald->durable_count)
+        return;
     struct holding *holding = &herald->instance->holdings[VIEW_SHARD];
-    if (count > herald->forgotten_count) {
-        holding->checkpoint_due = fmin(holding->checkpoint_due, holding->rested_at);
-        herald->forgotten_count = count;
-    }
+    holding->has_changed = true;
+    holding->checkpoint_due = fmin(holding->checkpoint_due, holding->rested_at);
 }
 
 void herald_publish(struct herald *herald)

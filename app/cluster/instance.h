@@ -102,4 +102,7 @@ bool herald_publish_last(struct herald *herald, struct error *error);
 /* Brings the instance's `publisher_state` up to date, and returns whether it changed. */
 bool herald_save(struct herald *herald);
 
+/* Says that a checkpoint with that state is committed. */
+void herald_note_checkpoint(struct herald *herald);
+
 #endif

@@ -262,6 +262,8 @@ static enum outcome commit_with_checkpoints(struct instance *instance, struct sa
     for (size_t i = 0; i < saving->count; i++) {
         instance->checkpoint_failures[saving->shards[i]] = 0;
         instance->holdings[saving->shards[i]].rested_at = clock_seconds() + REST_FACTOR * seconds;
+        if (saving->shards[i] == VIEW_SHARD)
+            herald_note_checkpoint(instance->herald);
     }
     instance->checkpoint = (struct checkpoint_stats){clock_utc_micros(), 0, seconds, seconds};
     uint64_t shards = instance->held;

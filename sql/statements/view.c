@@ -35,7 +35,8 @@ static void order_by_place(struct binder *binder, struct view_schema *view, size
         view->order[view->order_count++].column = place;
 }
 
-static bool read_key(struct binder *binder, struct option option, struct view_schema *view)
+static bool read_key(struct binder *binder, struct option option, struct relation relation,
+                     struct view_schema *view)
 {
     struct column_list given = {0};
     if (!option_columns(binder, option, view->columns, view->visible_count, &given))
@@ -53,6 +54,10 @@ static bool read_key(struct binder *binder, struct option option, struct view_sc
                                "a decayed value changes as time passes, so it cannot be a key");
         column_list_add(binder, &view->key, given.indexes[i]);
     }
+    bool *in_key = arena_array(binder->arena, view->column_count, sizeof *in_key);
+    for (size_t i = 0; i < view->key.count; i++)
+        in_key[view->key.indexes[i]] = true;
+    view->key_may_repeat = !relation_is_unique(relation, in_key);
     return true;
 }
 
@@ -158,5 +163,6 @@ bool bind_view(struct binder *binder, const struct view_statement *statement,
         relation_is_unique(*relation, arena_array(binder->arena, view->column_count, sizeof(bool)));
     if (view->group.count > 0 && view->order_count == 0)
         order_by_place(binder, view, query.identity.place);
-    return read_key(binder, options[OPTION_KEY], view) && read_tags(binder, options, view);
+    return read_key(binder, options[OPTION_KEY], *relation, view) &&
+           read_tags(binder, options, view);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/hash.h"
@@ -27,6 +28,16 @@ static bool write_all(int descriptor, struct text bytes)
     while (bytes.length > 0 && (count = write(descriptor, bytes.bytes, bytes.length)) > 0)
         bytes = text_after(bytes, (size_t)count);
     return bytes.length == 0;
+}
+
+/* `serve` must be able to read what `sudo tally forget` wrote. */
+static bool give_to_owner_of(int folder, int descriptor)
+{
+    struct stat status;
+    if (fstat(folder, &status) != 0)
+        return false;
+    return geteuid() != 0 || status.st_uid == 0 ||
+           fchown(descriptor, status.st_uid, status.st_gid) == 0;
 }
 
 static bool add_users(struct text in, struct retention *retention)
@@ -69,8 +80,10 @@ bool forgotten_store(const struct state_directory *directory, const struct reten
     wire_put_word(&checksum, hash_text(buffer_text(&users), 0));
 
     int folder = directory->descriptor;
-    int descriptor = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool ok = descriptor >= 0 && write_all(descriptor, buffer_text(&checksum)) &&
+    (void)unlinkat(folder, UNFINISHED, 0); /* a crash may have left one */
+    int descriptor = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool ok = descriptor >= 0 && give_to_owner_of(folder, descriptor) &&
+              write_all(descriptor, buffer_text(&checksum)) &&
               write_all(descriptor, buffer_text(&users)) && fsync(descriptor) == 0 &&
               renameat(folder, UNFINISHED, folder, NAME) == 0 && fsync(folder) == 0;
     if (!ok)

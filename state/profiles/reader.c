@@ -20,6 +20,14 @@ static bool read_views(struct published *published, const redisReply *pairs, str
                      published->keys.name);
 }
 
+bool profiles_read_views(struct published *published, struct arena *arena, struct tag_views *views,
+                         struct error *error)
+{
+    commands_on(&published->commands, "HGETALL", published->keys.tag_views);
+    redisReply **replies = redis_run(published->redis, &published->commands, error);
+    return replies && read_views(published, replies[0], arena, views, error);
+}
+
 /* Leaves `view` NULL for a tag that is no longer published. */
 static void read_tag(struct profile_tag *tag, const redisReply *stored, struct tag_views views,
                      struct arena *arena)
@@ -157,22 +165,4 @@ bool profiles_read_users(struct published *published, struct arena *arena, struc
         (*users)[i] = arena_text(arena, (*users)[i]);
     dictionary_free(&found);
     return scanned;
-}
-
-bool profiles_forget(struct published *published, const struct text *users, size_t count,
-                     size_t *deleted, struct error *error)
-{
-    struct commands *commands = &published->commands;
-    for (size_t i = 0; i < count; i++)
-        commands_unlink(commands, key_of_profile(&published->key, &published->keys, users[i]));
-    size_t unlink_count = commands->count;
-    for (size_t i = 0; i < count; i++) {
-        commands_extend(commands, "SADD", published->keys.forgotten);
-        commands_text(commands, users[i]);
-    }
-    redisReply **replies = redis_run_atomically(published->redis, commands, error);
-    *deleted = 0;
-    for (size_t i = 0; replies && i < unlink_count; i++)
-        *deleted += (size_t)reply_integer(replies[i]);
-    return replies != NULL;
 }

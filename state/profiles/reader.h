@@ -1,4 +1,4 @@
-/* Reads profiles from Redis, and erases them. Results live in the arena that a call is given. */
+/* Reads profiles from Redis. Results live in the arena that a call is given. */
 #ifndef STATE_PROFILES_READER_H
 #define STATE_PROFILES_READER_H
 
@@ -13,6 +13,10 @@ enum { PROFILES_PER_READ = 256 };
 bool profiles_read(struct published *published, const struct text *users, size_t count,
                    struct arena *arena, struct profile *profiles, struct error *error);
 
+/* Fails if there are none. */
+bool profiles_read_views(struct published *published, struct arena *arena, struct tag_views *views,
+                         struct error *error);
+
 /* Every tag that some user has, with no measures. `fields` gets the name of each in a profile. */
 bool profiles_read_all_tags(struct published *published, struct arena *arena, struct profile *all,
                             struct text **fields, struct error *error);
@@ -20,9 +24,5 @@ bool profiles_read_all_tags(struct published *published, struct arena *arena, st
 /* The ids of all users who have a profile, sorted. */
 bool profiles_read_users(struct published *published, struct arena *arena, struct text **users,
                          size_t *count, struct error *error);
-
-/* Deletes these users' profiles, and bars them for good. Says how many there were to delete. */
-bool profiles_forget(struct published *published, const struct text *users, size_t count,
-                     size_t *deleted, struct error *error);
 
 #endif

@@ -14,15 +14,18 @@ static bool load_record(struct retention *retention, struct text *in)
     uint64_t has_clock;
     if (!wire_get_text(in, &user) || !wire_get_word(in, &has_clock))
         return false;
-    void *entry = dictionary_add(has_clock ? &retention->clocks : &retention->forgotten, user);
-    return !has_clock || text_take_copy(in, entry, sizeof(struct idle_clock));
+    if (has_clock)
+        return text_take_copy(in, dictionary_add(&retention->clocks, user),
+                              sizeof(struct idle_clock));
+    retention_forget(retention, user);
+    return true;
 }
 
 struct retention *retention_create(struct text saved)
 {
-    struct retention *retention = memory_alloc(sizeof *retention);
+    struct retention *retention = memory_zeroed(1, sizeof *retention);
     pthread_mutex_init(&retention->lock, NULL);
-    retention->forgotten = dictionary_create(0);
+    retention->forgotten = dictionary_create(sizeof(size_t));
     retention->clocks = dictionary_create(sizeof(struct idle_clock));
     while (saved.length > 0) {
         if (!load_record(retention, &saved)) {
@@ -37,6 +40,7 @@ void retention_destroy(struct retention *retention)
 {
     dictionary_free(&retention->forgotten);
     dictionary_free(&retention->clocks);
+    buffer_free(&retention->digest);
     pthread_mutex_destroy(&retention->lock);
     memory_free(retention);
 }
@@ -52,20 +56,49 @@ static void save_records(const struct dictionary *users, bool has_clock, struct 
     }
 }
 
-void retention_save(struct retention *retention, struct buffer *out)
+size_t retention_save(struct retention *retention, struct buffer *out)
 {
     pthread_mutex_lock(&retention->lock);
     save_records(&retention->forgotten, false, out);
     save_records(&retention->clocks, true, out);
+    size_t count = retention->forgotten.count;
     pthread_mutex_unlock(&retention->lock);
+    return count;
+}
+
+void retention_mask(struct retention *retention, const struct digest_key *key)
+{
+    struct dictionary before = retention->forgotten;
+    retention->forgotten = dictionary_create(sizeof(size_t));
+    retention->mask_key = key;
+    size_t cursor = 0;
+    for (const void *user; (user = dictionary_next(&before, &cursor));)
+        retention_forget(retention, dictionary_key(user));
+    dictionary_free(&before);
+}
+
+struct text retention_kept_id(struct retention *retention, struct text user)
+{
+    if (!retention->mask_key || digest_looks_keyed(user))
+        return user;
+    retention->digest.length = 0;
+    digest_keyed(&retention->digest, retention->mask_key, user);
+    return buffer_text(&retention->digest);
+}
+
+bool retention_is_forgotten(struct retention *retention, struct text user)
+{
+    return retention->forgotten.count > 0 &&
+           dictionary_find(&retention->forgotten, retention_kept_id(retention, user));
 }
 
 bool retention_forget(struct retention *retention, struct text user)
 {
-    if (dictionary_find(&retention->forgotten, user))
+    if (retention_is_forgotten(retention, user))
         return false;
     pthread_mutex_lock(&retention->lock);
-    dictionary_add(&retention->forgotten, user);
+    size_t earlier = retention->forgotten.count;
+    *(size_t *)dictionary_add(&retention->forgotten, retention_kept_id(retention, user)) = earlier;
     pthread_mutex_unlock(&retention->lock);
     return true;
 }

@@ -156,6 +156,8 @@ static void add_row(struct tag_table *table, size_t view, const struct batch *ba
     format_text(&table->text, schema->columns[schema->tags->user].type, id);
     struct tagged_user *user = dictionary_add(&table->users, buffer_text(&table->text));
     touch(&table->touched_users, user, &user->is_touched);
+    if (user->is_hidden)
+        holding.tag->hidden_rows += holding.copies;
     user->holdings = memory_grow(user->holdings, &user->capacity, user->count + 1, sizeof holding);
     user->holdings[user->count++] = holding;
 }
@@ -198,6 +200,19 @@ void tag_table_consolidate(struct tag_table *table)
                 holdings[kept++] = merged;
         }
         user->count = kept;
+    }
+}
+
+void tag_table_set_hidden(struct tag_table *table, struct tagged_user *user, bool is_hidden)
+{
+    if (user->is_hidden == is_hidden)
+        return;
+    user->is_hidden = is_hidden;
+    touch(&table->touched_users, user, &user->is_touched);
+    for (size_t i = 0; i < user->count; i++) {
+        struct holding holding = user->holdings[i];
+        holding.tag->hidden_rows += is_hidden ? holding.copies : -holding.copies;
+        touch(&table->touched_tags, holding.tag, &holding.tag->is_touched);
     }
 }
 

@@ -15,6 +15,7 @@ struct tag {
     struct text field; /* names it in a profile: its id, a colon, and a digest of its label */
     size_t view;       /* among the tag views */
     int64_t rows;
+    int64_t hidden_rows; /* of those, the ones of hidden users */
     double total;
     bool is_touched;
 };
@@ -32,6 +33,7 @@ struct tagged_user {
     struct holding *holdings;
     size_t count, capacity;
     bool is_touched;
+    bool is_hidden; /* counts in the totals, but has no profile */
 };
 
 struct touched {
@@ -60,6 +62,15 @@ void tag_table_add(struct tag_table *table, size_t view, const struct rowset *ro
 
 /* After adding: merges each touched user's equal rows, and puts those of one tag together. */
 void tag_table_consolidate(struct tag_table *table);
+
+/* If that is a change, it touches the user and the user's tags. */
+void tag_table_set_hidden(struct tag_table *table, struct tagged_user *user, bool is_hidden);
+
+/* Whether some profile has it. */
+static inline bool tag_is_shown(const struct tag *tag)
+{
+    return tag->rows != tag->hidden_rows;
+}
 
 /* Drops tags and users that have no rows left, or all users, and leaves nothing touched. */
 void tag_table_settle(struct tag_table *table, bool keep_users);

@@ -7,6 +7,17 @@
 /* A few milliseconds of Redis's time. */
 enum { TRANSACTION_BYTES = 256 << 10 };
 
+/* The search for expired profiles takes at most a hundredth of the time. */
+static const double REVIEW_SECONDS_MIN = 1, REVIEW_REST_FACTOR = 100;
+
+/* Where changes are written with no copy of the profiles to go by, Redis's replies tell whether
+ * each field came or went as expected. These are one user's commands, and their due sum. */
+struct check {
+    const struct tagged_user *user;
+    size_t start, end;
+    int64_t expected_sum;
+};
+
 struct profile_writer {
     const struct schema *schema;
     const struct pipeline_keys *keys;
@@ -17,11 +28,11 @@ struct profile_writer {
     bool has_read_forgotten; /* since the last full snapshot began */
     struct commands commands, question;
     struct buffer key, value;
+    size_t erased_count;
+    double review_due;
 
-    /* Where changes are written with no copy of the profiles to go by, Redis's replies check that
-     * each field came or went as expected. These are the commands to check, and their due sum. */
-    size_t checked_start, checked_end;
-    int64_t expected_sum;
+    struct check *checks; /* of the transaction in hand */
+    size_t check_count, check_capacity;
     bool was_surprised;
 };
 
@@ -41,6 +52,7 @@ void profile_writer_destroy(struct profile_writer *writer)
     commands_free(&writer->question);
     buffer_free(&writer->key);
     buffer_free(&writer->value);
+    memory_free(writer->checks);
     memory_free(writer);
 }
 
@@ -49,32 +61,37 @@ static struct text profile_key(struct profile_writer *writer, struct text user)
     return key_of_profile(&writer->key, writer->keys, user);
 }
 
-static bool is_forgotten(const struct profile_writer *writer, struct text user)
+static bool is_forgotten(const struct profile_writer *writer, const struct tagged_user *user)
 {
-    return dictionary_find(&writer->retention->forgotten, user) != NULL;
+    return retention_is_forgotten(writer->retention, dictionary_key(user));
 }
 
-/* Redis's set and ours both become their union. The transaction in hand may write a profile that
- * was forgotten a moment ago, so it ends by deleting those. */
+/* Redis's set and ours both become their union, with each masked id as its digest. The transaction
+ * in hand may write a profile that was forgotten a moment ago, so it ends by deleting those. */
 static bool merge_forgotten(struct profile_writer *writer, struct error *error)
 {
     commands_on(&writer->question, "SMEMBERS", writer->keys->forgotten);
     redisReply **replies = redis_run(writer->owner->redis, &writer->question, error);
     if (!replies)
         return false;
+    size_t shared_count = 0;
     for (size_t i = 0; i < replies[0]->elements; i++) {
         struct text user = reply_text(replies[0]->element[i]);
-        if (!retention_forget(writer->retention, user))
+        bool is_news = retention_forget(writer->retention, user);
+        struct text kept = retention_kept_id(writer->retention, user);
+        if (is_news)
+            commands_unlink(&writer->commands, profile_key(writer, kept));
+        if (text_equal(kept, user)) {
+            shared_count++;
             continue;
-        commands_unlink(&writer->commands, profile_key(writer, user));
-        writer->checked_end = writer->checked_start;
-        writer->expected_sum = 0;
+        }
+        commands_extend(&writer->commands, "SREM", writer->keys->forgotten);
+        commands_text(&writer->commands, user);
     }
 
     const struct dictionary *ours = &writer->retention->forgotten;
     size_t cursor = 0;
-    for (const void *user;
-         ours->count > replies[0]->elements && (user = dictionary_next(ours, &cursor));) {
+    for (const void *user; ours->count > shared_count && (user = dictionary_next(ours, &cursor));) {
         commands_extend(&writer->commands, "SADD", writer->keys->forgotten);
         commands_text(&writer->commands, dictionary_key(user));
     }
@@ -93,6 +110,19 @@ static bool watch_forgotten(struct profile_writer *writer, struct error *error)
     return (is_same && writer->has_read_forgotten) || merge_forgotten(writer, error);
 }
 
+/* A user who was forgotten meanwhile had no profile left to amend. */
+static void check_replies(struct profile_writer *writer, redisReply *const *replies)
+{
+    for (size_t i = 0; i < writer->check_count; i++) {
+        struct check check = writer->checks[i];
+        int64_t sum = 0;
+        for (size_t reply = check.start; reply < check.end; reply++)
+            sum += reply_integer(replies[reply]);
+        writer->was_surprised |= sum != check.expected_sum && !is_forgotten(writer, check.user);
+    }
+    writer->check_count = 0;
+}
+
 static bool commit(struct profile_writer *writer, struct error *error)
 {
     redisReply **replies = NULL;
@@ -100,16 +130,9 @@ static bool commit(struct profile_writer *writer, struct error *error)
            redis_commit(writer->owner->redis, &writer->commands, &replies, error) ==
                TRANSACTION_INTERRUPTED)
         continue;
-    if (!replies)
-        return false;
-
-    int64_t sum = 0;
-    for (size_t i = writer->checked_start; i < writer->checked_end; i++)
-        sum += reply_integer(replies[i]);
-    writer->was_surprised |= sum != writer->expected_sum;
-    writer->checked_start = writer->checked_end = 0;
-    writer->expected_sum = 0;
-    return true;
+    if (replies)
+        check_replies(writer, replies);
+    return replies != NULL;
 }
 
 static bool commit_if_full(struct profile_writer *writer, struct error *error)
@@ -161,11 +184,37 @@ static int64_t millis_left(struct profile_writer *writer, const struct tagged_us
     return (writer->schema->profile_idle_micros - (now - since)) / 1000;
 }
 
+static void hide_if_gone(struct profile_writer *writer, struct tagged_user *user)
+{
+    bool expires = writer->schema->profile_idle_micros > 0;
+    bool is_gone = is_forgotten(writer, user) || (expires && millis_left(writer, user) <= 0);
+    tag_table_set_hidden(writer->table, user, is_gone);
+}
+
+/* Looks at the users whose rows changed, or at all when others may have gone too. */
+static void hide_gone_users(struct profile_writer *writer, bool has_new_erasures)
+{
+    struct tag_table *table = writer->table;
+    double started = clock_seconds();
+    bool may_have_expired =
+        writer->schema->profile_idle_micros > 0 && started >= writer->review_due;
+    if (has_new_erasures || may_have_expired) {
+        size_t cursor = 0;
+        for (struct tagged_user *user; (user = dictionary_next(&table->users, &cursor));)
+            hide_if_gone(writer, user);
+        writer->review_due =
+            started + REVIEW_SECONDS_MIN + REVIEW_REST_FACTOR * (clock_seconds() - started);
+    } else {
+        for (size_t i = 0; i < table->touched_users.count; i++)
+            hide_if_gone(writer, table->touched_users.values[i]);
+    }
+}
+
 static void replace_profile(struct profile_writer *writer, const struct tagged_user *user)
 {
     struct text id = dictionary_key(user), key = profile_key(writer, id);
     commands_unlink(&writer->commands, key);
-    if (user->count == 0 || is_forgotten(writer, id)) {
+    if (user->count == 0 || is_forgotten(writer, user)) {
         retention_stop_clock(writer->retention, id);
         return;
     }
@@ -187,20 +236,22 @@ static void replace_profile(struct profile_writer *writer, const struct tagged_u
 /* Each run is a row added, a row retracted, or one of each. */
 static void amend_profile(struct profile_writer *writer, const struct tagged_user *user)
 {
-    if (is_forgotten(writer, dictionary_key(user)))
+    if (is_forgotten(writer, user))
         return;
     struct text key = profile_key(writer, dictionary_key(user));
-    if (writer->checked_start == writer->checked_end)
-        writer->checked_start = writer->commands.count;
+    struct check check = {.user = user, .start = writer->commands.count};
     for (size_t i = 0, run; i < user->count; i += run) {
         run = tagged_user_run(user, i);
         if (run == 1 && user->holdings[i].copies < 0)
             delete_field(writer, key, user->holdings[i].tag->field);
         else
             set_tag(writer, key, &user->holdings[i], run);
-        writer->expected_sum += run == 1;
+        check.expected_sum += run == 1;
     }
-    writer->checked_end = writer->commands.count;
+    check.end = writer->commands.count;
+    writer->checks =
+        memory_grow(writer->checks, &writer->check_capacity, writer->check_count + 1, sizeof check);
+    writer->checks[writer->check_count++] = check;
 }
 
 static bool has_repeated_tag(const struct tag_table *table)
@@ -229,7 +280,7 @@ static bool write_totals(struct profile_writer *writer, struct error *error)
     }
     for (size_t i = 0; i < table->touched_tags.count; i++) {
         const struct tag *tag = table->touched_tags.values[i];
-        if (tag->rows == 0)
+        if (!tag_is_shown(tag))
             continue;
         tag_write(&writer->value, tag->total, dictionary_key(tag));
         set_field(writer, writer->keys->tags, tag->field);
@@ -258,7 +309,7 @@ static bool delete_unused_tags(struct profile_writer *writer, struct error *erro
     const struct touched *tags = &writer->table->touched_tags;
     for (size_t i = 0; i < tags->count; i++) {
         const struct tag *tag = tags->values[i];
-        if (tag->rows == 0)
+        if (!tag_is_shown(tag))
             delete_field(writer, writer->keys->tags, tag->field);
         if (!commit_if_full(writer, error))
             return false;
@@ -295,8 +346,7 @@ static void start_afresh(struct profile_writer *writer)
     writer->table = tag_table_create(writer->schema);
     commands_clear(&writer->commands);
     commands_clear(&writer->question);
-    writer->checked_start = writer->checked_end = 0;
-    writer->expected_sum = 0;
+    writer->check_count = 0;
     writer->was_surprised = writer->has_read_forgotten = false;
 }
 
@@ -306,6 +356,8 @@ enum sink_result profile_writer_update(struct profile_writer *writer,
     if (snapshot->full)
         start_afresh(writer);
     struct tag_table *table = writer->table;
+    bool has_new_erasures = writer->retention->forgotten.count != writer->erased_count;
+    writer->erased_count = writer->retention->forgotten.count;
     if (table->views.count == 0 && !snapshot->full)
         return SINK_WRITTEN;
     for (size_t i = 0; i < table->views.count; i++) {
@@ -318,16 +370,22 @@ enum sink_result profile_writer_update(struct profile_writer *writer,
     if (snapshot->full) {
         writer->keeps_users = writer->schema->profile_idle_micros > 0 || has_repeated_tag(table);
         retention_keep_clocks(writer->retention, &table->users);
-    } else if (!writer->keeps_users && has_repeated_tag(table)) {
+    } else if (!writer->keeps_users && (has_new_erasures || has_repeated_tag(table))) {
         return SINK_WANTS_FULL;
     }
+    hide_gone_users(writer, has_new_erasures);
 
     bool written = write_totals(writer, error) &&
                    write_profiles(writer, snapshot->full || writer->keeps_users, error) &&
-                   (snapshot->full ? delete_strays : delete_unused_tags)(writer, error) &&
-                   commit(writer, error);
+                   delete_unused_tags(writer, error) &&
+                   (!snapshot->full || delete_strays(writer, error)) && commit(writer, error);
     tag_table_settle(table, writer->keeps_users);
     if (!written)
         return SINK_FAILED;
     return writer->was_surprised ? SINK_WANTS_FULL : SINK_WRITTEN;
+}
+
+size_t profile_writer_erased_count(const struct profile_writer *writer)
+{
+    return writer->erased_count;
 }

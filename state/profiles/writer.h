@@ -5,7 +5,10 @@
  *
  * Usually a changed row is one changed field, and the writer keeps only the tags' totals. It keeps
  * every user's rows as well when a field cannot be told from one row: when profiles expire, since
- * one that comes back must come back whole, or when some user has a tag in several rows. */
+ * one that comes back must come back whole, or when some user has a tag in several rows.
+ *
+ * A tag is listed only while some profile has it. A writer with no copy of the rows needs a full
+ * snapshot to learn which tags a newly forgotten user had. */
 #ifndef STATE_PROFILES_WRITER_H
 #define STATE_PROFILES_WRITER_H
 
@@ -22,5 +25,8 @@ void profile_writer_destroy(struct profile_writer *writer);
 
 enum sink_result profile_writer_update(struct profile_writer *writer,
                                        const struct snapshot *snapshot, struct error *error);
+
+/* How many of the retention's first forgotten users have left no trace, as of SINK_WRITTEN. */
+size_t profile_writer_erased_count(const struct profile_writer *writer);
 
 #endif

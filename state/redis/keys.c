@@ -115,6 +115,7 @@ struct pipeline_keys pipeline_keys_create(struct arena *arena, const char *pipel
         .tags = text_of(arena_printf(arena, "tally:{%s}::tags", name)),
         .tag_views = text_of(arena_printf(arena, "tally:{%s}::tag_views", name)),
         .forgotten = text_of(arena_printf(arena, "tally:{%s}::forgotten", name)),
+        .erased = text_of(arena_printf(arena, "tally:{%s}::erased", name)),
         .view_prefix = text_of(arena_printf(arena, "tally:{%s}:", name)),
         .profile_prefix = text_of(arena_printf(arena, "tally:%s:profile:", name)),
     };

@@ -11,8 +11,7 @@
 struct claim {
     bool exists, is_mine, has_my_identity;
     int64_t epoch, term;
-    struct buffer needle; /* how its connection shows in CLIENT LIST */
-    struct buffer process;
+    struct buffer token, process;
 };
 
 struct owner owner_create(struct arena *arena, const struct pipeline_keys *keys, const char *url,
@@ -29,12 +28,14 @@ struct owner owner_create(struct arena *arena, const struct pipeline_keys *keys,
         .identity = identity ? arena_string(arena, text_of(identity)) : token,
         .token = token,
         .process = process,
+        .directory = "",
+        .mask_witness = "",
     };
 }
 
 static void claim_free(struct claim *claim)
 {
-    buffer_free(&claim->needle);
+    buffer_free(&claim->token);
     buffer_free(&claim->process);
 }
 
@@ -57,18 +58,29 @@ static bool read_claim(struct owner *owner, struct claim *claim, struct error *e
     claim->has_my_identity = text_equal(reply_text(fields[1]), text_of(owner->identity));
     claim->epoch = reply_integer(fields[2]);
     claim->term = reply_integer(fields[4]);
-    buffer_printf(&claim->needle, " name=%s ", reply_text(fields[0]).bytes);
+    buffer_append_text(&claim->token, reply_text(fields[0]));
     buffer_append_text(&claim->process, reply_text(fields[3]));
     return true;
+}
+
+static bool is_connected(struct redis *redis, const char *token)
+{
+    struct error ignored;
+    struct commands commands = {0};
+    struct buffer needle = {0};
+    commands_on(&commands, "CLIENT", text_of("LIST"));
+    buffer_printf(&needle, " name=%s ", token);
+    redisReply **replies = redis_run(redis, &commands, &ignored);
+    bool is_listed = replies && strstr(reply_text(replies[0]).bytes, buffer_string(&needle));
+    buffer_free(&needle);
+    commands_free(&commands);
+    return is_listed;
 }
 
 /* Where CLIENT is forbidden nobody seems alive, so the newer process wins and fences the older. */
 static bool is_alive(struct owner *owner, struct claim *claim)
 {
-    struct error ignored;
-    commands_on(&owner->check, "CLIENT", text_of("LIST"));
-    redisReply **replies = redis_run(owner->redis, &owner->check, &ignored);
-    return replies && strstr(reply_text(replies[0]).bytes, buffer_string(&claim->needle));
+    return is_connected(owner->redis, buffer_string(&claim->token));
 }
 
 static bool fence(struct owner *owner, struct claim *claim, struct error *error)
@@ -112,6 +124,10 @@ static enum transaction_result write_claim(struct owner *owner, const struct cla
     commands_integer(out, epoch);
     commands_string(out, "term");
     commands_integer(out, owner->term);
+    commands_string(out, "state");
+    commands_string(out, owner->directory);
+    commands_string(out, "mask");
+    commands_string(out, owner->mask_witness);
     enum transaction_result result = redis_commit(owner->redis, out, NULL, error);
     commands_clear(out);
     if (result == TRANSACTION_DONE)
@@ -166,4 +182,41 @@ redisReply **owner_commit(struct owner *owner, struct commands *commands, struct
            redis_commit(owner->redis, commands, &replies, error) == TRANSACTION_INTERRUPTED)
         continue;
     return replies;
+}
+
+bool owner_look_up(struct redis *redis, const struct pipeline_keys *keys, struct arena *arena,
+                   struct owner_facts *facts, struct error *error)
+{
+    const char *token, *term;
+    const struct {
+        const char *name, **value;
+    } fields[] = {
+        {"token", &token},
+        {"term", &term},
+        {"identity", &facts->identity},
+        {"process", &facts->process},
+        {"state", &facts->directory},
+        {"mask", &facts->mask_witness},
+    };
+    struct commands commands = {0};
+    commands_on(&commands, "HMGET", keys->owner);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        commands_string(&commands, fields[i].name);
+    redisReply **replies = redis_run(redis, &commands, error);
+    commands_free(&commands);
+    if (!replies)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const redisReply *field = replies[0]->element[i];
+        *fields[i].value = field->str ? arena_string(arena, reply_text(field)) : NULL;
+    }
+
+    if (!token || !term || !facts->identity || !facts->process)
+        facts->kind = OWNER_NONE;
+    else if (strcmp(term, "0") != 0)
+        facts->kind = OWNER_CLUSTER;
+    else
+        facts->kind = strcmp(facts->identity, token) == 0 ? OWNER_RUN : OWNER_SERVE;
+    facts->is_connected = facts->kind != OWNER_NONE && is_connected(redis, token);
+    return true;
 }

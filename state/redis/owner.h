@@ -20,6 +20,10 @@ struct owner {
     int64_t term;        /* see struct publisher_options */
     bool fenced;         /* another process has the keys: stop for good */
     struct commands check;
+
+    /* Told to `tally forget`. Each is empty for none. */
+    const char *directory;    /* the state directory's absolute path */
+    const char *mask_witness; /* of the key that user ids are masked with */
 };
 
 /* Borrows the keys, and keeps its strings in the arena. `identity` may be NULL. */
@@ -35,5 +39,19 @@ bool owner_watch(struct owner *owner, struct error *error);
 
 /* Runs the commands as one transaction, if the claim stands throughout. */
 redisReply **owner_commit(struct owner *owner, struct commands *commands, struct error *error);
+
+enum owner_kind { OWNER_NONE, OWNER_RUN, OWNER_SERVE, OWNER_CLUSTER };
+
+/* What anyone may learn of the last claim. */
+struct owner_facts {
+    enum owner_kind kind;
+    bool is_connected; /* false too where CLIENT LIST is forbidden */
+    const char *identity, *process;
+    const char *directory, *mask_witness; /* NULL if its release did not tell */
+};
+
+/* The strings live in the arena. */
+bool owner_look_up(struct redis *redis, const struct pipeline_keys *keys, struct arena *arena,
+                   struct owner_facts *facts, struct error *error);
 
 #endif

@@ -1,5 +1,7 @@
 #include "state/redis/sink.h"
 
+#include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/log.h"
@@ -11,6 +13,9 @@
 
 enum { COMMANDS_KEPT_BYTES = 16 << 20 };
 
+/* In a cluster, far longer than a retraction is on its way, even across a takeover. */
+static const double KEY_WAIT_SECONDS = 120;
+
 struct sink {
     const struct schema *schema;
     struct pipeline_keys keys;
@@ -20,7 +25,9 @@ struct sink {
     bool *has_repeated_keys;      /* per view */
     struct retention *retention;
     const struct state_directory *directory;
-    size_t forgotten_stored; /* how many users the directory is known to list */
+    struct digest_key *mask_key; /* NULL unless user ids are masked */
+    atomic_size_t durable_count; /* the first so many forgotten users would outlast Redis's data */
+    size_t confirmed_count;      /* how many of them Redis lists as erased */
     bool cannot_store;
     struct profile_writer *profiles;
     struct commands commands;
@@ -29,18 +36,38 @@ struct sink {
     struct arena arena;
 };
 
+static bool load_retention(struct sink *sink, const struct publisher_options *options,
+                           struct error *error)
+{
+    sink->retention = retention_create(options->saved);
+    if (!sink->retention)
+        return error_set(error,
+                         "the checkpoint's list of forgotten and idle profiles is malformed");
+    if (sink->schema->has_masked_users) {
+        sink->mask_key = digest_key_from_environment(error);
+        if (!sink->mask_key)
+            return false;
+        retention_mask(sink->retention, sink->mask_key);
+    }
+    return !sink->directory || forgotten_load(sink->directory, sink->retention, error);
+}
+
+static void describe_owner(struct sink *sink)
+{
+    struct buffer witness = {0};
+    if (sink->mask_key)
+        digest_witness(&witness, sink->mask_key);
+    sink->owner.mask_witness = arena_string(&sink->arena, text_of(buffer_string(&witness)));
+    buffer_free(&witness);
+
+    char path[PATH_MAX];
+    if (sink->directory && realpath(sink->directory->path, path))
+        sink->owner.directory = arena_string(&sink->arena, text_of(path));
+}
+
 struct sink *sink_create(const struct schema *schema, const struct publisher_options *options,
                          struct error *error)
 {
-    struct retention *retention = retention_create(options->saved);
-    if (!retention) {
-        error_set(error, "the checkpoint's list of forgotten and idle profiles is malformed");
-        return NULL;
-    }
-    if (options->directory && !forgotten_load(options->directory, retention, error)) {
-        retention_destroy(retention);
-        return NULL;
-    }
     struct sink *sink = memory_zeroed(1, sizeof *sink);
     struct arena *arena = &sink->arena;
     sink->schema = schema;
@@ -55,19 +82,40 @@ struct sink *sink_create(const struct schema *schema, const struct publisher_opt
     };
     sink->writers = arena_array(arena, schema->view_count, sizeof(struct view_writer *));
     sink->has_repeated_keys = arena_array(arena, schema->view_count, sizeof(bool));
-    sink->retention = retention;
     sink->directory = options->directory;
+    bool is_loaded = load_retention(sink, options, error);
     sink->profiles = profile_writer_create(schema, &sink->owner, sink->retention);
+    if (!is_loaded) {
+        sink_destroy(sink);
+        return NULL;
+    }
+    describe_owner(sink);
     return sink;
+}
+
+static void warn_of_repeated_keys(struct sink *sink, double lasting_seconds)
+{
+    for (size_t i = 0; i < sink->schema->view_count; i++) {
+        if (!sink->writers[i] || sink->has_repeated_keys[i] ||
+            !view_writer_has_hidden_rows_for(sink->writers[i], lasting_seconds))
+            continue;
+        sink->has_repeated_keys[i] = true;
+        log_warning("view %s has several rows with one key, and a look-up in Redis finds only the "
+                    "first: add columns to its `key` option",
+                    sink->schema->views[i].name);
+    }
 }
 
 void sink_destroy(struct sink *sink)
 {
+    warn_of_repeated_keys(sink, 0);
     owner_disconnect(&sink->owner);
     for (size_t i = 0; i < sink->schema->view_count; i++)
         view_writer_destroy(sink->writers[i]);
     profile_writer_destroy(sink->profiles);
-    retention_destroy(sink->retention);
+    if (sink->retention)
+        retention_destroy(sink->retention);
+    digest_key_destroy(sink->mask_key);
     commands_free(&sink->commands);
     arena_free(&sink->arena);
     memory_free(sink);
@@ -107,15 +155,35 @@ static bool check_evictions(struct sink *sink, struct error *error)
 static void store_forgotten(struct sink *sink)
 {
     size_t count = sink->retention->forgotten.count;
-    if (!sink->directory || count == sink->forgotten_stored)
+    if (!sink->directory && sink->owner.term == 0)
+        sink->durable_count = count; /* `run` has no state to outlast Redis's */
+    if (!sink->directory || count == sink->durable_count)
         return;
     struct error error;
     bool stored = forgotten_store(sink->directory, sink->retention, &error);
     if (stored)
-        sink->forgotten_stored = count;
+        sink->durable_count = count;
     else if (!sink->cannot_store)
         log_warning("%s; tally will try again", error.message);
     sink->cannot_store = !stored;
+}
+
+/* `tally forget` waits for this. */
+static bool confirm_erasures(struct sink *sink, struct error *error)
+{
+    size_t erased = profile_writer_erased_count(sink->profiles), durable = sink->durable_count;
+    size_t count = erased < durable ? erased : durable;
+    if (count <= sink->confirmed_count)
+        return true;
+    size_t cursor = 0;
+    for (const size_t *place; (place = dictionary_next(&sink->retention->forgotten, &cursor));) {
+        if (*place < sink->confirmed_count || *place >= count)
+            continue;
+        commands_extend(&sink->commands, "SADD", sink->keys.erased);
+        commands_text(&sink->commands, dictionary_key(place));
+    }
+    sink->confirmed_count = count;
+    return owner_commit(&sink->owner, &sink->commands, error) != NULL;
 }
 
 bool sink_connect(struct sink *sink, struct error *error)
@@ -132,6 +200,8 @@ bool sink_connect(struct sink *sink, struct error *error)
     commands_string(&sink->commands, "identity");
     commands_string(&sink->commands, "offsets");
     commands_on(&sink->commands, "SMEMBERS", sink->keys.forgotten);
+    commands_on(&sink->commands, "UNLINK", sink->keys.erased);
+    sink->confirmed_count = 0;
     redisReply **replies = redis_run(sink->owner.redis, &sink->commands, error);
     if (!replies)
         return false;
@@ -193,28 +263,17 @@ static bool can_count(const struct sink *sink, size_t view)
     return sink->writers[view] && sink->schema->views[view].group.count == 0;
 }
 
-void sink_warn_of_repeated_keys(const struct view_schema *view)
+/* A view has the wrong size in Redis if someone changed its keys, which a full snapshot mends. */
+static bool has_right_sizes(const struct sink *sink, redisReply *const *sizes)
 {
-    log_warning("view %s has several rows with one key, so Redis lacks some of them: add columns "
-                "to its `key` option",
-                view->name);
-}
-
-/* A view has the wrong size in Redis if someone changed its keys, which a full snapshot mends, or
- * if its `key` option does not identify its rows, which nothing can. */
-static enum sink_result check_sizes(struct sink *sink, bool is_full, redisReply *const *sizes)
-{
-    enum sink_result result = SINK_WRITTEN;
     for (size_t i = 0; i < sink->schema->view_count; i++) {
-        if (!can_count(sink, i) || reply_integer(*sizes++) == sink->status.views[i].rows)
+        if (!can_count(sink, i))
             continue;
-        if (!is_full)
-            result = sink->has_repeated_keys[i] ? result : SINK_WANTS_FULL;
-        else if (!sink->has_repeated_keys[i])
-            sink_warn_of_repeated_keys(&sink->schema->views[i]);
-        sink->has_repeated_keys[i] |= is_full;
+        int64_t rows = sink->status.views[i].rows - view_writer_hidden_rows(sink->writers[i]);
+        if (reply_integer(*sizes++) != rows)
+            return false;
     }
-    return result;
+    return true;
 }
 
 static enum sink_result write_views(struct sink *sink, const struct snapshot *snapshot,
@@ -243,7 +302,11 @@ static enum sink_result write_views(struct sink *sink, const struct snapshot *sn
     redisReply **replies = owner_commit(&sink->owner, out, error);
     if (out->bytes.capacity > COMMANDS_KEPT_BYTES)
         commands_free(out);
-    return replies ? check_sizes(sink, snapshot->full, replies + write_count) : SINK_FAILED;
+    if (!replies)
+        return SINK_FAILED;
+    warn_of_repeated_keys(sink, sink->owner.term > 0 ? KEY_WAIT_SECONDS : 0);
+    bool is_right = snapshot->full || has_right_sizes(sink, replies + write_count);
+    return is_right ? SINK_WRITTEN : SINK_WANTS_FULL;
 }
 
 enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, struct error *error)
@@ -253,6 +316,8 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
     store_forgotten(sink);
     if (result == SINK_WRITTEN)
         result = write_views(sink, snapshot, error);
+    if (result == SINK_WRITTEN && !confirm_erasures(sink, error))
+        result = SINK_FAILED;
     if (result != SINK_FAILED && !check_evictions(sink, error))
         result = SINK_FAILED;
     return result;
@@ -273,7 +338,12 @@ bool sink_is_behind(const struct sink *sink, const struct position *positions, s
     return status_is_ahead(sink->found_offsets, positions, count);
 }
 
-void sink_save(struct sink *sink, struct buffer *out)
+size_t sink_save(struct sink *sink, struct buffer *out)
 {
-    retention_save(sink->retention, out);
+    return retention_save(sink->retention, out);
+}
+
+void sink_note_durable(struct sink *sink, size_t forgotten_count)
+{
+    sink->durable_count = forgotten_count;
 }

@@ -26,13 +26,11 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot,
 /* Whether the last failure was because another process has the keys. */
 bool sink_is_fenced(const struct sink *sink);
 
-/* Logs that the view's `key` option does not identify its rows. */
-void sink_warn_of_repeated_keys(const struct view_schema *view);
-
 size_t sink_forgotten_count(const struct sink *sink);
 
-/* After the first connection, any thread may call these two. See state/publisher.h. */
+/* After the first connection, any thread may call these three. See state/publisher.h. */
 bool sink_is_behind(const struct sink *sink, const struct position *positions, size_t count);
-void sink_save(struct sink *sink, struct buffer *out);
+size_t sink_save(struct sink *sink, struct buffer *out);
+void sink_note_durable(struct sink *sink, size_t forgotten_count);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/format.h"
 #include "core/format_number.h"
 #include "state/dictionary.h"
+#include "state/redis/key_index.h"
 #include "state/redis/list.h"
 #include "state/redis/members.h"
 #include "state/view_rows.h"
@@ -26,6 +27,8 @@ struct view_writer {
     struct dictionary groups;
     int64_t *shown_at; /* per DECAYED column, the time at which Redis shows it */
     bool has_decay;
+    bool is_indexed; /* rows may share a member of the hash or sorted set */
+    struct key_index index;
     struct arena arena;
 
     /* Of the update in hand. */
@@ -36,6 +39,7 @@ struct view_writer {
     const struct group *group;
     struct board_edit edit;
     struct members members, group_index;
+    struct dictionary stale_keys; /* if it is indexed: the members to work out again */
     struct value *values;
     struct buffer key, name, text;
     struct arena scratch;
@@ -88,6 +92,9 @@ struct view_writer *view_writer_create(const struct view_schema *view,
         .kind = view_kind_of(view),
         .score_column = view_score_column(view),
         .groups = dictionary_create(sizeof(struct group)),
+        .is_indexed = view->key_may_repeat && view_kind_of(view) != VIEW_LIST,
+        .index = key_index_create(),
+        .stale_keys = dictionary_create(0),
     };
     struct arena *arena = &writer->arena;
     writer->json = row_writer_create(view_shown_columns(view, arena), view->visible_count, arena);
@@ -106,6 +113,7 @@ void view_writer_destroy(struct view_writer *writer)
     for (struct group *group; (group = dictionary_next(&writer->groups, &cursor));)
         board_free(&group->board);
     dictionary_free(&writer->groups);
+    key_index_free(&writer->index);
     memory_free(writer->touched);
     board_edit_free(&writer->edit);
     members_free(&writer->members);
@@ -120,11 +128,16 @@ void view_writer_destroy(struct view_writer *writer)
 
 /* The next few spell parts of the row in `values`. */
 
-static void load(struct view_writer *writer, const struct board_row *row)
+static void load_encoded(struct view_writer *writer, struct text row)
 {
-    row_decode(writer->values, writer->view, board_row_text(row), &writer->scratch);
+    row_decode(writer->values, writer->view, row, &writer->scratch);
     if (writer->has_decay)
         row_finish(writer->values, writer->view, writer->stream_times);
+}
+
+static void load(struct view_writer *writer, const struct board_row *row)
+{
+    load_encoded(writer, board_row_text(row));
 }
 
 static struct text spell_name(struct view_writer *writer, struct column_list columns)
@@ -172,13 +185,17 @@ static struct text list_element(void *context, size_t position)
     return spell_json(writer);
 }
 
+static bool scores_by_position(const struct view_writer *writer)
+{
+    return writer->kind == VIEW_BOARD && writer->score_column == NO_COLUMN;
+}
+
 static void put_member(struct view_writer *writer, size_t position)
 {
-    load(writer, writer->group->board.rows[position]);
     struct text value;
     if (writer->kind == VIEW_HASH) {
         value = spell_json(writer);
-    } else if (writer->score_column != NO_COLUMN) {
+    } else if (!scores_by_position(writer)) {
         value = spell_score(writer, *leading_order(writer->view));
     } else {
         writer->text.length = 0;
@@ -188,25 +205,55 @@ static void put_member(struct view_writer *writer, size_t position)
     members_put(&writer->members, spell_name(writer, writer->view->key), value);
 }
 
+static void note_stale_key(struct view_writer *writer)
+{
+    dictionary_add(&writer->stale_keys, spell_name(writer, writer->view->key));
+}
+
+static void refresh_stale_keys(struct view_writer *writer)
+{
+    size_t cursor = 0;
+    for (const void *key; (key = dictionary_next(&writer->stale_keys, &cursor));) {
+        struct text row;
+        if (!key_index_first(&writer->index, dictionary_key(key), &row)) {
+            members_remove(&writer->members, dictionary_key(key), text_of(""));
+            continue;
+        }
+        load_encoded(writer, row);
+        put_member(writer,
+                   scores_by_position(writer) ? board_position(&writer->group->board, row) : 0);
+    }
+    dictionary_free(&writer->stale_keys);
+}
+
 static void write_members(struct view_writer *writer, struct commands *out)
 {
     const struct board_edit *edit = &writer->edit;
-    bool by_position = writer->kind == VIEW_BOARD && writer->score_column == NO_COLUMN;
+    bool by_position = scores_by_position(writer);
     bool knows_scores = writer->kind == VIEW_BOARD && !by_position && !writer->clock_moved;
     for (size_t i = 0; i < edit->dropped.count; i++) {
         load(writer, edit->dropped.rows[i]);
-        members_remove(&writer->members, spell_name(writer, writer->view->key),
-                       knows_scores ? spell_score(writer, *leading_order(writer->view))
-                                    : text_of(""));
+        if (writer->is_indexed)
+            note_stale_key(writer);
+        else
+            members_remove(&writer->members, spell_name(writer, writer->view->key),
+                           knows_scores ? spell_score(writer, *leading_order(writer->view))
+                                        : text_of(""));
     }
     for (size_t i = 0; i < edit->hunk_count; i++) {
         struct hunk hunk = edit->hunks[i];
         size_t end = hunk.new_at + hunk.added;
         if (by_position && end != hunk.old_at + hunk.removed)
             end = i + 1 < edit->hunk_count ? edit->hunks[i + 1].new_at : writer->group->board.count;
-        for (size_t position = hunk.new_at; position < end; position++)
-            put_member(writer, position);
+        for (size_t position = hunk.new_at; position < end; position++) {
+            load(writer, writer->group->board.rows[position]);
+            if (writer->is_indexed)
+                note_stale_key(writer);
+            else
+                put_member(writer, position);
+        }
     }
+    refresh_stale_keys(writer);
     bool is_hash = writer->kind == VIEW_HASH;
     members_write(&writer->members, out, is_hash ? HASH : SORTED_SET,
                   spell_key(writer, writer->group, is_hash ? SUFFIX_HASH : SUFFIX_SCORES));
@@ -259,6 +306,14 @@ static uint32_t touch(struct view_writer *writer, struct group *group)
     return group->turn;
 }
 
+static void index_row(struct view_writer *writer, int64_t weight)
+{
+    writer->text.length = 0;
+    row_encode(&writer->text, writer->view, writer->values);
+    key_index_add(&writer->index, spell_name(writer, writer->view->key), buffer_text(&writer->text),
+                  weight);
+}
+
 /* Each key is the group's turn and then the encoded row, so one sort orders every group. */
 static struct sort_item *sort_changes(struct view_writer *writer, const struct rowset *changes)
 {
@@ -275,6 +330,8 @@ static struct sort_item *sort_changes(struct view_writer *writer, const struct r
             row_encode(&writer->text, writer->view, writer->values);
             item->key = arena_text(&writer->scratch, buffer_text(&writer->text));
             item->payload = batch_weight(batch, row);
+            if (writer->is_indexed)
+                index_row(writer, item->payload);
         }
     }
     sort_items(items, changes->row_count);
@@ -329,13 +386,19 @@ static void update_hash(struct view_writer *writer, const struct rowset *changes
         const struct batch *batch = &changes->batches[i];
         for (size_t row = 0; row < batch->row_count; row++) {
             row_load(writer->values, batch, row);
-            struct text name = spell_name(writer, writer->view->key);
-            if (batch_weight(batch, row) > 0)
-                members_put(&writer->members, name, spell_json(writer));
-            else if (batch_weight(batch, row) < 0)
-                members_remove(&writer->members, name, text_of(""));
+            int64_t weight = batch_weight(batch, row);
+            if (writer->is_indexed) {
+                index_row(writer, weight);
+                note_stale_key(writer);
+            } else if (weight > 0) {
+                put_member(writer, 0);
+            } else if (weight < 0) {
+                members_remove(&writer->members, spell_name(writer, writer->view->key),
+                               text_of(""));
+            }
         }
     }
+    refresh_stale_keys(writer);
     members_write(&writer->members, out, HASH, spell_key(writer, NULL, SUFFIX_HASH));
 }
 
@@ -358,4 +421,14 @@ void view_writer_ask_size(struct view_writer *writer, struct commands *out)
         commands_on(out, "ZCARD", spell_key(writer, NULL, SUFFIX_SCORES));
     else
         commands_on(out, "LLEN", spell_key(writer, NULL, SUFFIX_ROWS));
+}
+
+int64_t view_writer_hidden_rows(const struct view_writer *writer)
+{
+    return writer->index.hidden_count;
+}
+
+bool view_writer_has_hidden_rows_for(const struct view_writer *writer, double seconds)
+{
+    return key_index_has_shared_for(&writer->index, seconds);
 }

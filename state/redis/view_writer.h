@@ -1,7 +1,8 @@
 /* Turns a view's changes into the commands that bring its keys up to date.
  *
  * A row's place in a list depends on the other rows, and a decayed value changes with the clock, so
- * the writer keeps a copy of such views. It keeps nothing of other hashes. */
+ * the writer keeps a copy of such views. So it does of a view whose rows may share a key. It keeps
+ * nothing of other hashes. */
 #ifndef STATE_REDIS_VIEW_WRITER_H
 #define STATE_REDIS_VIEW_WRITER_H
 
@@ -35,7 +36,12 @@ void view_writer_destroy(struct view_writer *writer);
 void view_writer_update(struct view_writer *writer, const struct rowset *changes,
                         const int64_t *stream_times, struct commands *out);
 
-/* Adds one command, whose reply should be the number of rows. Not for a view that has groups. */
+/* Adds one command, whose reply should be the number of rows less the hidden ones. Not for a view
+ * that has groups. */
 void view_writer_ask_size(struct view_writer *writer, struct commands *out);
+
+/* The rows that the hash or sorted set lacks, because another row has their key. */
+int64_t view_writer_hidden_rows(const struct view_writer *writer);
+bool view_writer_has_hidden_rows_for(const struct view_writer *writer, double seconds);
 
 #endif

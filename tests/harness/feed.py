@@ -17,10 +17,12 @@ CREATE VIEW playing WITH (publish = false) AS SELECT id, team, points FROM score
 class Feed:
     """`views` read `playing`: the latest (id, team, points) of each id that has points."""
 
-    def __init__(self, tally: Tally, client: Any, name: str, views: str) -> None:
+    def __init__(
+        self, tally: Tally, client: Any, name: str, views: str, interval: str = "5ms"
+    ) -> None:
         self.client, self.name, self.step = client, name, 0
         self.path = tally.write(f"{name}.sql", SCORES + views)
-        flags = ["--redis", tally.env["TALLY_REDIS"], "--interval", "5ms", "--view", "last_step"]
+        flags = ["--redis", tally.env["TALLY_REDIS"], "--interval", interval, "--view", "last_step"]
         self.run = tally.start("run", self.path, "scores=-", *flags)
 
     def key(self, rest: str = "") -> str:

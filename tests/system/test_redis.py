@@ -279,6 +279,32 @@ def test_a_key_that_does_not_identify_rows_is_reported(tally, redis, name):
     assert "view v has several rows with one key" in publish(tally, name, ROWS, view).stderr
 
 
+def test_of_the_rows_that_share_a_key_the_first_is_shown(tally, redis, name):
+    views = """
+    CREATE VIEW hashed WITH (key = 'team') AS SELECT team, id FROM playing;
+    CREATE VIEW scored WITH (key = 'team') AS SELECT team, points FROM playing ORDER BY points DESC;
+    CREATE VIEW placed WITH (key = 'points') AS SELECT team, points FROM playing ORDER BY team;"""
+    feed, rng, latest = Feed(tally, redis.client(), name, views), random.Random(1), {}
+    client = feed.client
+    steps = [[(2, "a", 1)], [(1, "a", 2)], [(1, "a", 0)], [(2, "a", 0)]]
+    for _ in range(40):
+        ids = rng.sample(range(8), 2)
+        steps.append([(id_, rng.choice("abc"), rng.randrange(4)) for id_ in ids])
+    for step in steps:
+        feed.send(*step)
+        latest.update({row[0]: row for row in step})
+        rows = sorted(row for row in latest.values() if row[2])
+        hashed = {
+            team: json.loads(row) for team, row in client.hgetall(feed.key(":hashed:hash")).items()
+        }
+        assert hashed == {team: {"team": team, "id": id_} for id_, team, _ in reversed(rows)}
+        ordered = sorted(row[1:] for row in rows)
+        assert dict(client.zrange(feed.key(":scored"), 0, -1, withscores=True)) == dict(ordered)
+        places = {str(row[1]): place for place, row in reversed(list(enumerate(ordered, 1)))}
+        assert dict(client.zrange(feed.key(":placed"), 0, -1, withscores=True)) == places
+        assert [tuple(row.values()) for row in read_rows(client, name, "placed")] == ordered
+
+
 def test_a_stalled_redis_does_not_stall_the_input(tally, private_redis, name):
     feed = Feed(tally, private_redis.client(), name, VIEWS)
     feed.send(*ROWS)
