@@ -8,11 +8,6 @@ static const char *const ORDER_KEEPING[] = {"date_trunc", "time_bucket", "year",
                                             "epoch",      "epoch_ms",    "unix_timestamp",
                                             "floor",      "ceil",        "last_day"};
 
-static bool is_moment(struct type type)
-{
-    return type.id == TYPE_DATE || type.id == TYPE_TIMESTAMP;
-}
-
 static bool is_positive(const struct expr *constant)
 {
     return type_is_number(constant->type) && !constant->constant.is_null &&
@@ -48,7 +43,7 @@ static bool call_keeps_order(const struct expr *call, size_t index)
 {
     const struct expr *moving = call->args[index];
     if (expr_is_call(call, "cast"))
-        return (is_moment(moving->type) && is_moment(call->type)) ||
+        return (type_is_dated(moving->type) && type_is_dated(call->type)) ||
                (type_is_number(moving->type) && type_is_number(call->type));
 
     if (call->arg_count == 2) {
@@ -61,6 +56,8 @@ static bool call_keeps_order(const struct expr *call, size_t index)
         if (expr_is_call(call, "*") || (divides && index == 0))
             return type_is_number(moving->type) && is_positive(constant);
     }
+    if (expr_is_call(call, "time_bucket") && call->type.id == TYPE_TIMESTAMPTZ)
+        return index == 1;
     for (size_t i = 0; i < COUNT_OF(ORDER_KEEPING); i++) {
         if (expr_is_call(call, ORDER_KEEPING[i]))
             return index == call->arg_count - 1;
@@ -72,7 +69,7 @@ bool monotone_never_decreases(const struct expr *expr)
 {
     if (expr->kind != EXPR_CALL)
         return true;
-    if (!is_moment(expr->type) && !type_is_number(expr->type))
+    if (!type_is_dated(expr->type) && !type_is_number(expr->type))
         return false;
     size_t moving = 0, moving_count = 0;
     for (size_t i = 0; i < expr->arg_count; i++) {
