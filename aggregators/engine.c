@@ -1,6 +1,7 @@
 #include "aggregators/engine.h"
 
 #include "aggregators/ledger.h"
+#include "aggregators/operators/dedupe.h"
 #include "aggregators/operators/view.h"
 #include "core/wire.h"
 
@@ -168,6 +169,15 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
     feed_scans(engine, &seat->worker, table, batch);
     *failed_row = seat->worker.failed_row;
     return *failed_row == NO_ROW;
+}
+
+void engine_add_watermark(struct engine *engine, size_t table, struct watermark watermark)
+{
+    for (size_t id = 0; id < engine->plan->node_count; id++) {
+        const struct node *node = engine->plan->nodes[id];
+        if (node->kind == NODE_DEDUPE && node->inputs[0].source->table == table)
+            dedupe_add_watermark(engine->ops[id], &engine->seats[0].worker, watermark);
+    }
 }
 
 bool engine_is_full(const struct engine *engine)

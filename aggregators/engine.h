@@ -10,6 +10,7 @@
 #include "aggregators/plan.h"
 #include "core/pool.h"
 #include "core/rowset.h"
+#include "core/watermark.h"
 
 struct engine;
 
@@ -23,6 +24,11 @@ void engine_destroy(struct engine *engine);
  * Returns false if an expression failed on a row straight away, and sets which row. */
 bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
                  size_t *failed_row);
+
+/* Says how far the batches of a table have come, which is all that lets it forget the ids of its
+ * `dedupe` option. It acts at the next tick. In a cluster, any one process may say so, once the
+ * messages of those batches have been sent. */
+void engine_add_watermark(struct engine *engine, size_t table, struct watermark watermark);
 
 /* Whether so much waits that pushing should pause, for a tick or for engine_relieve(). */
 bool engine_is_full(const struct engine *engine);

@@ -54,10 +54,6 @@ struct collector {
     size_t shard;
     size_t worker;
     struct parcel *parcel;
-
-    /* In a cluster: the rows last given end what one process sent in one tick. A replay has other
-     * ticks, so state may depend on these points, but never on where its own ticks end. */
-    bool ends_message;
 };
 
 /* Gives the next rows, with their payloads, which the caller now owns. They last until the next

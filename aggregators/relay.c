@@ -142,7 +142,6 @@ static bool collect(void *context, struct collector *collector, struct key_run *
     *out = (struct key_run){inbox->rows, stride, 0};
     if (!read_rows(inlet, body, out))
         log_fatal("a message for shard %zu holds a malformed row", collector->shard);
-    collector->ends_message = body->length == 0;
     inbox->next += body->length == 0;
     return true;
 }

@@ -4,7 +4,8 @@
  * changes descend one operator a tick. A shard's state, and the sum of all that it has emitted,
  * depend only on the order of its messages, however they were grouped into ticks: even DOUBLE sums,
  * since partial sums are merged one by one in that order. That is what lets another process rebuild
- * a shard from a saved state and the messages that followed.
+ * a shard from a saved state and the messages that followed. The one thing that may differ is how
+ * long past its horizon a dedupe remembers an id.
  *
  * All of every view's rows count as VIEW_SHARD's, so that one process can publish them. */
 #ifndef AGGREGATORS_RELAY_H

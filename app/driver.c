@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "app/watchdog.h"
 #include "core/clock.h"
@@ -16,6 +17,7 @@ static const double RATE_SECONDS = 0.8;
 struct feed {
     struct reader *reader;
     struct intake *intake;
+    int64_t newest; /* event time that it has given, of tables with `dedupe` */
     enum read_result result;
     struct error error;
     bool has_failed_row; /* then the error is only its place */
@@ -38,6 +40,7 @@ struct driver *driver_create(const struct plan *plan, struct driver_options opti
     struct driver *driver = memory_zeroed(1, sizeof *driver);
     driver->plan = plan;
     driver->options = options;
+    driver->streamed_table = NO_TABLE;
     driver->pool = pool_create(options.worker_count);
     driver->engine = engine_create(plan, driver->pool);
     driver->watchdog = watchdog_start(options.memory_limit, driver->engine, plan->schema);
@@ -66,6 +69,7 @@ void driver_set_reader(struct driver *driver, size_t worker, struct reader *read
     intake_destroy(feed->intake);
     feed->reader = reader;
     feed->intake = reader ? intake_create(driver->plan, reader) : NULL;
+    feed->newest = NO_TIME;
     feed->result = READ_IDLE;
 }
 
@@ -73,12 +77,13 @@ void driver_read_topics(struct driver *driver, struct consumer *consumer, bool s
 {
     for (size_t worker = 0; worker < driver->options.worker_count; worker++)
         driver_set_reader(driver, worker, consumer ? consumer_reader(consumer, worker) : NULL);
-    driver->ending = stops_at_end ? consumer : NULL;
+    driver->consumer = consumer;
+    driver->stops_at_end = consumer && stops_at_end;
 }
 
 static bool topics_have_ended(const struct driver *driver)
 {
-    return driver->ending && consumer_at_end(driver->ending);
+    return driver->stops_at_end && consumer_at_end(driver->consumer);
 }
 
 static bool should_return(struct driver *driver)
@@ -87,9 +92,22 @@ static bool should_return(struct driver *driver)
            clock_seconds() >= driver->deadline || topics_have_ended(driver);
 }
 
+static void note_time(const struct driver *driver, struct feed *feed, size_t table,
+                      const struct batch *batch)
+{
+    const struct table_schema *declared = &driver->plan->schema->tables[table];
+    if (declared->dedupe_column == NO_COLUMN)
+        return;
+    int64_t newest = table_newest_time(declared, batch);
+    feed->newest = MAX(feed->newest, newest);
+    if (feed->reader->note_time)
+        feed->reader->note_time(feed->reader, newest);
+}
+
 static void push(struct driver *driver, struct feed *feed, size_t worker, size_t table,
                  const struct batch *batch)
 {
+    note_time(driver, feed, table, batch);
     size_t row;
     if (engine_push(driver->engine, worker, table, batch, &row) || !driver->stops_at_failed_row)
         return;
@@ -121,6 +139,42 @@ static void pump_task(void *context, size_t index, size_t worker)
     }
 }
 
+void driver_advance_watermarks(struct driver *driver, const struct positions *shared)
+{
+    for (size_t table = 0; table < driver->plan->schema->table_count; table++) {
+        const struct table_position *position = shared ? &shared->tables[table] : NULL;
+        struct watermark watermark;
+        if (consumer_advance_watermark(driver->consumer, table, position, &watermark))
+            engine_add_watermark(driver->engine, table, watermark);
+    }
+}
+
+/* A reader that is not idle may still hold rows that come before those which others have given. */
+static void mark_stream(struct driver *driver)
+{
+    struct watermark watermark = {.newest = NO_TIME, .passed = INT64_MAX};
+    for (size_t i = 0; i < pool_size(driver->pool); i++) {
+        const struct feed *feed = &driver->feeds[i];
+        watermark.newest = MAX(watermark.newest, feed->newest);
+        if (feed->result == READ_BATCH)
+            watermark.passed = MIN(watermark.passed, feed->newest);
+    }
+    watermark.passed = MIN(watermark.passed, watermark.newest);
+    engine_add_watermark(driver->engine, driver->streamed_table, watermark);
+}
+
+/* Until the engine is full, or it is time to return. */
+static void run_readers(struct driver *driver)
+{
+    pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
+    if (driver->halting)
+        return;
+    if (driver->streamed_table != NO_TABLE)
+        mark_stream(driver);
+    else if (driver->consumer && !driver->is_relayed)
+        driver_advance_watermarks(driver, NULL);
+}
+
 static void explain_failure(struct driver *driver, const struct feed *feed, struct error *error)
 {
     *error = feed->error;
@@ -137,10 +191,10 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
     double reading =
         fmax(interval - 1.25 * driver->tick_seconds, fmin(interval, driver->tick_seconds));
     driver->deadline = driver->ticked_at + reading;
-    pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
+    run_readers(driver);
     while (!driver->is_relayed && engine_is_full(driver->engine) && !should_return(driver)) {
         engine_relieve(driver->engine);
-        pool_run(driver->pool, pool_size(driver->pool), pump_task, driver);
+        run_readers(driver);
     }
 
     enum read_result result = READ_END;

@@ -24,6 +24,8 @@
     {"memory-limit", "SIZE", "stop before using this much (default: the cgroup's limit)", NULL, NULL}
 /* clang-format on */
 
+#define NO_TABLE SIZE_MAX
+
 struct driver_options {
     size_t worker_count;
     double interval; /* between snapshots, in seconds */
@@ -43,8 +45,13 @@ struct driver {
     void (*watch)(void *context); /* called between batches, by one worker at a time */
     void *context;
 
-    struct feed *feeds;            /* one per worker */
-    const struct consumer *ending; /* whose end is the end of the input; or NULL */
+    /* The table whose last input is all that the readers now give, and may never end. Only there
+     * do files have a watermark. Otherwise NO_TABLE. */
+    size_t streamed_table;
+
+    struct feed *feeds;        /* one per worker */
+    struct consumer *consumer; /* whose readers they have; or NULL */
+    bool stops_at_end;         /* of the consumer */
     double deadline;
     atomic_bool halting;
 
@@ -74,6 +81,10 @@ void driver_read_topics(struct driver *driver, struct consumer *consumer, bool s
  * input ends or a stop is requested. No reader is left with pending records.
  * Gives READ_END at the end of the input, READ_FAILED with the error, and otherwise READ_BATCH. */
 enum read_result driver_pump(struct driver *driver, double interval, struct error *error);
+
+/* Tells the engine how far the topics have been read. A pump does that by itself, except in a
+ * cluster, where `shared` is what all the instances have committed. */
+void driver_advance_watermarks(struct driver *driver, const struct positions *shared);
 
 void driver_tick(struct driver *driver);
 

@@ -32,6 +32,9 @@ struct reader {
     /* Whether it has taken records that it has not yet given out in full. Offsets only describe
      * what was given when no reader has. */
     bool (*has_pending)(const struct reader *reader);
+
+    /* May be NULL. Learns the newest event time of the last batch, for a table with `dedupe`. */
+    void (*note_time)(struct reader *reader, int64_t newest);
 };
 
 #endif

@@ -1,16 +1,26 @@
 /* Passes on the first row of each id.
  *
- * Ids are kept in two tables. When event time has moved on by a horizon, the older table is dropped
- * and the newer takes its place. So an id is known for at least a horizon after it arrived, and
- * through the next tick however fast time moves, with no time stored beside it. */
-#include "aggregators/op.h"
+ * Ids are kept in two tables, with no time stored beside them. Those in the older one arrived
+ * before any input had gone beyond `recent_since`. When all the inputs are a horizon past that, it
+ * is dropped and the newer takes its place.
+ *
+ * Watermarks come through an exchange of their own, and a tick takes them after the rows. So none
+ * acts before a row that was sent ahead of it. */
+#include "aggregators/operators/dedupe.h"
+
+#include <sys/param.h>
+
 #include "core/wire.h"
 
-enum { ID, TIME };
+enum { ROWS, WATERMARKS };             /* the exchanges */
+enum { ID, TIME };                     /* the columns of the first */
+enum { NEWEST, PASSED, MARK_COLUMNS }; /* and of the second */
+
+static const struct type MARK_TYPES[MARK_COLUMNS] = {{.id = TYPE_BIGINT}, {.id = TYPE_BIGINT}};
 
 struct dedupe_shard {
     struct table recent, older;
-    int64_t newest;       /* event time seen */
+    int64_t newest;       /* event time seen, by this shard or in a watermark */
     int64_t recent_since; /* what `newest` was when `recent` began */
 };
 
@@ -20,10 +30,18 @@ struct dedupe {
     struct dedupe_shard shards[SHARD_COUNT];
 };
 
+/* A worker's own. */
+struct scratch {
+    uint64_t *ids;
+    struct batch marks;
+};
+
 static void init(struct op *op)
 {
     struct dedupe *dedupe = (struct dedupe *)op;
-    op_exchange_rows(op, 0, column_list_first(&op->arena, 1));
+    op_exchange_rows(op, ROWS, column_list_first(&op->arena, 1));
+    op->exchanges[WATERMARKS] =
+        exchange_create(&op->arena, op->hub, MARK_TYPES, MARK_COLUMNS, EVERY_SHARD, 0);
     dedupe->ids = layout_create(&op->arena, op->node->types, 1, 0);
     for (size_t shard = 0; shard < SHARD_COUNT; shard++)
         dedupe->shards[shard].newest = dedupe->shards[shard].recent_since = NO_TIME;
@@ -37,9 +55,56 @@ static void clear(struct op *op, size_t shard)
     dedupe->shards[shard].newest = dedupe->shards[shard].recent_since = NO_TIME;
 }
 
-static void forget_old_ids(struct dedupe *dedupe, struct dedupe_shard *shard)
+static struct scratch *scratch_of(struct op *op, const struct worker *worker)
 {
-    if ((int128)shard->newest - shard->recent_since < dedupe->op.node->dedupe.horizon_micros)
+    struct lane *lane = op_lane(op, worker);
+    if (!lane->own) {
+        size_t id_words = ((struct dedupe *)op)->ids.key_words;
+        struct scratch scratch = {
+            .ids = arena_array(&lane->arena, BATCH_ROWS * id_words, sizeof(uint64_t)),
+            .marks = op_batch(&lane->arena, MARK_TYPES, MARK_COLUMNS),
+        };
+        lane->own = arena_copy(&lane->arena, &scratch, sizeof scratch);
+    }
+    return lane->own;
+}
+
+void dedupe_add_watermark(struct op *op, struct worker *worker, struct watermark watermark)
+{
+    struct op *charged = op_charge(worker, op);
+    struct batch *marks = &scratch_of(op, worker)->marks;
+    marks->columns[NEWEST].integers[0] = watermark.newest;
+    marks->columns[PASSED].integers[0] = watermark.passed;
+    marks->weights[0] = 1;
+    marks->row_count = 1;
+    exchange_add(op->exchanges[WATERMARKS], worker->index, marks);
+    op->has_work = true;
+    op_charge(worker, charged);
+}
+
+/* The furthest of those that have come, or NO_TIME twice. */
+static struct watermark collect_watermarks(struct op *op, struct worker *worker, size_t shard)
+{
+    struct exchange *exchange = op->exchanges[WATERMARKS];
+    struct batch *marks = &scratch_of(op, worker)->marks;
+    struct watermark furthest = {NO_TIME, NO_TIME};
+    struct collector collector = {.shard = shard};
+    for (struct key_run run; exchange_collect(exchange, &collector, &run);) {
+        op_unpack_run(exchange_layout(exchange), run, marks);
+        for (size_t row = 0; row < run.count; row++) {
+            furthest.newest = MAX(furthest.newest, marks->columns[NEWEST].integers[row]);
+            furthest.passed = MAX(furthest.passed, marks->columns[PASSED].integers[row]);
+        }
+    }
+    return furthest;
+}
+
+static void forget_old_ids(struct dedupe *dedupe, struct dedupe_shard *shard,
+                           struct watermark watermark)
+{
+    shard->newest = MAX(shard->newest, watermark.newest);
+    if (watermark.passed == NO_TIME ||
+        (int128)watermark.passed - shard->recent_since < dedupe->op.node->dedupe.horizon_micros)
         return;
     table_free(&shard->older, &dedupe->ids, NO_PAYLOAD);
     shard->older = shard->recent;
@@ -53,11 +118,9 @@ static void admit(struct dedupe *dedupe, struct worker *worker, struct dedupe_sh
     struct op *op = &dedupe->op;
     struct lane *lane = op_lane(op, worker);
     struct batch *batch = &lane->out;
-    op_unpack_run(exchange_layout(op->exchanges[0]), run, batch);
+    op_unpack_run(exchange_layout(op->exchanges[ROWS]), run, batch);
 
-    if (!lane->own)
-        lane->own = arena_array(&lane->arena, BATCH_ROWS * dedupe->ids.key_words, sizeof(uint64_t));
-    struct key_run ids = {lane->own, dedupe->ids.key_words, run.count};
+    struct key_run ids = {scratch_of(op, worker)->ids, dedupe->ids.key_words, run.count};
     uint64_t *seen[BATCH_ROWS];
     layout_pack(&dedupe->ids, batch->columns, ids.count, ids.words);
     table_upsert(&shard->recent, &dedupe->ids, ids, seen, NULL);
@@ -88,12 +151,9 @@ static void tick(struct op *op, struct worker *worker, size_t index)
     struct dedupe *dedupe = (struct dedupe *)op;
     struct dedupe_shard *shard = &dedupe->shards[index];
     struct collector collector = {.shard = index};
-    for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);) {
+    for (struct key_run run; exchange_collect(op->exchanges[ROWS], &collector, &run);)
         admit(dedupe, worker, shard, run);
-        if (collector.ends_message)
-            forget_old_ids(dedupe, shard);
-    }
-    forget_old_ids(dedupe, shard);
+    forget_old_ids(dedupe, shard, collect_watermarks(op, worker, index));
 }
 
 static void save(const struct op *op, size_t index, struct buffer *out)

@@ -36,7 +36,7 @@ struct tenure {
     bool has_input_ended;
     bool has_mail_backlog, is_input_behind;
     bool is_cluster_congested; /* some instance has a backlog of mail */
-    double congestion_check_due;
+    double congestion_check_due, watermarks_due;
     uint64_t committed_digest; /* of the positions */
     double committed_at;
 };

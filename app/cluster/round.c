@@ -17,7 +17,7 @@ static const double CATCH_UP_SECONDS = 2;
 enum { ROUND_CHECKPOINT_BYTES = 32 << 20 };
 
 static const double IDLE_COMMIT_SECONDS = 2, TRIM_SECONDS = 5;
-static const double CONGESTION_CHECK_SECONDS = 0.5;
+static const double CONGESTION_CHECK_SECONDS = 0.5, WATERMARK_SECONDS = 0.5;
 
 /* After a checkpoint, none is hurried for this many times as long as it took. */
 static const double REST_FACTOR = 4;
@@ -88,6 +88,36 @@ static int64_t read_clock(struct instance *instance)
         return NO_TIME;
     instance->clock_due = clock_seconds() + instance->options->driver.interval;
     return timezone_to_local(instance->pipeline->schema.timezone, clock_utc_micros());
+}
+
+static bool has_dedupe(const struct schema *schema)
+{
+    bool any = false;
+    for (size_t table = 0; table < schema->table_count; table++)
+        any |= schema->tables[table].dedupe_column != NO_COLUMN;
+    return any;
+}
+
+/* One instance finds the watermarks, from what all have committed. The mail of those records is in
+ * Kafka already, so each shard gets it first. Like the clock, they stop with the input. */
+static void advance_watermarks(struct instance *instance)
+{
+    struct tenure *tenure = &instance->tenure;
+    if (!instance->herald || clock_seconds() < tenure->watermarks_due ||
+        !has_dedupe(&instance->pipeline->schema))
+        return;
+    struct cluster_progress all = {0};
+    struct error ignored; /* the round's own commit will meet the same trouble */
+    if (progress_fetch(&all, instance->membership.client, &instance->charter.origin, ALL_SHARDS,
+                       WATERMARK_SECONDS, &ignored)) {
+        bool has_input_ended = true;
+        for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
+            has_input_ended &= all.shards[shard].note.has_ended != 0;
+        if (!has_input_ended)
+            driver_advance_watermarks(instance->driver, &all.input);
+    }
+    arena_free(&all.arena);
+    tenure->watermarks_due = clock_seconds() + WATERMARK_SECONDS;
 }
 
 /* Sends buffers[shard] to each shard, and frees them all. */
@@ -301,6 +331,7 @@ enum outcome round_run(struct instance *instance, struct error *error)
     if (!read_mail(instance, reads_input ? 0 : seconds, error))
         return OUTCOME_RETRY;
 
+    advance_watermarks(instance);
     engine_tick(instance->driver->engine, read_clock(instance));
     struct buffer messages[CLUSTER_SHARDS] = {0};
     relay_drain(instance->relay, messages);

@@ -170,12 +170,29 @@ static bool read_files(struct run *run, size_t end, struct error *error)
     }
 }
 
+/* Reads one table's files. Any of them may repeat the ids of those before it, so `dedupe` forgets
+ * none, except in a last one that is a pipe. */
+static bool read_table(struct run *run, size_t end, struct error *error)
+{
+    struct file_source *last = &run->files.sources[end - 1];
+    run->driver->streamed_table = NO_TABLE;
+    if (run->pipeline->schema.tables[last->table].dedupe_column == NO_COLUMN ||
+        file_list_is_regular((struct file_list){last, 1}))
+        return read_files(run, end, error);
+
+    bool follows_files = end > 1 && last[-1].table == last->table;
+    if (follows_files && !read_files(run, end - 1, error))
+        return false;
+    run->driver->streamed_table = last->table;
+    return read_files(run, end, error);
+}
+
 static bool consume(struct run *run, struct error *error)
 {
     const struct file_source *files = run->files.sources;
     for (size_t end = 1; end <= run->files.count; end++) {
         bool ends_table = end == run->files.count || files[end].table != files[end - 1].table;
-        if (ends_table && !read_files(run, end, error))
+        if (ends_table && !read_table(run, end, error))
             return false;
     }
     run->is_finished = true;

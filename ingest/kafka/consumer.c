@@ -45,6 +45,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
     for (size_t i = 0; i < saved->partition_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
         partition->position = saved->partitions[i];
+        partition->position.event_time = partition->position.sent_time = NO_TIME;
         if (is_rebuilding) {
             partition->goal = partition->position.next;
             partition->position.next = partition->position.first;
@@ -95,6 +96,19 @@ static bool create_readers(struct consumer *consumer, struct error *error)
     return true;
 }
 
+static bool open_watermarks(struct consumer *consumer, struct error *error)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        struct table_feed *feed = &consumer->feeds[i];
+        if (feed->table->dedupe_column == NO_COLUMN)
+            continue;
+        feed->low_watermark = low_watermark_open(feed->table, &consumer->options.kafka, error);
+        if (!feed->low_watermark)
+            return false;
+    }
+    return true;
+}
+
 static bool start_reading(struct consumer *consumer, struct error *error)
 {
     consumer->client = connect_consumer(consumer, error);
@@ -133,8 +147,9 @@ struct consumer *consumer_open(const struct schema *schema, const struct consume
         arena_array(&consumer->arena, options->reader_count, sizeof(struct reader *));
     pthread_mutex_init(&consumer->lock, NULL);
     pthread_mutex_init(&consumer->cause_lock, NULL);
+    pthread_mutex_init(&consumer->time_lock, NULL);
     if (create_feeds(consumer, error) && create_readers(consumer, error) &&
-        start_reading(consumer, error))
+        open_watermarks(consumer, error) && start_reading(consumer, error))
         return consumer;
     consumer_close(consumer);
     return NULL;
@@ -212,10 +227,13 @@ void consumer_close(struct consumer *consumer)
     letter_box_destroy(consumer->letter_box);
     if (consumer->client)
         stop_reading(consumer);
-    for (size_t i = 0; i < consumer->feed_count; i++)
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        low_watermark_close(consumer->feeds[i].low_watermark);
         memory_free(consumer->feeds[i].partitions);
+    }
     pthread_mutex_destroy(&consumer->lock);
     pthread_mutex_destroy(&consumer->cause_lock);
+    pthread_mutex_destroy(&consumer->time_lock);
     arena_free(&consumer->arena);
     memory_free(consumer);
 }
@@ -315,27 +333,54 @@ bool consumer_flush(struct consumer *consumer, struct error *error)
     return judge_feeds(consumer, is_rare, error) && letter_box_flush(consumer->letter_box, error);
 }
 
+static struct table_position position_of(const struct table_feed *feed, struct arena *arena)
+{
+    struct table_position position = {
+        .table = text_of(feed->table->name),
+        .topic = text_of(feed->table->topic),
+        .records = feed->records,
+        .rows = feed->rows,
+        .dead_letters = feed->dead_letters,
+        .has_gaps = feed->has_gaps,
+        .partitions = arena_array(arena, feed->partition_count, sizeof *position.partitions),
+        .partition_count = feed->partition_count,
+    };
+    for (size_t i = 0; i < feed->partition_count; i++)
+        position.partitions[i] = feed->partitions[i].position;
+    return position;
+}
+
 void consumer_save(const struct consumer *consumer, struct buffer *out)
 {
     struct arena arena = {0};
     struct table_position *tables = arena_array(&arena, consumer->feed_count, sizeof *tables);
-    for (size_t i = 0; i < consumer->feed_count; i++) {
-        const struct table_feed *feed = &consumer->feeds[i];
-        tables[i] = (struct table_position){
-            .table = text_of(feed->table->name),
-            .topic = text_of(feed->table->topic),
-            .records = feed->records,
-            .rows = feed->rows,
-            .dead_letters = feed->dead_letters,
-            .has_gaps = feed->has_gaps,
-            .partitions = arena_array(&arena, feed->partition_count, sizeof *tables[i].partitions),
-            .partition_count = feed->partition_count,
-        };
-        for (size_t j = 0; j < feed->partition_count; j++)
-            tables[i].partitions[j] = feed->partitions[j].position;
-    }
+    for (size_t i = 0; i < consumer->feed_count; i++)
+        tables[i] = position_of(&consumer->feeds[i], &arena);
     positions_write(out, (struct positions){tables, consumer->feed_count});
     arena_free(&arena);
+}
+
+/* NULL if the consumer does not read the table. */
+static const struct table_feed *feed_of(const struct consumer *consumer, size_t table)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        if (consumer->feeds[i].table_index == table)
+            return &consumer->feeds[i];
+    }
+    return NULL;
+}
+
+bool consumer_advance_watermark(struct consumer *consumer, size_t table,
+                                const struct table_position *shared, struct watermark *out)
+{
+    const struct table_feed *feed = feed_of(consumer, table);
+    if (!feed || !feed->low_watermark)
+        return false;
+    struct arena arena = {0};
+    struct table_position position = shared ? *shared : position_of(feed, &arena);
+    bool has_moved = low_watermark_advance(feed->low_watermark, &position, out);
+    arena_free(&arena);
+    return has_moved;
 }
 
 size_t consumer_partition_count(const struct consumer *consumer)
@@ -373,14 +418,11 @@ struct partition_status consumer_partition(const struct consumer *consumer, size
 
 struct table_status consumer_table(const struct consumer *consumer, size_t table)
 {
-    for (size_t i = 0; i < consumer->feed_count; i++) {
-        const struct table_feed *feed = &consumer->feeds[i];
-        if (feed->table_index != table)
-            continue;
-        struct table_status status = {feed->records, feed->rows, feed->dead_letters, 0};
-        for (size_t j = 0; j < feed->partition_count; j++)
-            status.lag += lag_of(consumer, feed, j);
-        return status;
-    }
-    return (struct table_status){0};
+    const struct table_feed *feed = feed_of(consumer, table);
+    if (!feed)
+        return (struct table_status){0};
+    struct table_status status = {feed->records, feed->rows, feed->dead_letters, 0};
+    for (size_t i = 0; i < feed->partition_count; i++)
+        status.lag += lag_of(consumer, feed, i);
+    return status;
 }

@@ -15,6 +15,8 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/schema.h"
+#include "core/watermark.h"
+#include "ingest/kafka/positions.h"
 #include "ingest/kafka/settings.h"
 #include "ingest/reader.h"
 
@@ -77,6 +79,12 @@ bool consumer_flush(struct consumer *consumer, struct error *error);
 
 /* Appends the positions and counts, versioned. No reader may have pending records. */
 void consumer_save(const struct consumer *consumer, struct buffer *out);
+
+/* Whether the watermark of a table with `dedupe` has moved: see ingest/kafka/low_watermark.h. No
+ * reader may have pending records. In a cluster, `shared` is what all the instances have committed;
+ * otherwise it is NULL. */
+bool consumer_advance_watermark(struct consumer *consumer, size_t table,
+                                const struct table_position *shared, struct watermark *out);
 
 /* Commits the current positions to the group `tally-PIPELINE`, only so that lag tools see them.
  * Does not wait; consumer_close() does, briefly. */

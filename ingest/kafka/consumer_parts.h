@@ -15,6 +15,7 @@
 
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
+#include "ingest/kafka/low_watermark.h"
 #include "ingest/kafka/positions.h"
 
 struct feed_partition {
@@ -29,7 +30,8 @@ struct table_feed {
     rd_kafka_topic_t *topic;
     const char *reader_name; /* what HEADER_ONLY_FOR calls it */
     bool reads_seals;
-    struct ledger letters; /* as they stood when the consumer opened */
+    struct ledger letters;               /* as they stood when the consumer opened */
+    struct low_watermark *low_watermark; /* NULL without `dedupe` */
 
     struct feed_partition *partitions;
     atomic_size_t partition_count;
@@ -62,6 +64,7 @@ struct consumer {
     struct reader **readers;
 
     pthread_mutex_t lock, cause_lock;
+    pthread_mutex_t time_lock;  /* for the positions' `event_time` and `sent_time` */
     atomic_size_t behind_count; /* partitions that are short of their goals */
 
     atomic_bool needs_review; /* readers take nothing until there has been one */

@@ -1,5 +1,6 @@
 /* One worker's reader: takes messages from the consumer's queue, and decodes them into batches. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "core/clock.h"
 #include "core/log.h"
@@ -277,13 +278,21 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
         set_aside(reader, job, cause.message);
 }
 
+/* A low watermark needs to know which partition a batch's times are from. */
+static bool may_share_batch(const struct job *first, const struct job *job)
+{
+    return job->feed == first->feed &&
+           (!first->feed->low_watermark || job->message->partition == first->message->partition);
+}
+
 /* Decodes the next jobs of one table, up to about a batch. */
 static void decode_run(struct topic_reader *reader)
 {
     struct table_feed *feed = reader->jobs[reader->next_job].feed;
     struct record_decoder *decoder = decoder_of(reader, feed);
     size_t first = reader->next_job;
-    while (reader->next_job < reader->job_count && reader->jobs[reader->next_job].feed == feed &&
+    while (reader->next_job < reader->job_count &&
+           may_share_batch(&reader->jobs[first], &reader->jobs[reader->next_job]) &&
            record_decoder_has_room(decoder))
         decode_job(reader, reader->next_job++, decoder);
     feed->records += (int64_t)(reader->next_job - first);
@@ -315,6 +324,17 @@ static enum read_result next(struct reader *base, size_t *table, struct batch **
     *table = reader->feed->table_index;
     reader->feed->rows += (int64_t)(*batch)->row_count;
     return READ_BATCH;
+}
+
+static void note_time(struct reader *base, int64_t newest)
+{
+    struct topic_reader *reader = (struct topic_reader *)base;
+    const rd_kafka_message_t *last = reader->jobs[reader->next_job - 1].message;
+    struct partition_position *position = &reader->feed->partitions[last->partition].position;
+    pthread_mutex_lock(&reader->consumer->time_lock);
+    position->event_time = MAX(position->event_time, newest);
+    position->sent_time = rd_kafka_message_timestamp(last, NULL);
+    pthread_mutex_unlock(&reader->consumer->time_lock);
 }
 
 /* The other rows of a batch record count, so its letter is a batch of that row alone. */
@@ -352,7 +372,7 @@ static void locate(struct reader *base, size_t row, struct buffer *out)
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error)
 {
     struct topic_reader *reader = memory_zeroed(1, sizeof *reader);
-    reader->reader = (struct reader){next, reject, locate, has_pending};
+    reader->reader = (struct reader){next, reject, locate, has_pending, note_time};
     reader->consumer = consumer;
     reader->decoders = memory_zeroed(consumer->feed_count + 1, sizeof(struct record_decoder *));
     for (size_t i = 0; i < consumer->feed_count; i++) {

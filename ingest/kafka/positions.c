@@ -13,6 +13,8 @@ struct partition_position position_at(int64_t offset)
         .last = NO_WITNESS,
         .oldest = NO_WITNESS,
         .newest_time = -1,
+        .event_time = NO_TIME,
+        .sent_time = NO_TIME,
     };
 }
 
