@@ -149,6 +149,24 @@ def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, nam
     assert page.texts("#panel td")[:4] == ["east", "0-2 7", "t:3", "1.0 KiB"]
 
 
+def test_instants_show_their_offset(page, tally, redis, name):
+    sql = tally.write(
+        f"{name}.sql",
+        """SET timezone = 'America/New_York';
+        CREATE TABLE visits (seen TIMESTAMPTZ);
+        CREATE VIEW hourly AS
+        SELECT seen, count(*) AS n FROM visits GROUP BY seen ORDER BY seen;""",
+    )
+    rows = "seen\n" + "".join(f"2024-11-03T0{hour}:00:00Z\n" for hour in (4, 5, 6, 9))
+    tally("run", sql, "visits=-", "--redis", redis.address, stdin=rows)
+    page.open(Web(tally.start("web", "--pipeline", name, "--http", "0")))
+    wait_until(lambda: page.texts("[data-view=hourly][data-figure=line]"))
+    page.find("[data-view=hourly] .controls button").click()
+    times = ["00:00:00-04", "01:00:00-04", "01:00:00-05", "04:00:00-05"]
+    page.wait_for("dialog[open] td:first-child", [f"2024-11-03 {time}" for time in times])
+    assert page.driver.get_log("browser") == []
+
+
 FIGURES = {
     "members": {"sex_by_month": "line", "brands_by_level": "table"},
     "phones": {"top_brands": "bars", "comment_length": "tile"},
