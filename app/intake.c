@@ -99,7 +99,8 @@ static bool looks_clean(const struct intake *intake, size_t index, int64_t lates
     return table_newest_time(table, batch) <= latest;
 }
 
-/* Appends what is wrong with the row, if anything. */
+/* Appends what is wrong with the row, if anything. In a table with a mask it shows no value, since
+ * a raw one may have landed in the wrong column. */
 static void find_fault(struct intake *intake, size_t index, size_t row, int64_t latest,
                        struct buffer *cause)
 {
@@ -116,10 +117,12 @@ static void find_fault(struct intake *intake, size_t index, size_t row, int64_t 
             !(columns[i].missing[row] & forbidden_flags(column)))
             continue;
         buffer_printf(cause, "generated column %s: ", column->name);
-        if (columns[i].missing[row] & MISSING_FAILED)
-            program_explain_failure(table->program, table->slots[i], row, cause);
-        else
+        if (!(columns[i].missing[row] & MISSING_FAILED))
             buffer_append_string(cause, "it is NULL, which it must not be");
+        else if (table_has_mask(schema))
+            program_name_failure(table->program, table->slots[i], row, cause);
+        else
+            program_explain_failure(table->program, table->slots[i], row, cause);
         return;
     }
     if (schema->time_column == NO_COLUMN)
@@ -128,7 +131,10 @@ static void find_fault(struct intake *intake, size_t index, size_t row, int64_t 
     struct value time = vector_get(&columns[schema->time_column], row);
     if (!time.is_null && table_time(schema, time.integer) > latest) {
         buffer_printf(cause, "column %s: ", column->name);
-        format_text(cause, column->type, time);
+        if (table_has_mask(schema))
+            buffer_append_string(cause, "the value");
+        else
+            format_text(cause, column->type, time);
         buffer_append_string(cause,
                              " is further in the future than the table's future_margin allows");
     }

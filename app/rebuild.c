@@ -79,14 +79,22 @@ struct consumer *rebuild_open(const struct restoration *restoration,
     return NULL;
 }
 
-/* Dead letters are passed over, so a record that fails here was counted before the edit. */
+/* Dead letters are passed over, so a record that fails here was counted before the edit, unless
+ * the failures are exactly as many as the letters that are lost. */
 static bool all_records_fit(const struct consumer *consumer, const struct schema *schema,
-                            struct error *error)
+                            bool is_done, struct error *error)
 {
     for (size_t table = 0; table < schema->table_count; table++) {
-        if (consumer_table(consumer, table).dead_letters > 0)
-            return error_set(error, "records that were counted no longer fit table %s",
-                             schema->tables[table].name);
+        const char *name = schema->tables[table].name;
+        int64_t failed = consumer_table(consumer, table).dead_letters;
+        int64_t lost = consumer_lost_letters(consumer, table);
+        if (failed > lost)
+            return error_set(error, "records that were counted no longer fit table %s", name);
+        if (is_done && failed > 0 && failed < lost)
+            return error_set(error,
+                             "records do not fit table %s, and the dead letters that would show "
+                             "whether they were counted are gone",
+                             name);
     }
     return true;
 }
@@ -101,7 +109,7 @@ bool rebuild_run(struct driver *driver, struct consumer *consumer, struct lineag
         enum read_result result = driver_pump(driver, MAINTENANCE_SECONDS, error);
         is_done = result == READ_END;
         ok = result != READ_FAILED && consumer_maintain(consumer, error);
-        if (ok && !all_records_fit(consumer, driver->plan->schema, error))
+        if (ok && !all_records_fit(consumer, driver->plan->schema, is_done, error))
             ok = settle_for_partial(lineage, accept_partial, error);
         if (ok && stop_requested())
             ok = error_set(error, "stopped while building views; the checkpoint is as it was");

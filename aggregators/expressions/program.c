@@ -192,22 +192,32 @@ static void write_with_values(struct program *program, const struct node *node, 
     expr_write(out, &shown, NULL);
 }
 
-void program_explain_failure(struct program *program, size_t slot, size_t row, struct buffer *out)
+static struct node *innermost_failure(struct program *program, size_t slot, size_t row)
 {
     struct node *node = program->nodes[slot];
     evaluate(program, node);
     for (struct node *input; (input = failed_input(node, row));)
         node = input;
+    return node;
+}
 
+void program_name_failure(struct program *program, size_t slot, size_t row, struct buffer *out)
+{
+    struct node *node = innermost_failure(program, slot, row);
     const struct expr *expr = node->expr;
-    const char *invalid = NULL;
-    if (expr->kind == EXPR_CALL) {
-        write_with_values(program, node, row, out);
-        buffer_append_string(out, ": ");
-        invalid = expr->binding->invalid;
-    }
+    const char *invalid = expr->kind == EXPR_CALL ? expr->binding->invalid : NULL;
     if (evaluate(program, node)->missing[row] & MISSING_OVERFLOW)
         buffer_printf(out, "the result does not fit %s", type_name(expr->type).text);
     else
         buffer_append_string(out, invalid ? invalid : "there is no result for these arguments");
+}
+
+void program_explain_failure(struct program *program, size_t slot, size_t row, struct buffer *out)
+{
+    const struct node *node = innermost_failure(program, slot, row);
+    if (node->expr->kind == EXPR_CALL) {
+        write_with_values(program, node, row, out);
+        buffer_append_string(out, ": ");
+    }
+    program_name_failure(program, slot, row, out);
 }

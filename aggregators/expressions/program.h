@@ -30,4 +30,7 @@ const struct vector *program_result(struct program *program, size_t slot);
  * values of its arguments, and why. */
 void program_explain_failure(struct program *program, size_t slot, size_t row, struct buffer *out);
 
+/* Appends only the why, which gives no value away. */
+void program_name_failure(struct program *program, size_t slot, size_t row, struct buffer *out);
+
 #endif

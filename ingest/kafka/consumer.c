@@ -40,6 +40,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
                          bool is_rebuilding)
 {
     feed->has_gaps = saved->has_gaps;
+    feed->saved_dead_letters = saved->dead_letters;
     feed->partition_count = saved->partition_count;
     feed->partitions = memory_zeroed(saved->partition_count + 1, sizeof *feed->partitions);
     for (size_t i = 0; i < saved->partition_count; i++) {
@@ -118,16 +119,12 @@ static bool start_reading(struct consumer *consumer, struct error *error)
     consumer->queue = rd_kafka_queue_get_consumer(handle);
     consumer->commit_results = rd_kafka_queue_new(handle);
 
-    struct ledger ledger;
-    if (!ledger_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
-                     &consumer->arena, &ledger, error))
-        return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
         struct table_feed *feed = &consumer->feeds[i];
         feed->topic = rd_kafka_topic_new(handle, feed->table->topic, NULL);
-        feed->letters = ledger_of_table(ledger, feed->table->name, feed->table->topic);
     }
-    if (consumer_review(consumer, error) != REVIEW_DONE)
+    if (!consumer_read_ledger(consumer, error) || consumer_review(consumer, error) != REVIEW_DONE ||
+        !consumer_recover_ledger(consumer, error))
         return false;
     consumer->is_open = true;
     consumer->is_reachable = true;
@@ -142,13 +139,14 @@ struct consumer *consumer_open(const struct schema *schema, const struct consume
     consumer->schema = schema;
     consumer->options = *options;
     consumer->is_rebuilding = options->until.length > 0;
-    consumer->letter_box = letter_box_create(&consumer->options.kafka, schema->name);
+    consumer->letter_box = letter_box_create(&consumer->options.kafka, schema);
     consumer->readers =
         arena_array(&consumer->arena, options->reader_count, sizeof(struct reader *));
     pthread_mutex_init(&consumer->lock, NULL);
     pthread_mutex_init(&consumer->cause_lock, NULL);
     pthread_mutex_init(&consumer->time_lock, NULL);
     if (create_feeds(consumer, error) && create_readers(consumer, error) &&
+        (consumer->is_rebuilding || letter_box_load_key(consumer->letter_box, error)) &&
         open_watermarks(consumer, error) && start_reading(consumer, error))
         return consumer;
     consumer_close(consumer);
@@ -325,6 +323,16 @@ bool consumer_at_end(const struct consumer *consumer)
 bool consumer_has_lost_data(const struct consumer *consumer)
 {
     return consumer->has_lost_data;
+}
+
+int64_t consumer_lost_letters(const struct consumer *consumer, size_t table)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        const struct table_feed *feed = &consumer->feeds[i];
+        if (feed->table_index == table)
+            return MAX(0, feed->saved_dead_letters - (int64_t)feed->letters.count);
+    }
+    return 0;
 }
 
 bool consumer_flush(struct consumer *consumer, struct error *error)

@@ -74,6 +74,10 @@ bool consumer_at_end(const struct consumer *consumer);
 /* Whether `accept_data_loss` has let it go on without records that it needed. */
 bool consumer_has_lost_data(const struct consumer *consumer);
 
+/* How many of the table's dead letters Kafka has deleted with no copy sent. A rebuild cannot pass
+ * over their records, and tries them again. */
+int64_t consumer_lost_letters(const struct consumer *consumer, size_t table);
+
 /* Waits until Kafka has every dead letter so far. */
 bool consumer_flush(struct consumer *consumer, struct error *error);
 

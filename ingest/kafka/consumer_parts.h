@@ -1,6 +1,7 @@
 /* The inside of a consumer, shared by its parts:
  *
  *     consumer.c         opening, saving and status
+ *     consumer_letters.c what it knows of dead letters and their copies
  *     consumer_reader.c  from Kafka's messages to batches
  *     consumer_review.c  positions against what the topics hold
  *     consumer_watch.c   a thread that notices when topics change
@@ -17,10 +18,12 @@
 #include "ingest/kafka/dead_letters.h"
 #include "ingest/kafka/low_watermark.h"
 #include "ingest/kafka/positions.h"
+#include "ingest/records/record.h"
 
 struct feed_partition {
     struct partition_position position;
-    int64_t goal; /* the end when the consumer opened, or where a rebuild stops */
+    int64_t opened_at; /* the next offset when the consumer opened */
+    int64_t goal;      /* the end when the consumer opened, or where a rebuild stops */
 };
 
 /* One table's topic. Several tables may read the same one. */
@@ -30,8 +33,11 @@ struct table_feed {
     rd_kafka_topic_t *topic;
     const char *reader_name; /* what HEADER_ONLY_FOR calls it */
     bool reads_seals;
-    struct ledger letters;               /* as they stood when the consumer opened */
     struct low_watermark *low_watermark; /* NULL without `dedupe` */
+
+    struct ledger letters;      /* as they stood when the consumer opened */
+    int64_t saved_dead_letters; /* how many its saved position counts */
+    bool may_lack_letters;
 
     struct feed_partition *partitions;
     atomic_size_t partition_count;
@@ -72,6 +78,15 @@ struct consumer {
     atomic_bool has_backlog; /* a reader has left messages in the queue */
     struct watcher *watcher;
 };
+
+/* The first comes before the first review, and the second after it. */
+bool consumer_read_ledger(struct consumer *consumer, struct error *error);
+bool consumer_recover_ledger(struct consumer *consumer, struct error *error);
+
+/* Whether the table counts a message that has HEADER_ONLY_FOR. If so, makes the record what its
+ * original was. */
+bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *copy,
+                     struct text only_for, struct record *record);
 
 /* Fails as record_decoder_create() does. */
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error);

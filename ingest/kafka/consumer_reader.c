@@ -248,12 +248,6 @@ static void set_aside(struct topic_reader *reader, const struct job *job, const 
     pthread_mutex_unlock(&consumer->cause_lock);
 }
 
-static bool is_for_another_reader(const struct job *job)
-{
-    struct text only_for = kafka_header(job->message, HEADER_ONLY_FOR);
-    return only_for.bytes && !text_equal(only_for, text_of(job->feed->reader_name));
-}
-
 static void decode_job(struct topic_reader *reader, size_t index, struct record_decoder *decoder)
 {
     const struct job *job = &reader->jobs[index];
@@ -269,7 +263,8 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
     };
     /* Looking for a header costs more than decoding a small record, so it is done only where
      * there can be one that matters. */
-    if (message->key && is_for_another_reader(job))
+    struct text only_for = message->key ? kafka_header(message, HEADER_ONLY_FOR) : (struct text){0};
+    if (only_for.bytes && !feed_takes_copy(job->feed, message, only_for, &record))
         return;
     if (job->feed->reads_seals)
         record.seal = kafka_header(message, HEADER_SEAL);

@@ -1,11 +1,9 @@
-/* Reading dead letters back, and sending them again. */
+/* Reading dead letters back. */
 #include "ingest/kafka/dead_letters.h"
 
 #include <stdlib.h>
 
-#include "core/memory.h"
 #include "ingest/kafka/letter_format.h"
-#include "ingest/kafka/producer.h"
 #include "ingest/kafka/topics.h"
 
 static int compare_numbers(int64_t a, int64_t b)
@@ -48,6 +46,12 @@ static int compare_by_origin(const void *left, const void *right)
     return order ? order : compare_by_age(a, b);
 }
 
+void ledger_append(struct arena *arena, struct ledger *ledger, struct ledger_entry entry)
+{
+    ledger->entries = arena_extend(arena, ledger->entries, ledger->count, sizeof entry);
+    ledger->entries[ledger->count++] = entry;
+}
+
 struct ledger_builder {
     struct ledger ledger;
     struct arena *arena;
@@ -67,13 +71,12 @@ static bool add_to_ledger(void *context, const rd_kafka_message_t *message)
         shares_names ? last->table : arena_string(builder->arena, text_of(entry.origin.table));
     entry.origin.topic =
         shares_names ? last->topic : arena_string(builder->arena, text_of(entry.origin.topic));
-    ledger->entries = arena_extend(builder->arena, ledger->entries, ledger->count, sizeof entry);
-    ledger->entries[ledger->count++] = entry;
+    ledger_append(builder->arena, ledger, entry);
     return true;
 }
 
 /* The last word on an origin stands, except that nothing undoes sending it again. */
-static void keep_last_words(struct ledger *ledger)
+void ledger_settle(struct ledger *ledger)
 {
     if (ledger->count == 0)
         return;
@@ -102,11 +105,16 @@ bool ledger_read(struct kafka_client *client, const struct kafka_settings *setti
         .context = &builder,
     };
     size_t partitions;
-    if (!topic_count_partitions(client, scan.topic, KAFKA_PATIENCE_SECONDS, &partitions, error) ||
-        (partitions > 0 && !topic_scan(settings, scan, error)))
+    int64_t low = 0;
+    if (!topic_count_partitions(client, scan.topic, KAFKA_PATIENCE_SECONDS, &partitions, error))
         return false;
-    keep_last_words(&builder.ledger);
+    if (partitions > 0 && (!topic_scan(settings, scan, error) ||
+                           !topic_find_offsets(client, scan.topic, RD_KAFKA_OFFSET_BEGINNING,
+                                               KAFKA_PATIENCE_SECONDS, &low, 1, error)))
+        return false;
+    ledger_settle(&builder.ledger);
     *out = builder.ledger;
+    out->is_trimmed = low > 0;
     return true;
 }
 
@@ -125,7 +133,9 @@ static struct ledger equal_range(struct ledger ledger, struct letter_origin want
     size_t end = first;
     while (end < ledger.count && compare(&ledger.entries[end].origin, &wanted) == 0)
         end++;
-    return end > first ? (struct ledger){ledger.entries + first, end - first} : (struct ledger){0};
+    if (end == first)
+        return (struct ledger){0};
+    return (struct ledger){.entries = ledger.entries + first, .count = end - first};
 }
 
 struct ledger ledger_of_table(struct ledger ledger, const char *table, const char *topic)
@@ -140,62 +150,7 @@ struct ledger ledger_of_record(struct ledger ledger, int64_t partition, int64_t 
                        compare_records);
 }
 
-struct round {
-    struct letter_visit visit;
-    struct producer *producer;
-    const char *topic;
-    struct ledger waiting; /* oldest first */
-    size_t next;
-    bool has_failed;
-    struct error *error;
-    struct arena arena;
-};
-
-/* The copy keeps the original's timestamp, so that it cannot override a newer row of its key. A
- * record with neither key nor value gets no key, which would make it a tombstone. */
-static bool resend(struct round *round, const struct dead_letter *letter,
-                   const rd_kafka_message_t *message)
-{
-    char reader[1024];
-    snprintf(reader, sizeof reader, "%s/%s", round->visit.pipeline, letter->origin.table);
-    struct outgoing_record copy = {
-        .topic = letter->origin.topic,
-        .key = letter->key.bytes || !letter->value.bytes ? letter->key : text_of(reader),
-        .value = letter->value,
-        .headers = letter_own_headers(message),
-        .timestamp = letter->origin.timestamp > 0 ? letter->origin.timestamp : 0,
-    };
-    rd_kafka_header_add(copy.headers, HEADER_ONLY_FOR, -1, reader, -1);
-    if (!producer_send(round->producer, &copy, round->error))
-        return false;
-
-    struct outgoing_record note = {
-        .topic = round->topic,
-        .headers = letter_own_headers(NULL),
-        .has_partition = true,
-    };
-    letter_write_origin(note.headers, letter->origin, LETTER_RESENT);
-    return producer_send(round->producer, &note, round->error);
-}
-
-static bool visit_if_waiting(void *context, const rd_kafka_message_t *message)
-{
-    struct round *round = context;
-    const struct ledger_entry *entry = &round->waiting.entries[round->next];
-    if (message->offset != entry->letter_offset)
-        return true;
-    struct dead_letter letter = {
-        .origin = entry->origin,
-        .cause = kafka_header(message, HEADER_CAUSE),
-        .key = kafka_key(message),
-        .value = kafka_value(message),
-    };
-    round->visit.visit(round->visit.context, &letter);
-    round->has_failed = round->visit.resend && !resend(round, &letter, message);
-    return !round->has_failed && ++round->next < round->waiting.count;
-}
-
-static void keep_waiting(struct ledger *ledger, const char *table)
+void ledger_keep_waiting(struct ledger *ledger, const char *table)
 {
     size_t count = 0;
     for (size_t i = 0; i < ledger->count; i++) {
@@ -204,38 +159,50 @@ static void keep_waiting(struct ledger *ledger, const char *table)
             ledger->entries[count++] = entry;
     }
     ledger->count = count;
-    if (count > 0)
-        qsort(ledger->entries, count, sizeof *ledger->entries, compare_by_age);
 }
 
-static bool make_round(struct round *round, const struct kafka_settings *settings,
-                       struct error *error)
+struct round {
+    letter_visitor *visit;
+    void *context;
+    const struct ledger_entry *next, *end; /* oldest first */
+    bool has_failed;
+    struct error *error;
+};
+
+static bool visit_if_waiting(void *context, const rd_kafka_message_t *message)
 {
-    if (!ledger_read(producer_client(round->producer), settings, round->visit.pipeline,
-                     &round->arena, &round->waiting, error))
-        return false;
-    keep_waiting(&round->waiting, round->visit.table);
-    if (round->waiting.count == 0)
+    struct round *round = context;
+    if (message->offset != round->next->letter_offset)
         return true;
-    struct topic_scan scan = {
-        .topic = round->topic,
-        .starts = &round->waiting.entries[0].letter_offset,
-        .partition_count = 1,
-        .visit = visit_if_waiting,
-        .context = round,
+    struct dead_letter letter = {
+        .origin = round->next->origin,
+        .cause = kafka_header(message, HEADER_CAUSE),
+        .is_encrypted = letter_is_encrypted(message),
+        .message = message,
     };
-    return topic_scan(settings, scan, error) && !round->has_failed &&
-           producer_commit(round->producer, error);
+    round->has_failed = !round->visit(round->context, &letter, round->error);
+    return !round->has_failed && ++round->next < round->end;
 }
 
-bool dead_letters_visit(const struct kafka_settings *settings, struct letter_visit visit,
+bool dead_letters_visit(const struct kafka_settings *settings, const char *pipeline,
+                        struct ledger waiting, letter_visitor *visit, void *context,
                         struct error *error)
 {
-    struct round round = {.visit = visit, .error = error};
-    round.topic = letter_topic(&round.arena, visit.pipeline);
-    round.producer = producer_open(settings, visit.resend ? round.topic : NULL, error);
-    bool is_done = round.producer && make_round(&round, settings, error);
-    producer_close(round.producer);
-    arena_free(&round.arena);
+    if (waiting.count == 0)
+        return true;
+    struct arena arena = {0};
+    struct ledger_entry *entries =
+        arena_copy(&arena, waiting.entries, waiting.count * sizeof *entries);
+    qsort(entries, waiting.count, sizeof *entries, compare_by_age);
+    struct round round = {visit, context, entries, entries + waiting.count, .error = error};
+    struct topic_scan scan = {
+        .topic = letter_topic(&arena, pipeline),
+        .starts = &entries[0].letter_offset,
+        .partition_count = 1,
+        .visit = visit_if_waiting,
+        .context = &round,
+    };
+    bool is_done = topic_scan(settings, scan, error) && !round.has_failed;
+    arena_free(&arena);
     return is_done;
 }

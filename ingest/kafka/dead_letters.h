@@ -1,16 +1,19 @@
 /* The topic `tally-PIPELINE-dead-letters`, where bad records are set aside.
  *
  * A letter is the record's own key, value and headers, with more headers for its origin and cause.
+ * If its topic feeds a masked column, the record's three parts are encrypted into the value.
  * Later notes with the same origin say what became of it, so that the record counts exactly once:
  * either where it stood or as the copy that was sent again. */
 #ifndef INGEST_KAFKA_DEAD_LETTERS_H
 #define INGEST_KAFKA_DEAD_LETTERS_H
 
 #include "core/arena.h"
+#include "core/schema.h"
 #include "ingest/kafka/client.h"
 
 /* On a record that was sent again: PIPELINE/TABLE. Every other reader has had the original.
- * Such a record always has a key, so that those without one need not be searched. */
+ * Such a record always has a key, so that those without one need not be searched. It also has the
+ * headers of the note that it was sent. */
 #define HEADER_ONLY_FOR "tally-only-for"
 
 struct letter_origin {
@@ -22,8 +25,9 @@ struct letter_origin {
 
 enum letter_fate {
     LETTER_WAITING,
-    LETTER_RESENT,    /* a copy replaces the original, for good */
-    LETTER_WITHDRAWN, /* the original is being read again; if it still fails, a letter follows */
+    LETTER_RESENT,     /* a copy replaces the original, for good */
+    LETTER_SUPERSEDED, /* a newer record of its key replaces it, for good */
+    LETTER_WITHDRAWN,  /* the original is being read again; if it still fails, a letter follows */
 };
 
 struct ledger_entry {
@@ -36,6 +40,7 @@ struct ledger_entry {
 struct ledger {
     struct ledger_entry *entries;
     size_t count;
+    bool is_trimmed; /* Kafka has deleted the oldest letters and notes */
 };
 
 /* The ledger lives in the arena. It is empty if the topic does not exist. */
@@ -43,18 +48,32 @@ bool ledger_read(struct kafka_client *client, const struct kafka_settings *setti
                  const char *pipeline, struct arena *arena, struct ledger *out,
                  struct error *error);
 
+/* To build one: add entries in any order, always in the same arena, and then settle it. */
+void ledger_append(struct arena *arena, struct ledger *ledger, struct ledger_entry entry);
+void ledger_settle(struct ledger *ledger);
+
+/* Drops all but the waiting letters of the table, or of every table if it is NULL. */
+void ledger_keep_waiting(struct ledger *ledger, const char *table);
+
 /* The entries of one table and topic; and, of those, the entries of one record. */
 struct ledger ledger_of_table(struct ledger ledger, const char *table, const char *topic);
 struct ledger ledger_of_record(struct ledger ledger, int64_t partition, int64_t offset);
+
+/* Whether the topic's records may hold raw values of a masked column, of whichever table. */
+bool topic_feeds_mask(const struct schema *schema, const char *topic);
 
 /* Holds letters until they are sent. Any thread may add, but not while another call runs. */
 struct letter_box;
 
 /* Borrows both. Connects only when there is something to send. */
-struct letter_box *letter_box_create(const struct kafka_settings *settings, const char *pipeline);
+struct letter_box *letter_box_create(const struct kafka_settings *settings,
+                                     const struct schema *schema);
 
 /* Accepts NULL. */
 void letter_box_destroy(struct letter_box *box);
+
+/* Reads TALLY_MASK_KEY if a column is masked. Due before the first letter is added. */
+bool letter_box_load_key(struct letter_box *box, struct error *error);
 
 /* Copies the message, with `value` in place of its own. */
 void letter_box_add(struct letter_box *box, struct letter_origin origin,
@@ -70,19 +89,17 @@ bool letter_box_flush(struct letter_box *box, struct error *error);
 
 struct dead_letter {
     struct letter_origin origin;
-    struct text cause, key, value; /* a missing key or value has NULL bytes */
+    struct text cause;
+    bool is_encrypted;
+    const rd_kafka_message_t *message;
 };
 
-struct letter_visit {
-    const char *pipeline;
-    const char *table; /* NULL for all */
-    bool resend;       /* sends them back to their topics, all or none */
-    void (*visit)(void *context, const struct dead_letter *letter);
-    void *context;
-};
+/* The letter's origin lasts as long as the ledger, and the rest only for the call. */
+typedef bool letter_visitor(void *context, const struct dead_letter *letter, struct error *error);
 
-/* Visits each waiting letter once, oldest first. */
-bool dead_letters_visit(const struct kafka_settings *settings, struct letter_visit visit,
+/* Visits the letters of a ledger that holds only waiting ones, oldest first. */
+bool dead_letters_visit(const struct kafka_settings *settings, const char *pipeline,
+                        struct ledger waiting, letter_visitor *visit, void *context,
                         struct error *error);
 
 #endif

@@ -11,7 +11,9 @@ enum { BOX_BYTES_MAX = 32 << 20, LETTER_OVERHEAD_BYTES = 1024, OUTAGE_SECONDS = 
 
 struct letter_box {
     const struct kafka_settings *settings;
+    const struct schema *schema;
     const char *topic;
+    struct cipher *cipher;     /* NULL if nothing is masked */
     struct producer *producer; /* NULL until the first letter */
     struct arena arena;
 
@@ -22,11 +24,22 @@ struct letter_box {
     struct arena copies;
 };
 
-struct letter_box *letter_box_create(const struct kafka_settings *settings, const char *pipeline)
+bool topic_feeds_mask(const struct schema *schema, const char *topic)
+{
+    for (size_t i = 0; i < schema->table_count; i++) {
+        if (strcmp(schema->tables[i].topic, topic) == 0 && table_has_mask(&schema->tables[i]))
+            return true;
+    }
+    return false;
+}
+
+struct letter_box *letter_box_create(const struct kafka_settings *settings,
+                                     const struct schema *schema)
 {
     struct letter_box *box = memory_zeroed(1, sizeof *box);
     box->settings = settings;
-    box->topic = letter_topic(&box->arena, pipeline);
+    box->schema = schema;
+    box->topic = letter_topic(&box->arena, schema->name);
     pthread_mutex_init(&box->lock, NULL);
     return box;
 }
@@ -46,17 +59,12 @@ void letter_box_destroy(struct letter_box *box)
         return;
     discard_letters(box, 0);
     producer_close(box->producer);
+    cipher_destroy(box->cipher);
     pthread_mutex_destroy(&box->lock);
     memory_free(box->letters);
     arena_free(&box->copies);
     arena_free(&box->arena);
     memory_free(box);
-}
-
-/* Empty and missing stay different: a record with no value is a tombstone. */
-static struct text copy_bytes(struct arena *arena, struct text bytes)
-{
-    return bytes.bytes ? (struct text){arena_string(arena, bytes), bytes.length} : bytes;
 }
 
 static void add(struct letter_box *box, rd_kafka_headers_t *headers, struct text key,
@@ -66,8 +74,8 @@ static void add(struct letter_box *box, rd_kafka_headers_t *headers, struct text
     box->letters = memory_grow(box->letters, &box->capacity, box->count + 1, sizeof *box->letters);
     box->letters[box->count++] = (struct outgoing_record){
         .topic = box->topic,
-        .key = copy_bytes(&box->copies, key),
-        .value = copy_bytes(&box->copies, value),
+        .key = letter_copy_bytes(&box->copies, key),
+        .value = letter_copy_bytes(&box->copies, value),
         .headers = headers,
         .has_partition = true,
     };
@@ -75,13 +83,36 @@ static void add(struct letter_box *box, rd_kafka_headers_t *headers, struct text
     pthread_mutex_unlock(&box->lock);
 }
 
+bool letter_box_load_key(struct letter_box *box, struct error *error)
+{
+    for (size_t i = 0; i < box->schema->table_count; i++) {
+        const struct table_schema *table = &box->schema->tables[i];
+        if (table_has_mask(table)) {
+            box->cipher = cipher_from_environment(error);
+            return box->cipher || error_prefix(error, "table %s masks a column; ", table->name);
+        }
+    }
+    return true;
+}
+
 void letter_box_add(struct letter_box *box, struct letter_origin origin,
                     const rd_kafka_message_t *message, struct text value, const char *cause)
 {
     rd_kafka_headers_t *headers = letter_own_headers(message);
+    struct text key = kafka_key(message);
+    struct buffer encrypted = {0};
+    if (topic_feeds_mask(box->schema, origin.topic)) {
+        rd_kafka_headers_t *own = headers;
+        headers =
+            letter_encrypt(&encrypted, box->cipher, (struct letter_contents){key, value, own});
+        rd_kafka_headers_destroy(own);
+        key = (struct text){0};
+        value = buffer_text(&encrypted);
+    }
     letter_write_origin(headers, origin, LETTER_WAITING);
     rd_kafka_header_add(headers, HEADER_CAUSE, -1, cause, -1);
-    add(box, headers, kafka_key(message), value);
+    add(box, headers, key, value);
+    buffer_free(&encrypted);
 }
 
 void letter_box_withdraw(struct letter_box *box, struct letter_origin origin)

@@ -6,6 +6,10 @@
 #include "core/buffer.h"
 #include "core/memory.h"
 #include "core/parse.h"
+#include "ingest/records/pack.h"
+#include "ingest/records/unpack.h"
+
+#define HEADER_ENCRYPTED "tally-encrypted"
 
 enum letter_header { TABLE, TOPIC, PARTITION, OFFSET, TIMESTAMP, ROW, FATE };
 
@@ -18,6 +22,7 @@ static const char *const HEADER_NAMES[] = {
 static const char *const FATE_NAMES[] = {
     [LETTER_WAITING] = "waiting",
     [LETTER_RESENT] = "resent",
+    [LETTER_SUPERSEDED] = "superseded",
     [LETTER_WITHDRAWN] = "withdrawn",
 };
 
@@ -42,6 +47,7 @@ rd_kafka_headers_t *letter_own_headers(const rd_kafka_message_t *message)
     for (size_t i = 0; i < COUNT_OF(HEADER_NAMES); i++)
         rd_kafka_header_remove(own, HEADER_NAMES[i]);
     rd_kafka_header_remove(own, HEADER_CAUSE);
+    rd_kafka_header_remove(own, HEADER_ENCRYPTED);
     rd_kafka_header_remove(own, HEADER_ONLY_FOR);
     return own;
 }
@@ -97,4 +103,93 @@ bool letter_read_origin(const rd_kafka_message_t *message, struct letter_origin 
            read_number(message, OFFSET, &origin->offset) &&
            read_number(message, TIMESTAMP, &origin->timestamp) &&
            read_number(message, ROW, &origin->row) && read_fate(message, fate);
+}
+
+static void pack_bytes(msgpack_packer *packer, struct text bytes)
+{
+    if (bytes.bytes)
+        msgpack_pack_bin_with_body(packer, bytes.bytes, bytes.length);
+    else
+        msgpack_pack_nil(packer);
+}
+
+/* What is encrypted is a run of MessagePack values: the key, the value, and each header's name and
+ * value. */
+rd_kafka_headers_t *letter_encrypt(struct buffer *out, const struct cipher *cipher,
+                                   struct letter_contents contents)
+{
+    struct buffer plain = {0};
+    msgpack_packer packer = packer_into(&plain);
+    pack_bytes(&packer, contents.key);
+    pack_bytes(&packer, contents.value);
+    const char *name;
+    const void *value;
+    size_t length;
+    for (size_t i = 0; !rd_kafka_header_get_all(contents.headers, i, &name, &value, &length); i++) {
+        pack_bytes(&packer, text_of(name));
+        pack_bytes(&packer, (struct text){value, length});
+    }
+    cipher_encrypt(out, cipher, buffer_text(&plain));
+    buffer_free(&plain);
+
+    rd_kafka_headers_t *headers = letter_own_headers(NULL);
+    rd_kafka_header_add(headers, HEADER_ENCRYPTED, -1, "aes-256-gcm", -1);
+    return headers;
+}
+
+bool letter_is_encrypted(const rd_kafka_message_t *message)
+{
+    return kafka_header(message, HEADER_ENCRYPTED).bytes != NULL;
+}
+
+static bool unpack_bytes(struct unpacker *in, struct text *out)
+{
+    struct item item;
+    if (!unpack_item(in, &item) || (item.kind != ITEM_BINARY && item.kind != ITEM_NIL))
+        return false;
+    *out = item.kind == ITEM_BINARY ? item.bytes : (struct text){0};
+    return true;
+}
+
+static bool unpack_headers(struct unpacker *in, rd_kafka_headers_t *headers)
+{
+    while (unpacker_left(in) > 0) {
+        struct text name;
+        struct text value;
+        if (!unpack_bytes(in, &name) || !name.bytes || !unpack_bytes(in, &value))
+            return false;
+        rd_kafka_header_add(headers, name.bytes, (ssize_t)name.length, value.bytes,
+                            (ssize_t)value.length);
+    }
+    return true;
+}
+
+struct text letter_copy_bytes(struct arena *arena, struct text bytes)
+{
+    return bytes.bytes ? (struct text){arena_string(arena, bytes), bytes.length} : bytes;
+}
+
+static void release_headers(void *headers)
+{
+    rd_kafka_headers_destroy(headers);
+}
+
+bool letter_open(const rd_kafka_message_t *message, const struct cipher *cipher,
+                 struct arena *arena, struct letter_contents *out, struct error *error)
+{
+    rd_kafka_headers_t *headers = letter_own_headers(message);
+    arena_defer(arena, release_headers, headers);
+    out->headers = headers;
+    if (!letter_is_encrypted(message)) {
+        out->key = letter_copy_bytes(arena, kafka_key(message));
+        out->value = letter_copy_bytes(arena, kafka_value(message));
+        return true;
+    }
+    struct buffer plain = {0};
+    bool is_authentic = cipher_decrypt(&plain, cipher, kafka_value(message));
+    struct unpacker in = unpacker_of(arena_text(arena, buffer_text(&plain)));
+    buffer_free(&plain);
+    return (is_authentic && unpack_bytes(&in, &out->key) && unpack_bytes(&in, &out->value) &&
+            unpack_headers(&in, headers)) ||
+           error_set(error, "it was encrypted under another TALLY_MASK_KEY, or is damaged");
 }

@@ -150,12 +150,16 @@ bool producer_send_offsets(struct producer *producer,
 }
 
 /* The waits end by themselves: a record or a transaction that is late fails. */
+bool producer_flush(struct producer *producer, struct error *error)
+{
+    rd_kafka_flush(producer->handle, WAIT_FOR_EVER);
+    return kafka_check_deliveries(producer->client, error);
+}
+
 bool producer_commit(struct producer *producer, struct error *error)
 {
-    if (!producer->is_in_transaction) {
-        rd_kafka_flush(producer->handle, WAIT_FOR_EVER);
-        return kafka_check_deliveries(producer->client, error);
-    }
+    if (!producer->is_in_transaction)
+        return producer_flush(producer, error);
     if (!check(producer, rd_kafka_commit_transaction(producer->handle, WAIT_FOR_EVER),
                "commit a transaction", error))
         return false;

@@ -35,7 +35,10 @@ bool producer_send_offsets(struct producer *producer,
                            const rd_kafka_topic_partition_list_t *offsets,
                            const rd_kafka_consumer_group_metadata_t *member, struct error *error);
 
-/* Waits until Kafka has every record so far, and commits them if it uses transactions. */
+/* Waits until Kafka has every record so far. */
+bool producer_flush(struct producer *producer, struct error *error);
+
+/* The same, and commits them if it uses transactions. */
 bool producer_commit(struct producer *producer, struct error *error);
 
 #endif

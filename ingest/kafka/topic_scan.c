@@ -6,13 +6,6 @@
 
 enum { TRANSACTION_PATIENCE_SECONDS = 120, SCAN_POLL_MILLIS = 100 };
 
-static const struct kafka_property SCAN_PROPERTIES[] = {
-    {"isolation.level", "read_committed"}, {"enable.partition.eof", "true"},
-    {"enable.auto.commit", "false"},       {"auto.offset.reset", "error"},
-    {"fetch.wait.max.ms", "10"},           {"fetch.queue.backoff.ms", "10"},
-    {"fetch.error.backoff.ms", "20"},      {NULL, NULL},
-};
-
 struct scanned_partition {
     bool is_open;
     int64_t goal; /* the end when it was first met, open transactions included; 0 before */
@@ -80,10 +73,26 @@ static bool scan_queue(struct scanner *scanner, rd_kafka_queue_t *queue, struct 
     return true;
 }
 
+static struct kafka_client *connect_scanner(const struct kafka_settings *settings,
+                                            bool sees_uncommitted, struct error *error)
+{
+    const struct kafka_property properties[] = {
+        {"isolation.level", sees_uncommitted ? "read_uncommitted" : "read_committed"},
+        {"enable.partition.eof", "true"},
+        {"enable.auto.commit", "false"},
+        {"auto.offset.reset", "error"},
+        {"fetch.wait.max.ms", "10"},
+        {"fetch.queue.backoff.ms", "10"},
+        {"fetch.error.backoff.ms", "20"},
+        {NULL, NULL},
+    };
+    return kafka_connect(settings, RD_KAFKA_CONSUMER, properties, error);
+}
+
 bool topic_scan(const struct kafka_settings *settings, struct topic_scan scan, struct error *error)
 {
     struct scanner scanner = {.scan = scan, .patience = KAFKA_PATIENCE_SECONDS};
-    scanner.client = kafka_connect(settings, RD_KAFKA_CONSUMER, SCAN_PROPERTIES, error);
+    scanner.client = connect_scanner(settings, scan.sees_uncommitted, error);
     if (!scanner.client)
         return false;
     rd_kafka_t *handle = kafka_handle(scanner.client);

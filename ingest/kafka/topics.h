@@ -43,6 +43,9 @@ struct topic_scan {
     /* Waits for the transactions that were open at the start, which hide all that follows them. */
     bool awaits_transactions;
 
+    /* Also visits the records of transactions that are open or were aborted. */
+    bool sees_uncommitted;
+
     /* Returns whether it wants more of that partition. */
     bool (*visit)(void *context, const rd_kafka_message_t *message);
     void *context;
