@@ -11,6 +11,7 @@
 #include "core/memory.h"
 #include "ingest/records/pack.h"
 #include "ingest/records/record.h"
+#include "ingest/records/record_key.h"
 
 enum { NUMBER_BYTES_MAX = 5, SHORT_NAME_BYTES = 16 };
 
@@ -347,23 +348,10 @@ struct text record_encoder_take(struct record_encoder *encoder)
 
 struct text record_encoder_key(struct record_encoder *encoder, size_t row)
 {
-    struct column_list columns = encoder->table->record_key;
-    if (columns.count == 0 || encoder->is_batched)
-        return (struct text){0};
     struct buffer *key = &encoder->key;
     key->length = 0;
-    for (size_t i = 0; i < columns.count; i++) {
-        struct type type = encoder->table->columns[columns.indexes[i]].type;
-        struct value value = vector_get(&encoder->batch->columns[columns.indexes[i]], row);
-        if (columns.count > 1) {
-            buffer_append_byte(key, i == 0 ? '[' : ',');
-            format_json(key, type, value);
-        } else if (value.is_null) {
-            return (struct text){0};
-        } else {
-            format_text(key, type, value);
-        }
-    }
-    buffer_append_string(key, columns.count > 1 ? "]" : "");
+    if (encoder->table->record_key.count == 0 || encoder->is_batched ||
+        !record_key_write(key, encoder->table, encoder->batch->columns, row))
+        return (struct text){0};
     return (struct text){buffer_string(key), key->length};
 }

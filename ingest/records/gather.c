@@ -1,6 +1,7 @@
 #include "ingest/records/gather.h"
 
 #include "core/memory.h"
+#include "ingest/values/names.h"
 
 static bool create_field_parsers(struct gather *gather, struct error *error)
 {
@@ -8,7 +9,6 @@ static bool create_field_parsers(struct gather *gather, struct error *error)
     struct table_schema *sealed = &gather->sealed_table;
     *sealed = *table;
     sealed->text = (struct text_options){0};
-    sealed->columns = memory_copy(table->columns, table->column_count * sizeof *table->columns);
     gather->loose_fields = field_parser_create(table, error);
     if (gather->loose_fields)
         gather->sealed_fields = field_parser_create(sealed, error);
@@ -24,6 +24,11 @@ bool gather_init(struct gather *gather, const struct table_schema *table, struct
     gather_grow(gather, BATCH_ROWS);
     gather->absent.indexes = memory_zeroed(table->column_count, sizeof(size_t));
     gather->filled = memory_zeroed(table->column_count, sizeof(bool));
+    gather->none = memory_zeroed(table->column_count, sizeof(bool));
+    gather->sealed = memory_zeroed(table->column_count, sizeof(bool));
+    gather->masked = memory_zeroed(table->column_count, sizeof(bool));
+    for (size_t i = 0; i < table->column_count; i++)
+        gather->masked[i] = table->columns[i].masked;
     gather->json = json_parser_create();
     return create_field_parsers(gather, error);
 }
@@ -40,7 +45,9 @@ void gather_free(struct gather *gather)
     memory_free(gather->slots);
     memory_free(gather->absent.indexes);
     memory_free(gather->filled);
-    memory_free(gather->sealed_table.columns);
+    memory_free(gather->none);
+    memory_free(gather->sealed);
+    memory_free(gather->masked);
     json_parser_destroy(gather->json);
     arena_free(&gather->text);
     buffer_free(&gather->seal);
@@ -64,13 +71,14 @@ static bool is_listed(struct text names, const char *name)
 void gather_choose_fields(struct gather *gather, struct text seal)
 {
     gather->fields = seal.bytes ? gather->sealed_fields : gather->loose_fields;
+    gather->takes_digest = seal.bytes ? gather->sealed : gather->none;
     if (!seal.bytes || text_equal(seal, buffer_text(&gather->seal)))
         return;
     gather->seal.length = 0;
     buffer_append_text(&gather->seal, seal);
     for (size_t i = 0; i < gather->table->column_count; i++) {
         const struct column *column = &gather->table->columns[i];
-        gather->sealed_table.columns[i].masked = column->masked && !is_listed(seal, column->name);
+        gather->sealed[i] = column->masked && is_listed(seal, column->name);
     }
 }
 
@@ -111,7 +119,7 @@ void gather_truncate(struct gather *gather, size_t row_count)
     field_parser_reset(gather->sealed_fields);
 }
 
-static size_t find_column(const struct table_schema *table, struct text name)
+size_t gather_find_column(const struct table_schema *table, struct text name)
 {
     size_t found = NO_COLUMN;
     for (size_t i = 0; i < table->column_count; i++) {
@@ -121,6 +129,10 @@ static size_t find_column(const struct table_schema *table, struct text name)
         if (text_equal(declared, name))
             return i;
         if (found == NO_COLUMN && text_equal_nocase(declared, name))
+            found = i;
+    }
+    for (size_t i = 0; found == NO_COLUMN && i < table->column_count; i++) {
+        if (!table->columns[i].generated && name_likeness(text_of(table->columns[i].name), name))
             found = i;
     }
     return found;
@@ -142,14 +154,14 @@ static uint64_t direct_limit(struct type type)
     }
 }
 
-const struct slot *gather_rebind(struct gather *gather, size_t position, struct text name)
+void gather_rebind(struct gather *gather, size_t position, struct text name)
 {
     gather->slots =
         memory_grow(gather->slots, &gather->slot_capacity, position + 1, sizeof *gather->slots);
     struct slot *slot = &gather->slots[position];
     gather->names.length = position ? slot[-1].name_start + slot[-1].name_length : 0;
     *slot = (struct slot){
-        .column = find_column(gather->table, name),
+        .named_column = gather_find_column(gather->table, name),
         .name_start = gather->names.length,
         .name_length = name.length,
         .has_plain_name = true,
@@ -158,39 +170,72 @@ const struct slot *gather_rebind(struct gather *gather, size_t position, struct 
         slot->has_plain_name &= is_unescaped(name.bytes[i]);
     buffer_append_text(&gather->names, name);
     buffer_append_byte(&gather->names, 0); /* so that there are bytes behind an empty name */
-    if (slot->column != NO_COLUMN) {
-        slot->vector = &gather->columns[slot->column];
-        slot->direct_limit = direct_limit(gather->table->columns[slot->column].type);
-    }
     gather->slot_count = position + 1;
     gather->is_settled = false;
-    return slot;
 }
 
-static bool find_absent_columns(struct gather *gather, struct error *error)
+static bool differs_only_in_case(const struct gather *gather, const struct slot *slot)
+{
+    const char *declared = gather->table->columns[slot->named_column].name;
+    return text_equal_nocase(slot_name(gather, slot), text_of(declared));
+}
+
+/* Gives their columns to the fields that spell them closely, or to those that do not. */
+static bool assign_slots(struct gather *gather, bool closely, struct error *error)
+{
+    bool is_good = true;
+    for (size_t i = 0; i < gather->slot_count; i++) {
+        struct slot *slot = &gather->slots[i];
+        size_t column = slot->named_column;
+        if (column == NO_COLUMN || differs_only_in_case(gather, slot) != closely)
+            continue;
+        const struct column *declared = &gather->table->columns[column];
+        if (!gather->filled[column]) {
+            gather->filled[column] = true;
+            slot->column = column;
+            slot->vector = &gather->columns[column];
+            slot->direct_limit = direct_limit(declared->type);
+            continue;
+        }
+        const struct slot *holder = gather->slots;
+        while (holder->column != column)
+            holder++;
+        if (differs_only_in_case(gather, holder) == closely)
+            is_good = error_set(error, "column %s is given twice", declared->name);
+    }
+    return is_good;
+}
+
+/* As in a file's header, "id" fills the column id and "_id" is then skipped. */
+static bool match_columns(struct gather *gather, struct error *error)
 {
     const struct table_schema *table = gather->table;
-    bool fills_any = false;
     memset(gather->filled, 0, table->column_count * sizeof *gather->filled);
     for (size_t i = 0; i < gather->slot_count; i++) {
-        size_t column = gather->slots[i].column;
-        if (column == NO_COLUMN)
-            continue;
-        if (gather->filled[column])
-            return error_set(error, "column %s is given twice", table->columns[column].name);
-        gather->filled[column] = fills_any = true;
+        gather->slots[i].column = NO_COLUMN;
+        gather->slots[i].direct_limit = 0;
     }
-    if (!fills_any)
-        return error_set(error, "the record names none of the columns of table %s", table->name);
+    bool is_good = assign_slots(gather, true, error) && assign_slots(gather, false, error);
 
+    bool fills_any = false;
     gather->absent.count = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
-        if (gather->filled[i] || column->generated)
-            continue;
+        fills_any |= gather->filled[i];
+        if (!gather->filled[i] && !table->columns[i].generated)
+            gather->absent.indexes[gather->absent.count++] = i;
+    }
+    gather->may_be_envelope = envelope_is_possible(gather);
+    return is_good &&
+           (fills_any ||
+            error_set(error, "the record names none of the columns of table %s", table->name));
+}
+
+static bool check_absent_columns(const struct gather *gather, struct error *error)
+{
+    for (size_t i = 0; i < gather->absent.count; i++) {
+        const struct column *column = &gather->table->columns[gather->absent.indexes[i]];
         if (column->not_null)
             return error_set(error, "column %s is missing, and cannot be NULL", column->name);
-        gather->absent.indexes[gather->absent.count++] = i;
     }
     return true;
 }
@@ -199,7 +244,7 @@ bool gather_settle(struct gather *gather, size_t field_count, size_t first_row, 
 {
     if (!gather->is_settled || field_count != gather->slot_count) {
         gather->slot_count = field_count;
-        gather->is_settled = find_absent_columns(gather, error);
+        gather->is_settled = match_columns(gather, error) && check_absent_columns(gather, error);
         if (!gather->is_settled)
             return false;
     }

@@ -5,6 +5,7 @@
 #ifndef INGEST_RECORDS_GATHER_H
 #define INGEST_RECORDS_GATHER_H
 
+#include "core/digest.h"
 #include "core/json.h"
 #include "ingest/records/record.h"
 #include "ingest/values/field.h"
@@ -14,6 +15,7 @@ struct slot {
     struct vector *vector;
     uint64_t direct_limit; /* whole numbers from 0 to below this need no conversion */
     size_t column;         /* NO_COLUMN for a field that the table does not store */
+    size_t named_column;   /* the same, even if another field names that column more exactly */
     size_t name_start, name_length;
     bool has_plain_name; /* JSON can spell it with no escapes */
 };
@@ -30,13 +32,19 @@ struct gather {
     size_t slot_count, slot_capacity;
     struct buffer names;
     struct column_list absent; /* stored columns that no slot fills */
-    bool is_settled;           /* the slots were checked, and `absent` is right */
-    bool *filled;              /* scratch, per column */
+    bool *filled;              /* per column: the others */
+    bool is_settled;           /* the slots were checked, and all else about them is right */
+    bool may_be_envelope;      /* only the values can tell */
 
     struct field_parser *fields; /* for the current record: one of the next two */
     struct field_parser *loose_fields, *sealed_fields;
-    struct table_schema sealed_table; /* no text options, and only the masks that `seal` lacks */
+    struct table_schema sealed_table; /* no text options */
     struct buffer seal;
+
+    /* Per column: whether a string that looks like a digest is taken for one. It is one of the
+     * next three. */
+    const bool *takes_digest;
+    bool *none, *sealed, *masked;
 
     struct json_parser *json;
     struct buffer nested; /* scratch for a nested value as JSON */
@@ -87,24 +95,44 @@ static inline struct text slot_name(const struct gather *gather, const struct sl
     return (struct text){gather->names.bytes + slot->name_start, slot->name_length};
 }
 
-const struct slot *gather_rebind(struct gather *gather, size_t position, struct text name);
+/* The stored column that the name fits best, or NO_COLUMN. */
+size_t gather_find_column(const struct table_schema *table, struct text name);
 
-/* The slot of a row's field. Positions must come in turn from 0. */
-static inline const struct slot *gather_bind(struct gather *gather, size_t position,
-                                             struct text name)
+void gather_rebind(struct gather *gather, size_t position, struct text name);
+
+static inline bool gather_is_bound(const struct gather *gather, size_t position, struct text name)
 {
-    if (position < gather->slot_count) {
-        const struct slot *slot = &gather->slots[position];
-        if (name.length == slot->name_length && bytes_match(name.bytes, slot_name(gather, slot)))
-            return slot;
-    }
-    return gather_rebind(gather, position, name);
+    const struct slot *slot = &gather->slots[position];
+    return name.length == slot->name_length && bytes_match(name.bytes, slot_name(gather, slot));
 }
 
-/* Once `field_count` names are bound: checks them, and makes the columns that they leave out
- * NULL in the rows from `first_row` on. */
+/* Names the field of a row at a position. Positions must come in turn from 0. */
+static inline void gather_bind(struct gather *gather, size_t position, struct text name)
+{
+    if (position >= gather->slot_count || !gather_is_bound(gather, position, name))
+        gather_rebind(gather, position, name);
+}
+
+/* Once `field_count` names are bound: checks them, points their slots at columns, and makes the
+ * columns that they leave out NULL in the rows from `first_row` on. */
 bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
                    struct error *error);
+
+/* Whether a record with the last one's names needs no more than its values read. */
+static inline bool gather_is_routine(const struct gather *gather)
+{
+    return gather->is_settled && !gather->may_be_envelope;
+}
+
+/* A record's string, to a value of a stored column. */
+static inline bool gather_convert_string(struct gather *gather, size_t column, struct text text,
+                                         struct value *out, struct error *error)
+{
+    if (!gather->takes_digest[column] || !digest_looks_keyed(text))
+        return field_from_text(gather->fields, column, text, true, out, error);
+    *out = (struct value){.text = text};
+    return true;
+}
 
 /* Stores a value, and keeps a copy of its text. */
 void gather_store(struct gather *gather, size_t column, size_t row, struct value value);
@@ -121,6 +149,19 @@ bool gather_fail_depth(struct error *error);
 /* The formats. On failure, the caller truncates. */
 bool gather_msgpack(struct gather *gather, struct text record, struct error *error);
 bool gather_json(struct gather *gather, struct text record, struct error *error);
+bool gather_tombstone(struct gather *gather, struct text key, struct error *error);
+
+/* Fails unless the record's key is the primary key of the last row. */
+bool gather_check_key(struct gather *gather, struct text key, size_t row, struct error *error);
+
+/* The first goes by the names just bound. The second then fails, naming the envelope, if the record
+ * is one and the table was meant for the row inside. */
+bool envelope_is_possible(const struct gather *gather);
+bool envelope_check(const struct gather *gather, const struct json_node *record,
+                    struct error *error);
+
+/* One whole MessagePack value as JSON nodes of the gather's parser, or NULL. */
+const struct json_node *gather_parse_msgpack(struct gather *gather, struct text bytes);
 
 /* Reads a record of the simplest kind, or returns false having changed nothing. */
 bool gather_flat_json(struct gather *gather, struct text record);

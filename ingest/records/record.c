@@ -71,48 +71,6 @@ bool record_decoder_has_room(const struct record_decoder *decoder)
            decoder->gather.row_count + decoder->last_row_count <= BATCH_ROWS;
 }
 
-static bool read_key(struct gather *gather, struct text key, size_t row, struct error *error)
-{
-    struct column_list columns = gather->table->primary_key;
-    if (columns.count == 1) {
-        struct value value = {0};
-        if (!utf8_is_valid(key))
-            return error_set(error, "it is not text");
-        size_t column = columns.indexes[0];
-        if (type_is_number(gather->table->columns[column].type)
-                ? !field_from_number(gather->fields, column, key, &value, error)
-                : !field_from_text(gather->fields, column, key, true, &value, error))
-            return false;
-        gather_store(gather, column, row, value);
-        return true;
-    }
-    const struct json_node *array = json_parse(gather->json, key);
-    if (!array || array->kind != JSON_ARRAY || array->count != columns.count)
-        return error_set(error, "it is not a JSON array of %zu values", columns.count);
-    for (size_t i = 0; i < columns.count; i++) {
-        if (!gather_json_value(gather, columns.indexes[i], row, json_element(array, i), error))
-            return false;
-    }
-    return true;
-}
-
-static bool read_tombstone(struct gather *gather, struct text key, struct error *error)
-{
-    const struct table_schema *table = gather->table;
-    if (table->primary_key.count == 0)
-        return error_set(error, "the record is a tombstone, but table %s has no primary key",
-                         table->name);
-    if (!key.bytes)
-        return error_set(error, "the record has neither a key nor a value");
-
-    size_t row = gather_add_rows(gather, 1);
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (!table->columns[i].generated)
-            vector_set_missing(&gather->columns[i], row, MISSING_NULL);
-    }
-    return read_key(gather, key, row, error) || error_prefix(error, "the tombstone's key: ");
-}
-
 static bool looks_like_json(struct text value)
 {
     struct text trimmed = text_trim(value);
@@ -171,6 +129,19 @@ static bool read_value(struct record_decoder *decoder, struct text value, struct
     return false;
 }
 
+static bool read_row_of_key(struct record_decoder *decoder, const struct record *record,
+                            struct error *error)
+{
+    struct gather *gather = &decoder->gather;
+    size_t row = gather->row_count;
+    if (!read_value(decoder, record->value, error))
+        return false;
+    if (gather->row_count > row + 1)
+        return error_set(error, "a table with a primary key takes one row a record, no batches");
+    return gather->row_count == row || !record->key.bytes ||
+           gather_check_key(gather, record->key, row, error);
+}
+
 static void fill_keyed_columns(struct gather *gather, const struct record *record, size_t row)
 {
     struct vector *keyed = &gather->columns[gather->table->column_count];
@@ -197,19 +168,22 @@ bool record_decode(struct record_decoder *decoder, const struct record *record, 
     decoder->byte_count += record->value.length;
 
     size_t first = gather->row_count;
-    bool is_good = record->is_tombstone ? read_tombstone(gather, record->key, error)
-                                        : read_value(decoder, record->value, error);
-    size_t row_count = gather->row_count - first;
     bool is_keyed = gather->table->primary_key.count > 0;
-    if (is_good && is_keyed && row_count > 1)
-        is_good = error_set(error, "a table with a primary key takes one row a record, no batches");
+    bool is_good;
+    if (record->is_tombstone)
+        is_good = gather_tombstone(gather, record->key, error);
+    else if (is_keyed)
+        is_good = read_row_of_key(decoder, record, error);
+    else
+        is_good = read_value(decoder, record->value, error);
+    size_t row_count = gather->row_count - first;
     if (!is_good || row_count == 0) {
         gather_truncate(gather, first);
         return is_good;
     }
 
-    if (is_keyed)
-        fill_keyed_columns(gather, record, first);
+    for (size_t i = 0; is_keyed && i < row_count; i++)
+        fill_keyed_columns(gather, record, first + i);
     if (decoder->origin_count == decoder->origin_capacity)
         decoder->origins = memory_grow(decoder->origins, &decoder->origin_capacity,
                                        decoder->origin_count + 1, sizeof *decoder->origins);

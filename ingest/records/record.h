@@ -27,12 +27,12 @@ enum {
 /* Its bytes are only borrowed while it is decoded. */
 struct record {
     struct text value;
-    struct text key; /* read only from a tombstone */
+    struct text key; /* or NULL bytes; only a keyed table reads it */
     bool is_tombstone;
 
     /* NULL bytes, unless tally has read these values once before. They are then spelt as SQL
      * spells them, whatever the table's options say, and the columns that the seal names, with
-     * commas between, already hold digests. */
+     * commas between, may hold digests. Any other value in them is masked as usual. */
     struct text seal;
 
     /* A keyed table's KEYED_TIMESTAMP, KEYED_PARTITION and KEYED_OFFSET. */
@@ -58,7 +58,8 @@ void record_decoder_destroy(struct record_decoder *decoder);
 bool record_decoder_has_room(const struct record_decoder *decoder);
 
 /* Gathers all of the record's rows, or none: then the message gives the column and cause, but
- * not the record's place. Ends the life of the batch last taken. */
+ * not the record's place. A tombstone has a row for each reading of its key. Ends the life of the
+ * batch last taken. */
 bool record_decode(struct record_decoder *decoder, const struct record *record,
                    struct error *error);
 

@@ -113,7 +113,7 @@ static ALWAYS_INLINE bool read_member(struct gather *gather, struct cursor *in,
 bool gather_flat_json(struct gather *gather, struct text record)
 {
     struct cursor in = {record.bytes, record.bytes + record.length};
-    if (!gather->is_settled || !take_byte(&in, '{'))
+    if (!gather_is_routine(gather) || !take_byte(&in, '{'))
         return false;
     size_t row = gather_add_rows(gather, 1);
     size_t count = gather->slot_count;

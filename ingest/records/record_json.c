@@ -46,7 +46,7 @@ static bool convert(struct gather *gather, size_t column, const struct json_node
             return field_from_integer(fields, column, whole, out, error);
         return field_from_number(fields, column, node->text, out, error);
     case JSON_STRING:
-        return field_from_text(fields, column, node->text, true, out, error);
+        return gather_convert_string(gather, column, node->text, out, error);
     default:
         if (is_too_deep(node, 0)) {
             gather_fail_depth(error);
@@ -86,11 +86,18 @@ static bool read_object(struct gather *gather, const struct json_node *object, s
         return false;
     size_t row = gather_add_rows(gather, 1);
     const struct json_node *key = json_first(object);
+    for (size_t i = 0; i < object->count; i++, key = json_next(key + 1))
+        gather_bind(gather, i, key->text);
+    bool is_settled = gather_settle(gather, object->count, row, error);
+    if ((gather->may_be_envelope && !envelope_check(gather, object, error)) || !is_settled)
+        return false;
+
+    key = json_first(object);
     for (size_t i = 0; i < object->count; i++, key = json_next(key + 1)) {
-        if (!read_field(gather, gather_bind(gather, i, key->text), row, key + 1, error))
+        if (!read_field(gather, &gather->slots[i], row, key + 1, error))
             return false;
     }
-    return gather_settle(gather, object->count, row, error);
+    return true;
 }
 
 static bool read_row(struct gather *gather, const struct json_node *array, size_t row,

@@ -112,6 +112,18 @@ static bool item_to_json(struct gather *gather, enum type_id time, struct unpack
     return true;
 }
 
+const struct json_node *gather_parse_msgpack(struct gather *gather, struct text bytes)
+{
+    struct unpacker in = unpacker_of(bytes);
+    struct item item;
+    struct error ignored;
+    gather->nested.length = 0;
+    if (!unpack_item(&in, &item) ||
+        !item_to_json(gather, TYPE_TIMESTAMPTZ, &in, &item, 0, &ignored) || in.at != in.end)
+        return NULL;
+    return json_parse(gather->json, buffer_text(&gather->nested));
+}
+
 /* A 32-bit 0.1 means 0.1, not the double nearest to it, unless the column is as narrow. */
 static bool convert_float(struct gather *gather, size_t column, double real, struct value *out,
                           struct error *error)
@@ -146,7 +158,7 @@ static bool convert(struct gather *gather, struct unpacker *in, size_t column, s
     case ITEM_STRING:
     case ITEM_BINARY:
         if (check_text(&item, error))
-            return field_from_text(fields, column, item.bytes, true, out, error);
+            return gather_convert_string(gather, column, item.bytes, out, error);
         break;
     case ITEM_EXTENSION:
         if (read_instant(&item, &utc, error))
@@ -223,16 +235,12 @@ static ALWAYS_INLINE bool read_field(struct gather *gather, struct unpacker *in,
     return in->at != NULL;
 }
 
-static ALWAYS_INLINE const struct slot *read_name(struct gather *gather, struct unpacker *in,
-                                                  size_t position, struct error *error)
+static ALWAYS_INLINE bool read_name(struct unpacker *in, struct text *name, struct error *error)
 {
-    struct text name;
-    if (!unpack_short_string(in, &name)) {
-        in->at = read_any_name(*in, &name, error);
-        if (!in->at)
-            return NULL;
-    }
-    return gather_bind(gather, position, name);
+    if (unpack_short_string(in, name))
+        return true;
+    in->at = read_any_name(*in, name, error);
+    return in->at != NULL;
 }
 
 static bool check_end(struct unpacker in, struct error *error)
@@ -241,18 +249,52 @@ static bool check_end(struct unpacker in, struct error *error)
            error_set(error, "%zu bytes follow the record's value", unpacker_left(&in));
 }
 
-static bool read_map(struct gather *gather, struct unpacker in, size_t field_count,
-                     struct error *error)
+/* Fails with no message at a name that is not its slot's. */
+static bool read_fields(struct gather *gather, struct unpacker in, size_t row, struct error *error)
 {
-    if (!gather_check_fields(field_count, error))
-        return false;
-    size_t row = gather_add_rows(gather, 1);
+    size_t field_count = gather->slot_count;
     for (size_t i = 0; i < field_count; i++) {
-        const struct slot *slot = read_name(gather, &in, i, error);
-        if (!slot || !read_field(gather, &in, slot, row, error))
+        struct text name;
+        if (!read_name(&in, &name, error) || !gather_is_bound(gather, i, name) ||
+            !read_field(gather, &in, &gather->slots[i], row, error))
             return false;
     }
-    return check_end(in, error) && gather_settle(gather, field_count, row, error);
+    return check_end(in, error);
+}
+
+static bool bind_names(struct gather *gather, struct unpacker in, size_t field_count,
+                       struct error *error)
+{
+    for (size_t i = 0; i < field_count; i++) {
+        struct text name;
+        if (!read_name(&in, &name, error))
+            return false;
+        gather_bind(gather, i, name);
+        if (!unpack_skip(&in, 1))
+            return fail_malformed(error);
+    }
+    return true;
+}
+
+/* Which field fills a column can depend on the names that follow it. So unless the names are those
+ * of the last record, they are all read before any value. */
+static bool read_map(struct gather *gather, struct text record, struct unpacker in,
+                     size_t field_count, struct error *error)
+{
+    size_t row = gather_add_rows(gather, 1);
+    if (gather_is_routine(gather) && field_count == gather->slot_count) {
+        if (read_fields(gather, in, row, error))
+            return gather_settle(gather, field_count, row, error);
+        gather_truncate(gather, row);
+        gather_add_rows(gather, 1);
+    }
+    if (!gather_check_fields(field_count, error) || !bind_names(gather, in, field_count, error))
+        return false;
+    bool is_settled = gather_settle(gather, field_count, row, error);
+    const struct json_node *root =
+        gather->may_be_envelope ? gather_parse_msgpack(gather, record) : NULL;
+    return (!root || envelope_check(gather, root, error)) && is_settled &&
+           read_fields(gather, in, row, error);
 }
 
 static bool read_rows(struct gather *gather, struct unpacker in, size_t first, struct error *error)
@@ -285,8 +327,10 @@ static bool read_batch(struct gather *gather, struct unpacker in, size_t row_cou
     if (!gather_check_fields(names.count, error) || !gather_check_rows(row_count, error))
         return false;
     for (size_t i = 0; i < names.count; i++) {
-        if (!read_name(gather, &in, i, error))
+        struct text name;
+        if (!read_name(&in, &name, error))
             return false;
+        gather_bind(gather, i, name);
     }
     size_t first = gather_add_rows(gather, row_count);
     return gather_settle(gather, names.count, first, error) && read_rows(gather, in, first, error);
@@ -299,7 +343,7 @@ bool gather_msgpack(struct gather *gather, struct text record, struct error *err
     if (!unpack_item(&in, &root))
         return fail_malformed(error);
     if (root.kind == ITEM_MAP)
-        return read_map(gather, in, root.count, error);
+        return read_map(gather, record, in, root.count, error);
     if (root.kind == ITEM_ARRAY && root.count > 0)
         return read_batch(gather, in, root.count - 1, error);
     return gather_fail_shape(error);

@@ -105,11 +105,12 @@ void field_parser_reset(struct field_parser *parser)
     arena_reset(&parser->converter.texts);
 }
 
-static bool refuse(const struct column *column, struct text text, const char *cause,
-                   struct error *error)
+/* A masked column's raw value may have landed in any other. */
+static bool refuse(const struct field_parser *parser, const struct column *column, struct text text,
+                   const char *cause, struct error *error)
 {
     struct buffer shown = {0};
-    if (column->masked)
+    if (table_has_mask(parser->table))
         buffer_append_string(&shown, "the value");
     else
         format_literal(&shown, type_of(TYPE_TEXT), (struct value){.text = text});
@@ -130,7 +131,7 @@ static bool settle(struct field_parser *parser, size_t index, struct text text, 
 {
     const struct column *column = &parser->table->columns[index];
     if (cause)
-        return refuse(column, text, cause, error);
+        return refuse(parser, column, text, cause, error);
     if (value->is_null)
         return field_from_null(parser, index, value, error);
     if (column->masked) {
@@ -221,7 +222,8 @@ bool field_from_real(struct field_parser *parser, size_t column, double real, st
 
     const struct text number = spell(parser, TYPE_DOUBLE, (struct value){.real = real});
     if (type_is_integer(declared->type) && fabs(real) >= 0x1p53)
-        return refuse(declared, number, "is a float too large to be an exact integer", error);
+        return refuse(parser, declared, number, "is a float too large to be an exact integer",
+                      error);
     return field_from_number(parser, column, number, out, error);
 }
 

@@ -28,7 +28,8 @@ void field_parser_reset(struct field_parser *parser);
 
 /* The functions below fill `*out` for a stored column, masked if the column says so. Its text
  * points into the input or into the parser. They fail on a NULL in a NOT NULL column. A message
- * names the column, the value (unless masked) and the cause; the caller adds the place. */
+ * names the column, the value (unless the table has a mask) and the cause; the caller adds the
+ * place. */
 
 /* `text` is valid UTF-8. `quoted` tells that it stood in quotes, as every string in a record does:
  * a TEXT column then takes it as it is, even if it is empty or spells NULL, unless null = ''. */

@@ -254,6 +254,55 @@ static void a_tombstone_holds_only_its_key(void **state)
     assert_rows(table, decoder, "7|'x'|1|2|3|true;");
 }
 
+static void a_byte_that_may_be_text_or_a_number_deletes_nothing(void **state)
+{
+    (void)state;
+    struct table_schema *table = plain_table(RECORD_JSON);
+    table->primary_key = table->record_key = (struct column_list){(size_t[]){0}, 1};
+    struct record_decoder *decoder = decoder_of(table);
+    struct record record = {.key = BYTES("x"), .value = BYTES("{\"a\":120}")};
+    assert_true(record_decode(decoder, &record, &error));
+    record = (struct record){.key = BYTES("7"), .value = BYTES("{\"a\":55}")};
+    assert_false(record_decode(decoder, &record, &error));
+    record = (struct record){.key = BYTES("x"), .is_tombstone = true};
+    assert_false(record_decode(decoder, &record, &error));
+    record.key = BYTES("\xff\xff\xff\xfe");
+    assert_true(record_decode(decoder, &record, &error));
+    assert_rows(table, decoder, "120|NULL|0|0|0|false;-2|NULL|0|0|0|true;");
+}
+
+static void damaged_keys_give_whole_rows_or_none(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {
+        "{\"schema\":{},\"payload\":{\"a\":1,\"b\":\"x\"}}",
+        "Struct{a=1,b=x,y}",
+        "[1,\"x\"]",
+        "\x82\xa1\x61\x01\xa1\x62\xa1x",
+    };
+    struct table_schema *table = plain_table(RECORD_JSON);
+    table->primary_key = table->record_key = (struct column_list){(size_t[]){0, 1}, 2};
+    table->columns[0].not_null = table->columns[1].not_null = true;
+    struct record_decoder *decoder = decoder_of(table);
+    for (int round = 0; round < 20000; round++) {
+        const char *model = keys[random_bits() % COUNT_OF(keys)];
+        size_t length = strlen(model) - (round % 4 == 0 ? random_bits() % strlen(model) : 0);
+        char *key = memory_copy(model, length);
+        key[random_bits() % length] = (char)random_bits();
+        struct record record = {.key = {key, length},
+                                .value = BYTES("[[\"a\",\"b\"],[1,\"x\"]]"),
+                                .is_tombstone = round % 3};
+        bool is_good = record_decode(decoder, &record, &error);
+        memory_free(key);
+        const struct batch *batch = record_decoder_take(decoder);
+        assert_int_equal(batch ? batch->row_count : 0, is_good);
+        assert_false(batch && (batch->columns[0].missing[0] || batch->columns[1].missing[0]));
+    }
+}
+
+#define FOX "The quick brown fox jumps over the lazy dog"
+#define FOX_DIGEST "f7bc83f430538424b13298e6aa6fb143ef4d59a14946175997479dbc2d1a3cd8"
+
 static void a_column_is_masked_unless_the_record_already_is(void **state)
 {
     (void)state;
@@ -261,18 +310,19 @@ static void a_column_is_masked_unless_the_record_already_is(void **state)
     struct table_schema *table = plain_table(RECORD_JSON);
     table->columns[1].masked = true;
     struct record_decoder *decoder = decoder_of(table);
-    struct record record = {.value =
-                                BYTES("{\"b\":\"The quick brown fox jumps over the lazy dog\"}")};
+    struct record record = {.value = BYTES("{\"b\":\"" FOX "\"}")};
     assert_true(record_decode(decoder, &record, &error));
-    record = (struct record){.value = BYTES("{\"b\":\"digest\"}"), .seal = BYTES("z,b")};
+    record.seal = BYTES("z,b");
+    assert_true(record_decode(decoder, &record, &error));
+    record.value = BYTES("{\"b\":\"" FOX_DIGEST "\"}");
     assert_true(record_decode(decoder, &record, &error));
     record.seal = BYTES("bb");
     assert_true(record_decode(decoder, &record, &error));
     const struct text *texts = record_decoder_take(decoder)->columns[1].texts;
-    assert_true(text_equal(
-        texts[0], BYTES("f7bc83f430538424b13298e6aa6fb143ef4d59a14946175997479dbc2d1a3cd8")));
-    assert_true(text_equal(texts[1], BYTES("digest")));
-    assert_int_equal(texts[2].length, 64);
+    for (size_t i = 0; i < 4; i++) {
+        assert_int_equal(texts[i].length, 64);
+        assert_int_equal(text_equal(texts[i], BYTES(FOX_DIGEST)), i < 3);
+    }
 }
 
 static struct value random_value(struct type type);
@@ -561,6 +611,8 @@ int main(void)
         cmocka_unit_test(other_formats_are_named),
         cmocka_unit_test(records_past_a_limit_are_refused),
         cmocka_unit_test(a_tombstone_holds_only_its_key),
+        cmocka_unit_test(a_byte_that_may_be_text_or_a_number_deletes_nothing),
+        cmocka_unit_test(damaged_keys_give_whole_rows_or_none),
         cmocka_unit_test(a_column_is_masked_unless_the_record_already_is),
         cmocka_unit_test(every_type_reads_back_as_it_was_written),
         cmocka_unit_test(cut_records_are_refused_and_damaged_ones_do_no_harm),
