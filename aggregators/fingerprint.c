@@ -67,7 +67,7 @@ static uint64_t table_fingerprint(const struct plan *plan, size_t index)
     uint64_t hash = table->format;
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         hash = add_string(hash, strings[i]);
-    return hash;
+    return table->text.leading_zeros ? hash_combine(hash, table->text.leading_zeros) : hash;
 }
 
 uint64_t column_fingerprint(const struct plan *plan, size_t index, size_t column)

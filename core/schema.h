@@ -38,17 +38,25 @@ enum record_format { RECORD_MSGPACK, RECORD_JSON };
 /* What a row of totals in a file is taken for. */
 enum totals { TOTALS_REFUSE, TOTALS_SKIP, TOTALS_KEEP };
 
+/* What becomes of 00501 in a column of numbers. */
+enum leading_zeros { LEADING_ZEROS_DROP, LEADING_ZEROS_REFUSE };
+
+enum { SKIP_LINES_MAX = 10000 };
+
 /* Table options as the user wrote them, or NULL when not given. */
 struct text_options {
     const char *delimiter;
     const char *quote;
+    const char *escape;
     const char *encoding;
     const char *date_format;
     const char *decimal;
     const char *epoch;
     const char *null;
+    size_t skip; /* lines at the top of a file */
     bool header;
     enum totals totals;
+    enum leading_zeros leading_zeros;
 };
 
 struct table_schema {

@@ -8,6 +8,7 @@
 #include "core/scan.h"
 #include "core/utf8.h"
 #include "ingest/files/csv_column.h"
+#include "ingest/files/escapes.h"
 #include "ingest/files/plain.h"
 #include "ingest/files/sniff.h"
 #include "ingest/files/split.h"
@@ -16,21 +17,28 @@
 
 enum { QUOTES_UNKNOWN, QUOTES_AS_NEEDED, QUOTES_EVERYTHING };
 
+/* What a byte at an end of a row's first field could mean. */
+enum { MAY_BE_ODD = 1, MAY_BE_LABEL = 2 };
+
 struct csv {
     struct chunk_decoder decoder;
     struct fault_handler handler;
     const struct table_schema *table;
     struct field_parser *parser;
+    const struct totals_filter *totals_filter;
     struct batch batch;
     struct arena arena;
 
     /* The chunk. */
     const char *bytes;
     const struct file_layout *layout;
+    struct dialect dialect;
+    const struct totals_habits *totals;
+    const char *last_totals;
     _Atomic uint8_t *marks_seen;
     struct separators separators;
-    bool is_utf8, ends_in_totals;
-    bool suspect[256]; /* see needs_closer_look() */
+    bool is_utf8;
+    uint8_t suspicions[256]; /* see needs_closer_look() */
     size_t next_row, next_field;
 
     /* The batch. */
@@ -43,40 +51,50 @@ struct csv {
     struct arena scratch;
 };
 
+/* How the first field of a blank row, a repeated header or a row of totals could start and end. */
+static void list_suspicions(struct csv *csv)
+{
+    uint8_t *suspicions = csv->suspicions;
+    /* A qualified label could be in any field. */
+    const bool all_are_odd = !csv->is_utf8 || !csv->separators.tidy ||
+                             csv->totals->verdicts[LABEL_QUALIFIED] == VERDICT_TOTALS;
+    const bool seeks_labels = csv->table->text.totals != TOTALS_KEEP;
+    memset(suspicions, all_are_odd * MAY_BE_ODD | seeks_labels * MAY_BE_LABEL, 256);
+    memset(suspicions + '0', all_are_odd * MAY_BE_ODD, 10);
+
+    for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
+        suspicions[(unsigned char)*byte] |= MAY_BE_ODD;
+    suspicions[(unsigned char)csv->dialect.delimiter.bytes[0]] |= MAY_BE_ODD;
+    suspicions[(unsigned char)csv->dialect.quote] |= MAY_BE_ODD;
+    const struct text name = csv->layout->names ? csv->layout->names[0] : text_of("");
+    if (name.length == 0)
+        return;
+    const unsigned char ends[] = {name.bytes[0], name.bytes[name.length - 1]};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        suspicions[tolower(ends[i])] |= MAY_BE_ODD;
+        suspicions[toupper(ends[i])] |= MAY_BE_ODD;
+    }
+}
+
 static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
 {
     struct csv *csv = (struct csv *)decoder;
-    const struct file_layout *layout = &chunk->part->layout;
     csv->bytes = chunk->text.bytes;
-    csv->layout = layout;
+    csv->layout = &chunk->part->layout;
+    csv->dialect = chunk->dialect;
+    csv->totals = &chunk->part->totals;
+    csv->last_totals = chunk->last_totals;
     csv->marks_seen = chunk->part->marks_seen;
     csv->next_row = csv->next_field = 0;
-    split_text(csv->fields.kernel, &layout->dialect, chunk->text, &csv->separators);
+    split_text(csv->fields.kernel, &csv->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
-
-    csv->ends_in_totals = chunk->ends_in_totals;
-    const bool seeks_totals = chunk->ends_in_totals || csv->table->text.totals == TOTALS_SKIP;
-
-    /* How the first field of a blank row or a repeated header could start and end. */
-    memset(csv->suspect, !csv->is_utf8 || !csv->separators.tidy || seeks_totals,
-           sizeof csv->suspect);
-    for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
-        csv->suspect[(unsigned char)*byte] = true;
-    csv->suspect[(unsigned char)layout->dialect.delimiter.bytes[0]] = true;
-    csv->suspect[(unsigned char)layout->dialect.quote] = true;
-    if (layout->names && layout->names[0].length > 0) {
-        const struct text name = layout->names[0];
-        const unsigned char initial = (unsigned char)name.bytes[0];
-        const unsigned char final = (unsigned char)name.bytes[name.length - 1];
-        csv->suspect[tolower(final)] = csv->suspect[toupper(final)] = true;
-        csv->suspect[tolower(initial)] = csv->suspect[toupper(initial)] = true;
-    }
+    list_suspicions(csv);
 }
 
 /* `field` counts from the start of the chunk. */
 static struct bare_field bare_field_at(const struct csv *csv, size_t field)
 {
-    const struct dialect *dialect = &csv->layout->dialect;
+    const struct dialect *dialect = &csv->dialect;
     const int32_t *end = &csv->separators.field_ends[field];
     const char *from = field == 0 ? csv->bytes : dialect_step_over(dialect, csv->bytes + end[-1]);
     const char *to = csv->bytes + end[0];
@@ -99,13 +117,34 @@ static bool holds_no_data(struct csv *csv, struct text row, size_t first, size_t
         return text_trim(row).length == 0;
     if (are_empty(csv, first, first + count))
         return true;
-    if (csv->table->text.totals == TOTALS_SKIP && totals_in_row(&layout->dialect, row))
-        return true;
     if (!layout->names || count < layout->width || layout->width == 1)
         return false;
     const struct text second = text_trim(bare_field_at(csv, first + 1).text);
     return text_equal_nocase(second, layout->names[1]) &&
-           file_layout_is_header(layout, dialect_read_row(&layout->dialect, row, &csv->scratch));
+           file_layout_is_header(layout, dialect_read_row(&csv->dialect, row, &csv->scratch));
+}
+
+static bool may_have_label(const struct csv *csv, size_t first, size_t count)
+{
+    for (size_t i = 0; i + 1 < count; i++) {
+        const struct text text = text_trim(bare_field_at(csv, first + i).text);
+        if (text.length >= 3 &&
+            totals_filter_passes(csv->totals_filter, text.bytes, text.bytes + text.length))
+            return true;
+        if (text.length > 0 && csv->totals->verdicts[LABEL_QUALIFIED] != VERDICT_TOTALS)
+            break;
+    }
+    return false;
+}
+
+static bool holds_totals(struct csv *csv, struct text row, size_t first, size_t count)
+{
+    const enum totals option = csv->table->text.totals;
+    if (option == TOTALS_KEEP || !may_have_label(csv, first, count))
+        return false;
+    const struct row_fields fields = dialect_read_row(&csv->dialect, row, &csv->scratch);
+    return row.bytes == csv->last_totals || totals_in_row(csv->totals, fields) ||
+           (option == TOTALS_SKIP && totals_label_of(fields) == LABEL_BARE);
 }
 
 static bool check_row(const struct csv *csv, struct text row, size_t first, size_t count,
@@ -114,16 +153,11 @@ static bool check_row(const struct csv *csv, struct text row, size_t first, size
     const struct file_layout *layout = csv->layout;
     if (!csv->is_utf8 && !utf8_is_valid(row))
         return file_encoding_error(&csv->table->text, error);
-    if (csv->ends_in_totals && totals_in_row(&layout->dialect, row))
-        return error_set(error, "this looks like a row of totals, which would count everything "
-                                "twice; set totals = 'skip', or totals = 'keep' if it is data");
     for (size_t i = 0; !csv->separators.tidy && i < count; i++) {
-        const char *fault = dialect_fault(&layout->dialect, bare_field_at(csv, first + i));
+        const char *fault = dialect_fault(&csv->dialect, bare_field_at(csv, first + i));
         if (fault)
-            return error_set(error,
-                             "field %zu %s; if quotes are ordinary characters in this file, set "
-                             "quote = ''",
-                             i + 1, fault);
+            return error_set(error, "field %zu %s; %s", i + 1, fault,
+                             escapes_advice(&csv->dialect, row));
     }
     if (count >= layout->width && are_empty(csv, first + layout->width, first + count))
         return true;
@@ -150,10 +184,15 @@ static bool take_odd_row(struct csv *csv, struct span span, size_t place)
     if (holds_no_data(csv, row, first, count))
         return false;
     struct error error;
-    if (!check_row(csv, row, first, count, &error)) {
+    if (holds_totals(csv, row, first, count)) {
+        if (csv->table->text.totals == TOTALS_SKIP)
+            return false;
+        csv->causes[place] = "this looks like a row of totals, which would count its rows twice; "
+                             "set totals = 'skip', or totals = 'keep' if it is data";
+    } else if (!check_row(csv, row, first, count, &error)) {
         csv->causes[place] = arena_string(&csv->scratch, text_of(error.message));
-        csv->has_bad_rows = true;
     }
+    csv->has_bad_rows = csv->causes[place] != NULL;
     return true;
 }
 
@@ -161,11 +200,15 @@ static bool take_odd_row(struct csv *csv, struct span span, size_t place)
 static ALWAYS_INLINE bool needs_closer_look(const struct csv *csv, const unsigned char *bytes,
                                             int32_t before, const int32_t *end)
 {
-    if (!csv->suspect[bytes[before + 1]])
+    const unsigned suspicions = csv->suspicions[bytes[before + 1]];
+    if (!suspicions)
         return false;
-    int32_t last = *end - 1;
-    last -= last > before && bytes[last] == csv->layout->dialect.quote;
-    return last <= before || csv->suspect[bytes[last]];
+    const bool is_quoted = bytes[before + 1] == csv->dialect.quote;
+    const unsigned char *start = bytes + before + 1 + is_quoted, *stop = bytes + *end - is_quoted;
+    if ((suspicions & MAY_BE_ODD) && (stop <= start || csv->suspicions[stop[-1]] & MAY_BE_ODD))
+        return true;
+    return (suspicions & MAY_BE_LABEL) &&
+           totals_filter_passes(csv->totals_filter, (const char *)start, (const char *)stop);
 }
 
 /* Takes rows for as long as they plainly have the right shape. Returns the batch's new size. */
@@ -277,7 +320,7 @@ static void gather(struct csv *csv, size_t place)
 {
     const struct separators *separators = &csv->separators;
     const struct file_layout *layout = csv->layout;
-    if (!separators->tidy || layout->dialect.padded)
+    if (!separators->tidy || csv->dialect.padded)
         gather_any(csv, place);
     else if (csv->has_gaps || separators->has_quotes ||
              (separators->has_returns && place + 1 == layout->width))
@@ -325,7 +368,7 @@ static bool quotes_everything(const struct csv *csv, size_t row)
         const struct bare_field field = bare_field_at(csv, csv->first_fields[row] + i);
         if (!field.quoted)
             return false;
-        needlessly = needlessly || !needs_quotes(&layout->dialect, field.text);
+        needlessly = needlessly || !needs_quotes(&csv->dialect, field.text);
     }
     return needlessly && layout->width > 1;
 }
@@ -344,8 +387,7 @@ static bool quotes_count(struct csv *csv, size_t row, struct bare_field field)
 
 static void convert_column(struct csv *csv, size_t column)
 {
-    const struct file_layout *layout = csv->layout;
-    gather(csv, layout->fields[column]);
+    gather(csv, csv->layout->fields[column]);
     struct vector *vector = &csv->batch.columns[column];
     uint16_t unusual[BATCH_ROWS];
     const size_t count = csv_column_convert(csv->table, column, field_parser_spelling(csv->parser),
@@ -356,14 +398,14 @@ static void convert_column(struct csv *csv, size_t column)
             continue;
         const struct bare_field field = {span_text(csv->bytes, csv->fields.spans[row]),
                                          column_field_is_quoted(&csv->fields, row)};
-        const struct text text = dialect_unescape(&layout->dialect, field, &csv->scratch);
+        const struct text text = dialect_unescape(&csv->dialect, field, &csv->scratch);
         struct value value;
         struct error error;
         if (field_from_text(csv->parser, column, text, quotes_count(csv, row, field), &value,
                             &error)) {
             vector_set(vector, row, value);
         } else {
-            const bool looks_quoted = layout->dialect.quote == NO_QUOTE && scan_peek(&text) == '"';
+            const bool looks_quoted = csv->dialect.quote == NO_QUOTE && scan_peek(&text) == '"';
             csv->causes[row] = arena_printf(
                 &csv->scratch, "%s%s", error.message,
                 looks_quoted ? "; the table's quote = '' makes its quotes part of it" : "");
@@ -386,7 +428,8 @@ static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_
     size_t count = take_rows(csv, rows);
     csv->fields.count = count - csv->has_bad_rows;
     csv->fields.bytes = csv->bytes;
-    csv->fields.quote = csv->layout->dialect.quote;
+    csv->fields.quote = csv->dialect.quote;
+    csv->fields.has_backslashes = csv->dialect.backslashes;
     csv->fields.has_doubled_quotes = csv->separators.has_doubled_quotes;
     for (size_t column = 0; column < table->column_count; column++) {
         if (!csv_column_is_ignored(&table->columns[column]))
@@ -428,6 +471,7 @@ struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
     csv->table = table;
     csv->fields.kernel = split_best_kernel();
     csv->parser = parser;
+    csv->totals_filter = totals_filter();
 
     const size_t width = table_batch_width(table);
     struct type *types = arena_array(&csv->arena, width, sizeof *types);

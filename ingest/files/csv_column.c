@@ -252,7 +252,8 @@ static size_t convert_texts(const struct column *column, const char *null,
         const bool spells_null =
             text.length == 0 || text_equal(text, (struct text){null, null_length});
         if (column_field_is_quoted(fields, row)) {
-            if (spells_null || memchr(text.bytes, fields->quote, text.length))
+            if (spells_null || memchr(text.bytes, fields->quote, text.length) ||
+                (fields->has_backslashes && memchr(text.bytes, '\\', text.length)))
                 unusual[count++] = (uint16_t)row;
         } else if (spells_null) {
             if (column->not_null)
@@ -267,6 +268,17 @@ static size_t convert_texts(const struct column *column, const char *null,
 static bool has_numeric_null(const struct text_options *options)
 {
     return options->null && is_digit(options->null[options->null[0] == '-']);
+}
+
+/* A plus is never plain, so only zeros are looked for. */
+static bool has_leading_zeros(const struct column_fields *fields)
+{
+    bool found = false;
+    for (size_t row = 0; row < fields->count; row++) {
+        const char *start = fields->bytes + span_start(fields->spans[row]);
+        found |= (start[0] == '0') & ((unsigned char)(start[1] - '0') <= 9);
+    }
+    return found;
 }
 
 static bool is_point_or_thousands(struct text text)
@@ -317,7 +329,8 @@ size_t csv_column_convert(const struct table_schema *table, size_t column,
     vector_clear_missing(out);
     if (type.id == TYPE_TEXT && !(declared->masked && declared->needed))
         return convert_texts(declared, table->text.null, fields, out, unusual);
-    if (storage_size(out->storage) != 8 || has_numeric_null(&table->text))
+    if (storage_size(out->storage) != 8 || has_numeric_null(&table->text) ||
+        (spelling->refuses_codes && type_is_number(type) && has_leading_zeros(fields)))
         return convert_each(TYPE_NULL, fields, (struct rules){0}, out, unusual);
 
     const struct rules rules = rules_for(spelling, type);

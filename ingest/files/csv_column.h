@@ -10,9 +10,10 @@
 /* The column's field in each row, without quotes or padding. */
 struct column_fields {
     enum split_kernel kernel;
-    const char *bytes; /* the chunk */
-    int quote;         /* a field was quoted if this is the byte before it */
-    bool has_doubled_quotes;
+    const char *bytes;       /* the chunk */
+    int quote;               /* a field was quoted if this is the byte before it */
+    bool has_doubled_quotes; /* or others that are escaped */
+    bool has_backslashes;    /* as escapes */
     size_t count;
     struct span spans[BATCH_ROWS];
     uint64_t tails[BATCH_ROWS]; /* the eight bytes that end where the field does */

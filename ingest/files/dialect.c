@@ -23,6 +23,10 @@ bool dialect_from_options(const struct text_options *options, struct dialect *ou
             return error_set(error, "quote must be one punctuation mark, or '' for no quoting");
         out->quote = quote[0] ? quote[0] : NO_QUOTE;
     }
+    const char *escape = options->escape;
+    out->backslashes = escape && strcmp(escape, "\\") == 0;
+    if (escape && !out->backslashes && escape[0] && (escape[0] != out->quote || escape[1]))
+        return error_set(error, "escape must be a backslash or the quote character");
     if (!options->delimiter)
         return true;
 
@@ -42,13 +46,39 @@ static const char *skip_spaces(const char *at, const char *end)
     return at;
 }
 
-/* `at` follows an opening quote. Returns what follows the closing one. */
-static const char *skip_quoted(int quote, const char *at, const char *end)
+static bool is_padding(const struct dialect *dialect, char byte)
 {
-    while ((at = memchr(at, quote, (size_t)(end - at)))) {
-        if (++at == end || *at != quote)
-            return at;
+    return byte == ' ' ||
+           (byte == '\t' && !memchr(dialect->delimiter.bytes, '\t', dialect->delimiter.length));
+}
+
+static const char *skip_padding(const struct dialect *dialect, const char *at, const char *end)
+{
+    while (at < end && is_padding(dialect, *at))
         at++;
+    return at;
+}
+
+/* Whether the byte, inside quotes, only says that the next is to be taken as it is. */
+static bool is_escape(const struct dialect *dialect, const char *at, const char *end)
+{
+    if (at + 1 == end)
+        return false;
+    if (*at == '\\' && dialect->backslashes)
+        return at[1] == '\\' || at[1] == dialect->quote;
+    return *at == dialect->quote && at[1] == *at;
+}
+
+/* The first quote from `at` on that is not escaped, or `end`. */
+static const char *find_closing(const struct dialect *dialect, const char *at, const char *end)
+{
+    for (; at < end; at++) {
+        if (!dialect->backslashes && !(at = memchr(at, dialect->quote, (size_t)(end - at))))
+            break;
+        if (is_escape(dialect, at, end))
+            at++;
+        else if (*at == dialect->quote)
+            return at;
     }
     return end;
 }
@@ -66,9 +96,9 @@ const char *dialect_field_end(const struct dialect *dialect, const char *start, 
 {
     const struct text delimiter = dialect->delimiter;
     const bool aligned = dialect_is_aligned(dialect);
-    const char *at = skip_spaces(start, end);
+    const char *at = skip_padding(dialect, start, end);
     if (at < end && (unsigned char)*at == dialect->quote)
-        at = skip_quoted(dialect->quote, at + 1, end);
+        at = find_closing(dialect, at + 1, end);
     else if (!aligned)
         at = start;
 
@@ -85,8 +115,8 @@ struct bare_field dialect_unwrap(const struct dialect *dialect, struct text raw,
     while (ends_line && raw.length > 0 && raw.bytes[raw.length - 1] == '\r')
         raw.length--;
     const char *end = raw.bytes + raw.length;
-    const char *start = skip_spaces(raw.bytes, end);
-    while (end > start && end[-1] == ' ')
+    const char *start = skip_padding(dialect, raw.bytes, end);
+    while (end > start && is_padding(dialect, end[-1]))
         end--;
 
     const size_t length = (size_t)(end - start);
@@ -97,28 +127,32 @@ struct bare_field dialect_unwrap(const struct dialect *dialect, struct text raw,
 
 const char *dialect_fault(const struct dialect *dialect, struct bare_field field)
 {
-    const char *end = field.text.bytes + field.text.length;
-    for (const char *at = field.text.bytes; at < end; at++) {
-        if ((unsigned char)*at != dialect->quote)
-            continue;
-        if (!field.quoted && at != skip_spaces(field.text.bytes, end))
-            return "has a quote but does not start with one";
-        if (!field.quoted || ++at == end || *at != dialect->quote)
-            return "goes on after its closing quote, or has a quote inside that is not doubled";
-    }
-    return NULL;
+    const char *start = field.text.bytes, *end = start + field.text.length;
+    if (field.quoted)
+        return find_closing(dialect, start, end) < end ? "has a quote inside that is not doubled"
+                                                       : NULL;
+    start = skip_padding(dialect, start, end);
+    if (start == end || (unsigned char)*start != dialect->quote)
+        return NULL;
+    /* In `"Big" Ben` the quotes are part of the text, unless they hide a separator. */
+    const bool hides = text_find(field.text, dialect->delimiter) != NOT_FOUND ||
+                       memchr(start, dialect->line_break, (size_t)(end - start));
+    return hides ? "goes on after its closing quote" : NULL;
 }
 
 struct text dialect_unescape(const struct dialect *dialect, struct bare_field field,
                              struct arena *arena)
 {
     const struct text text = field.text;
-    if (!field.quoted || !memchr(text.bytes, dialect->quote, text.length))
+    if (!field.quoted ||
+        (!dialect->backslashes && !memchr(text.bytes, dialect->quote, text.length)))
         return text;
     char *bytes = arena_bytes(arena, text.length);
     size_t length = 0;
-    for (size_t i = 0; i < text.length; i += text.bytes[i] == dialect->quote ? 2 : 1)
-        bytes[length++] = text.bytes[i];
+    for (const char *at = text.bytes, *end = at + text.length; at < end; at++) {
+        at += is_escape(dialect, at, end);
+        bytes[length++] = *at;
+    }
     return (struct text){bytes, length};
 }
 

@@ -1,7 +1,8 @@
 /* How delimited text is punctuated, and its grammar a field at a time.
  *
- * A quote opens a field only at its start, after any spaces. Inside, two quotes stand for one.
- * A quote anywhere else is a fault in that field, and does not hide the separators after it. */
+ * A quote opens a field only at its start, after any spaces or tabs. Inside, two quotes stand for
+ * one. A quote anywhere else is an ordinary character, and does not hide the separators after it.
+ */
 #ifndef INGEST_FILES_DIALECT_H
 #define INGEST_FILES_DIALECT_H
 
@@ -19,6 +20,7 @@ struct dialect {
     int quote;             /* an ASCII character, or NO_QUOTE */
     char line_break;       /* '\n', with or without '\r' before it; or '\r' alone */
     bool padded;           /* spaces around unquoted fields are not part of them */
+    bool backslashes;      /* inside quotes, a backslash escapes a quote or another backslash */
 };
 
 /* The delimiter is empty if the options give none. */
@@ -39,7 +41,7 @@ static inline const char *dialect_step_over(const struct dialect *dialect, const
     return separator + (*separator == dialect->line_break ? 1 : dialect->delimiter.length);
 }
 
-/* A field without its quotes or padding. Quotes inside it are still doubled. */
+/* A field without its quotes or padding. Quotes inside it are still escaped. */
 struct bare_field {
     struct text text;
     bool quoted;
@@ -64,6 +66,12 @@ struct row_fields {
     bool terminated; /* it has one */
     bool indented;   /* after the first, there are filled fields and all start with a space */
 };
+
+/* Without white space around it. Fields past the row's end are empty. */
+static inline struct text row_field(struct row_fields row, size_t place)
+{
+    return place < row.filled ? text_trim(row.texts[place]) : text_of("");
+}
 
 /* Reads the row at the start of `text`, slowly. The result lives in the text and the arena. */
 struct row_fields dialect_read_row(const struct dialect *dialect, struct text text,

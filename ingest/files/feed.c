@@ -9,12 +9,12 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/thread.h"
+#include "ingest/files/escapes.h"
 #include "ingest/files/split.h"
 #include "ingest/files/stream.h"
-#include "ingest/files/totals.h"
 
 enum {
-    HEAD_BYTES = 16 << 10, /* read at a time while looking for the header */
+    HEAD_BYTES = 48 << 10, /* read at a time while looking for the header */
     HEADROOM = 32 << 10,   /* before a block, for the unfinished row */
     PATIENCE_MS = 25,
 };
@@ -49,6 +49,8 @@ struct feed {
     struct buffer carry; /* read, but not yet in any chunk */
     struct survey carry_survey;
     uint64_t carry_line;
+    struct dialect dialect;
+    bool knows_escapes;
 
     /* Guards the rest. */
     pthread_mutex_t turn_lock;
@@ -181,7 +183,7 @@ static struct text prepend_carry(const struct buffer *carry, struct buffer *bloc
 
 static size_t whole_rows(const struct feed *feed, struct text text, bool has_quotes)
 {
-    const struct dialect *dialect = &feed->part->layout.dialect;
+    const struct dialect *dialect = &feed->dialect;
     if (has_quotes)
         return split_whole_rows(feed->kernel, dialect, text);
     const char *last = memrchr(text.bytes, dialect->line_break, text.length);
@@ -197,19 +199,19 @@ static void keep_carry(struct feed *feed, struct text rest)
         split_survey(feed->kernel, &feed->part->layout.dialect, buffer_text(&feed->carry));
 }
 
-/* A row that looks like totals is only taken for them at the end of the file, so it waits in the
- * carry until that is known. Returns how much of the text goes into the chunk. */
+/* Where rows called "Total" are data, the last of the file is still taken for totals. So one waits
+ * in the carry until it is known to be the last or not. Returns how much of the text is left. */
 static size_t hold_back_totals(const struct feed *feed, struct text rows, bool is_last,
                                struct chunk *chunk)
 {
-    const struct part *part = feed->part;
-    if (part->layout.is_json || part->table->text.totals != TOTALS_REFUSE)
+    if (feed->part->totals.verdicts[LABEL_BARE] != VERDICT_DATA)
         return rows.length;
-    const size_t start = totals_at_end(&part->layout.dialect, rows);
-    if (start == rows.length || whole_rows(feed, (struct text){rows.bytes, start}, true) != start)
+    const char *totals = totals_at_end(&feed->dialect, rows);
+    const struct text above = {rows.bytes, totals ? (size_t)(totals - rows.bytes) : 0};
+    if (!totals || whole_rows(feed, above, true) != above.length)
         return rows.length;
-    chunk->ends_in_totals = is_last;
-    return is_last ? rows.length : start;
+    chunk->last_totals = is_last ? totals : NULL;
+    return is_last ? rows.length : above.length;
 }
 
 /* Makes the chunk, which is empty if no row ends in the block. */
@@ -218,6 +220,11 @@ static bool cut(struct feed *feed, struct buffer *block, struct survey survey, b
 {
     const struct text text = prepend_carry(&feed->carry, block);
     const bool has_quotes = survey.has_quotes || feed->carry_survey.has_quotes;
+    const bool weighs_escapes = has_quotes && !feed->knows_escapes &&
+                                (survey.may_have_escapes || feed->carry_survey.may_have_escapes);
+    if (weighs_escapes)
+        feed->dialect.backslashes =
+            escapes_fit_better(feed->dialect, feed->part->layout.width, text);
     if (text.length > ROW_BYTES_MAX &&
         whole_rows(feed, (struct text){text.bytes, ROW_BYTES_MAX}, has_quotes) == 0)
         return error_set(error, "%s:%" PRIu64 ": the row is longer than the limit of %d MiB%s",
@@ -228,7 +235,9 @@ static bool cut(struct feed *feed, struct buffer *block, struct survey survey, b
     const size_t length = hold_back_totals(feed, rows, is_last, chunk);
     chunk->part = feed->part;
     chunk->text = (struct text){text.bytes, length};
+    chunk->dialect = feed->dialect;
     chunk->line = feed->carry_line;
+    feed->knows_escapes |= weighs_escapes && escapes_matter(&feed->dialect, chunk->text);
     feed->carry_line += feed->carry_survey.lines + survey.lines;
     keep_carry(feed, (struct text){text.bytes + length, text.length - length});
     feed->carry_line -= feed->carry_survey.lines;
@@ -308,6 +317,10 @@ static bool find_layout(struct feed *feed, bool is_whole, struct error *error)
     const struct text above = {head.bytes, layout->body};
     feed->carry_line = 1 + split_survey(feed->kernel, &layout->dialect, above).lines;
     keep_carry(feed, (struct text){head.bytes + layout->body, head.length - layout->body});
+    if (!layout->is_json && part->table->text.totals != TOTALS_KEEP)
+        part->totals = totals_survey(&layout->dialect, buffer_text(&feed->carry), is_whole);
+    feed->dialect = layout->dialect;
+    feed->knows_escapes = part->table->text.escape != NULL;
     feed->unclaimed = stream_take_rest(feed->stream);
     feed->has_layout = true;
     return true;
@@ -326,13 +339,25 @@ static bool finish_part(struct feed *feed, struct buffer *block, struct chunk *c
     if (!cut(feed, block, survey_block(feed, feed->part, block), true, chunk, error))
         return false;
     if (chunk->text.length == 0)
-        return error_set(error,
-                         "%s:%" PRIu64 ": a quote in this row is never closed; if quotes are "
-                         "ordinary characters in this file, set quote = ''",
-                         feed->part->name, feed->carry_line);
+        return error_set(error, "%s:%" PRIu64 ": a quote in this row is never closed; %s",
+                         feed->part->name, feed->carry_line,
+                         escapes_advice(&feed->dialect, buffer_text(&feed->carry)));
     if (feed->carry.length == 0)
         feed->part = NULL;
     return true;
+}
+
+/* Takes as much as is there, since the first rows tell about the rest. A pipe is not awaited twice.
+ */
+static enum stream_result read_head(struct feed *feed, struct error *error)
+{
+    const size_t before = feed->carry.length;
+    enum stream_result result = STREAM_READY;
+    while (result == STREAM_READY && feed->carry.length < before + HEAD_BYTES) {
+        const int patience_ms = feed->carry.length == before ? PATIENCE_MS : 0;
+        result = stream_read(feed->stream, &feed->carry, HEAD_BYTES, patience_ms, error);
+    }
+    return result == STREAM_WAIT && feed->carry.length > before ? STREAM_READY : result;
 }
 
 /* For all that cannot be done side by side: headers, pipes, decompression and the end of a file.
@@ -342,7 +367,7 @@ static bool read_in_turn(struct feed *feed, struct buffer *block, struct chunk *
 {
     const enum stream_result result =
         feed->has_layout ? stream_read(feed->stream, block, FEED_BLOCK_BYTES, PATIENCE_MS, error)
-                         : stream_read(feed->stream, &feed->carry, HEAD_BYTES, PATIENCE_MS, error);
+                         : read_head(feed, error);
     feed->bytes[feed->files.sources[feed->source].table] += stream_take_progress(feed->stream);
     if (result == STREAM_FAILED)
         return error_prefix(error, "%s: ", feed->part->name);

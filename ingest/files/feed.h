@@ -8,6 +8,7 @@
 
 #include "ingest/files/file_layout.h"
 #include "ingest/files/files.h"
+#include "ingest/files/totals.h"
 
 enum {
     FEED_BLOCK_BYTES = 128 << 10, /* a block and its offsets stay in a core's cache */
@@ -20,15 +21,17 @@ struct part {
     const struct table_schema *table;
     const char *name;
     struct file_layout layout;
+    struct totals_habits totals;
     _Atomic uint8_t *marks_seen; /* per column, for csv.c; all that changes in a part */
 };
 
 struct chunk {
     const struct part *part;
-    struct text text;    /* ends with a line break; SPLIT_PADDING bytes on each side are readable */
-    uint64_t line;       /* of its first byte, from 1 */
-    uint64_t sequence;   /* grows from each chunk to the next */
-    bool ends_in_totals; /* and ends the file, whose table refuses them */
+    struct text text;  /* ends with a line break; SPLIT_PADDING bytes on each side are readable */
+    uint64_t line;     /* of its first byte, from 1 */
+    uint64_t sequence; /* grows from each chunk to the next */
+    struct dialect dialect;  /* the part's, but for what the rows so far show of escapes */
+    const char *last_totals; /* a row that is totals because it ends the file; or NULL */
 };
 
 struct feed;

@@ -5,7 +5,9 @@
 #include "core/json.h"
 #include "core/memory.h"
 #include "core/utf8.h"
+#include "ingest/files/header_rows.h"
 #include "ingest/files/sniff.h"
+#include "ingest/files/titles.h"
 #include "ingest/values/names.h"
 
 #define NO_FIELD SIZE_MAX
@@ -45,6 +47,8 @@ struct search {
     struct text delimiters[sizeof USUAL_DELIMITERS - 1];
     size_t delimiter_count;
     struct arena scratch;
+    size_t starts[HEADER_LINES_MAX]; /* of the lines tried so far */
+    size_t line_count;
 
     /* The line that names the most columns, to explain a failure. */
     struct row_fields best;
@@ -116,21 +120,39 @@ static bool adopt_header(struct search *search, struct row_fields row, struct ar
     return true;
 }
 
-/* Tries the line at layout.body with each delimiter, and leaves the best in the layout. */
-static struct row_fields read_best_header(struct search *search, size_t *matches)
+/* The last `count` lines that were reached, as one header. */
+static struct row_fields read_header(struct search *search, const struct dialect *dialect,
+                                     size_t count)
+{
+    struct row_fields rows[HEADER_ROWS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const size_t start = search->starts[search->line_count - count + i];
+        rows[i] = dialect_read_row(dialect, text_after(search->head, start), &search->scratch);
+    }
+    return count == 1 ? rows[0] : header_rows_join(rows, count, &search->scratch);
+}
+
+struct attempt {
+    struct row_fields header;
+    size_t rows, matches;
+};
+
+/* Tries each delimiter and height of header, and leaves the best delimiter in the layout. */
+static struct attempt read_best_header(struct search *search)
 {
     struct dialect dialect = search->layout.dialect;
-    struct row_fields best = {0};
-    *matches = 0;
-    for (size_t i = 0; i < search->delimiter_count; i++) {
-        dialect.delimiter = search->delimiters[i];
-        const struct row_fields row = dialect_read_row(
-            &dialect, text_after(search->head, search->layout.body), &search->scratch);
-        const size_t count = count_matches(search->table, row);
-        if (i == 0 || count > *matches) {
-            best = row;
-            *matches = count;
-            search->layout.dialect = dialect;
+    struct attempt best = {0};
+    for (size_t rows = 1; rows <= MIN(search->line_count, HEADER_ROWS_MAX); rows++) {
+        for (size_t i = 0; i < search->delimiter_count; i++) {
+            dialect.delimiter = search->delimiters[i];
+            const struct row_fields header = read_header(search, &dialect, rows);
+            const size_t matches = count_matches(search->table, header);
+            if (best.rows == 0 || matches > best.matches) {
+                best = (struct attempt){header, rows, matches};
+                search->layout.dialect = dialect;
+            }
+            if (matches == search->stored_count)
+                return best;
         }
     }
     return best;
@@ -146,31 +168,41 @@ static size_t line_length(const struct search *search)
     return search->is_whole ? rest.length : 0;
 }
 
+static enum layout_result take_header(struct search *search, struct attempt attempt,
+                                      struct arena *arena, struct error *error)
+{
+    struct file_layout *layout = &search->layout;
+    const struct text above =
+        text_before(search->head, search->starts[search->line_count - attempt.rows]);
+    layout->body += attempt.header.length;
+    return adopt_header(search, attempt.header, arena, error) &&
+                   titles_check(search->table, text_after(above, search->starts[0]), layout, error)
+               ? LAYOUT_FOUND
+               : LAYOUT_FAILED;
+}
+
 static enum layout_result find_header(struct search *search, struct arena *arena,
                                       struct error *error)
 {
     struct file_layout *layout = &search->layout;
-    for (size_t line = 1; line <= HEADER_LINES_MAX; line++) {
+    while (search->line_count < HEADER_LINES_MAX) {
         const size_t length = line_length(search);
         if (length == 0 && !search->is_whole)
             return LAYOUT_NEEDS_MORE;
         if (length == 0)
             break;
 
-        size_t matches;
-        const struct row_fields row = read_best_header(search, &matches);
-        if (!row.terminated && !search->is_whole)
+        search->starts[search->line_count++] = layout->body;
+        const struct attempt attempt = read_best_header(search);
+        if (!attempt.header.terminated && !search->is_whole)
             return LAYOUT_NEEDS_MORE;
-        if (matches == search->stored_count) {
-            layout->body += row.length;
-            return adopt_header(search, row, arena, error) ? LAYOUT_FOUND : LAYOUT_FAILED;
+        if (attempt.matches == search->stored_count)
+            return take_header(search, attempt, arena, error);
+        if (attempt.matches > search->best_matches || search->best.filled == 0) {
+            search->best = attempt.header;
+            search->best_matches = attempt.matches;
+            search->best_line = search->table->text.skip + search->line_count;
         }
-        if (matches > search->best_matches || search->best.filled == 0) {
-            search->best = row;
-            search->best_matches = matches;
-            search->best_line = line;
-        }
-        layout->title_lines += row.filled > 0;
         layout->body += length;
     }
     explain_missing_header(search, error);
@@ -253,7 +285,13 @@ static enum layout_result detect(struct search *search, const char *name, struct
     if (!search->is_whole && (line_length(search) == 0 || may_be_crlf || is_blank))
         return LAYOUT_NEEDS_MORE;
 
-    if (file_is_json_lines(name, may_start_with_json_field(table) ? text_of("") : search->head)) {
+    for (size_t line = 0; line < table->text.skip; line++) {
+        layout->body += line_length(search);
+        if (!search->is_whole && line_length(search) == 0)
+            return LAYOUT_NEEDS_MORE;
+    }
+    const struct text rest = text_after(search->head, layout->body);
+    if (file_is_json_lines(name, may_start_with_json_field(table) ? text_of("") : rest)) {
         layout->is_json = true;
         layout->dialect.quote = NO_QUOTE;
         return LAYOUT_FOUND;

@@ -8,7 +8,6 @@
 
 #include "core/memory.h"
 #include "ingest/files/chunk_decoder.h"
-#include "ingest/files/rejects.h"
 #include "ingest/files/split.h"
 #include "ingest/values/field.h"
 
@@ -40,7 +39,9 @@ struct file_reader {
 struct file_input {
     const struct schema *schema;
     struct feed *feed;
-    struct rejects *rejects; /* or NULL */
+    struct rejects *rejects;     /* or NULL */
+    bad_row_taker *take_bad_row; /* or NULL */
+    void *taker_context;
     uint64_t bytes_total;
     struct table_counts *counts;
     struct file_reader *readers;
@@ -70,6 +71,10 @@ static bool refuse_row(struct file_reader *self, struct span row, const char *ca
     const struct part *part = self->chunk.part;
     const struct rejected_row rejected = {part->table->name, part->name, line_of(self, row), cause,
                                           span_text(self->chunk.text.bytes, row)};
+    if (self->input->take_bad_row) {
+        self->input->take_bad_row(self->input->taker_context, &rejected);
+        return true;
+    }
     if (!self->input->rejects) {
         const bool may_be_header = rejected.line == 1 && !part->layout.is_json;
         error_set(error, "%s:%" PRIu64 ": %s%s", part->name, rejected.line, cause,
@@ -293,6 +298,12 @@ void file_input_destroy(struct file_input *input)
     memory_free(input->readers);
     memory_free(input->counts);
     memory_free(input);
+}
+
+void file_input_divert_bad_rows(struct file_input *input, bad_row_taker *take, void *context)
+{
+    input->take_bad_row = take;
+    input->taker_context = context;
 }
 
 struct reader *file_input_reader(struct file_input *input, size_t index)

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "core/schema.h"
+#include "ingest/files/rejects.h"
 #include "ingest/reader.h"
 
 struct file_source {
@@ -54,6 +55,11 @@ struct file_input *file_input_open(const struct schema *schema, struct file_list
 
 /* Accepts NULL. No reader may be in use. */
 void file_input_destroy(struct file_input *input);
+
+typedef void bad_row_taker(void *context, const struct rejected_row *row);
+
+/* Hands bad rows to `take`, on their reader's thread, and goes on. No reader may be in use. */
+void file_input_divert_bad_rows(struct file_input *input, bad_row_taker *take, void *context);
 
 /* One of the `reader_count` readers, owned by the input. */
 struct reader *file_input_reader(struct file_input *input, size_t index);

@@ -2,56 +2,27 @@
 
 #include <stdlib.h>
 
+#include "core/format.h"
 #include "core/memory.h"
 #include "core/scan.h"
 #include "core/utf8.h"
+#include "ingest/files/cell.h"
+#include "ingest/files/infer_time.h"
+#include "ingest/files/name_hints.h"
+#include "ingest/files/trial.h"
 #include "ingest/values/field.h"
+#include "ingest/values/loose.h"
 
 enum { SCALE_MAX = 4, CATEGORY_LENGTH_MAX = 80 };
-
-/* Whether the type reads every value, and finds at least one that is not NULL. */
-static bool fits(const struct sample_column *sample, struct type type, struct text_options options)
-{
-    struct column column = {.name = "", .type = type};
-    const struct table_schema table = {.columns = &column, .column_count = 1, .text = options};
-    struct error error;
-    struct field_parser *parser = field_parser_create(&table, &error);
-    bool ok = parser, has_value = false;
-    for (size_t i = 0; ok && i < sample->value_count; i++) {
-        struct value value;
-        ok = field_from_text(parser, 0, sample->values[i], false, &value, &error);
-        has_value |= ok && !value.is_null;
-        field_parser_reset(parser);
-    }
-    field_parser_destroy(parser);
-    return ok && has_value;
-}
-
-static bool any_value(const struct sample_column *column, bool (*test)(struct text value))
-{
-    for (size_t i = 0; i < column->value_count; i++) {
-        if (test(text_trim(column->values[i])))
-            return true;
-    }
-    return false;
-}
-
-/* A postcode or phone number, whose first characters a number would lose. */
-static bool is_code(struct text value)
-{
-    return value.length > 4 && (value.bytes[0] == '0' || value.bytes[0] == '+') &&
-           is_digit(value.bytes[1]) && is_digit(value.bytes[value.length - 4]) &&
-           is_digit(value.bytes[value.length - 3]) && is_digit(value.bytes[value.length - 2]);
-}
 
 static bool has_mark(struct text value)
 {
     return memchr(value.bytes, '.', value.length) || memchr(value.bytes, ',', value.length);
 }
 
-static bool is_container(struct text value)
+static bool overflows_bigint(struct text value)
 {
-    return scan_peek(&value) == '{' || scan_peek(&value) == '[';
+    return scan_while(&value, is_digit).length > DECIMAL_NARROW_DIGITS && value.length == 0;
 }
 
 static bool is_long(struct text value)
@@ -64,187 +35,222 @@ static bool is_word(struct text value)
     return value.length > 1;
 }
 
-static bool name_ends_with(struct text name, const char *const *suffixes)
+static bool is_container(struct text value)
 {
-    for (; *suffixes; suffixes++) {
-        const struct text suffix = text_of(*suffixes);
-        if (name.length >= suffix.length &&
-            text_equal_nocase(text_after(name, name.length - suffix.length), suffix))
-            return true;
+    return scan_peek(&value) == '{' || scan_peek(&value) == '[';
+}
+
+/* As JSON and Python write them. "[deleted]" is not one. */
+static bool is_no_flat_list(struct text value)
+{
+    if (loose_is_null(value))
+        return false;
+    if (!scan_byte(&value, '[') || !text_ends_with(value, text_of("]")))
+        return true;
+    scan_spaces(&value);
+    if (is_letter(scan_peek(&value)))
+        return !scan_word(&value, text_of("true")) && !scan_word(&value, text_of("false")) &&
+               !scan_word(&value, text_of("null"));
+    return is_container(value);
+}
+
+static bool has_quotes(struct text value)
+{
+    return memchr(value.bytes, '"', value.length) || memchr(value.bytes, '\'', value.length);
+}
+
+static bool has_items(struct text value)
+{
+    return scan_byte(&value, '[') && text_trim(value).length > 1;
+}
+
+static struct type guess_container(const struct sample_column *column, struct text_options options,
+                                   struct arena *arena)
+{
+    static const enum type_id BARE_ELEMENTS[] = {TYPE_BIGINT, TYPE_DOUBLE, TYPE_BOOLEAN};
+    if (!sample_any_value(column, is_no_flat_list)) {
+        const bool is_bare =
+            sample_any_value(column, has_items) && !sample_any_value(column, has_quotes);
+        for (size_t i = 0; is_bare && i < COUNT_OF(BARE_ELEMENTS); i++) {
+            const struct type list = type_list(arena, type_of(BARE_ELEMENTS[i]));
+            if (trial_run(column, list, options).fits)
+                return list;
+        }
+        const struct type texts = type_list(arena, type_of(TYPE_TEXT));
+        if (!is_bare && trial_run(column, texts, options).fits)
+            return texts;
     }
-    return false;
-}
-
-static bool names_an_id(struct text name)
-{
-    static const char *const SUFFIXES[] = {"_id", " id", "_no", "code", "key", "号", NULL};
-    return name_ends_with(name, SUFFIXES) || text_equal_nocase(name, text_of("id")) ||
-           text_ends_with(name, text_of("Id")) || text_ends_with(name, text_of("ID"));
-}
-
-static bool names_a_time(struct text name)
-{
-    static const char *const SUFFIXES[] = {"time", "date", "stamp", "ts",   "dt",
-                                           "_at",  "day",  "时间",  "日期", NULL};
-    return name_ends_with(name, SUFFIXES);
-}
-
-static bool names_a_quantity(struct text name)
-{
-    static const char *const SUFFIXES[] = {"amount", "price", "quantity", "qty",      "count",
-                                           "total",  "sales", "revenue",  "duration", "points",
-                                           "score",  "额",    "量",       "数",       NULL};
-    return name_ends_with(name, SUFFIXES);
-}
-
-static struct type guess_temporal(const struct sample_column *column, struct text_options options)
-{
-    static const enum type_id IDS[] = {TYPE_DATE, TYPE_TIMESTAMP, TYPE_TIME};
-    for (size_t i = 0; i < COUNT_OF(IDS); i++) {
-        if (fits(column, type_of(IDS[i]), options))
-            return type_of(IDS[i]);
-    }
-    return type_of(TYPE_TEXT);
+    return type_of(trial_fits(column, TYPE_JSON, options) ? TYPE_JSON : TYPE_TEXT);
 }
 
 /* Errs on the roomy side, since the sample may not be the whole file. */
 static struct type guess_number(const struct sample_column *column, struct text_options options)
 {
-    const bool is_id = names_an_id(column->name), has_marks = any_value(column, has_mark);
-    if (any_value(column, is_code))
+    const bool is_id = names_an_id(column->name), has_marks = sample_any_value(column, has_mark);
+    if (column->has_strings && !has_marks && !names_a_quantity(column->name))
         return type_of(TYPE_TEXT);
-    if ((is_id || !has_marks) && fits(column, type_of(TYPE_BIGINT), options))
+    if ((is_id || !has_marks) && trial_fits(column, TYPE_BIGINT, options))
         return type_of(TYPE_BIGINT);
     /* Ids that are too long, or that a spreadsheet has rounded. */
-    if (is_id || (!has_marks && fits(column, type_of(TYPE_HUGEINT), options)))
+    if (is_id || (!has_marks && sample_any_value(column, overflows_bigint)))
         return type_of(TYPE_TEXT);
     for (unsigned scale = 2; scale <= SCALE_MAX; scale += 2) {
-        if (fits(column, type_decimal(DECIMAL_NARROW_DIGITS, scale), options))
+        if (trial_run(column, type_decimal(DECIMAL_NARROW_DIGITS, scale), options).fits)
             return type_decimal(DECIMAL_NARROW_DIGITS, scale);
     }
     return type_of(TYPE_DOUBLE);
 }
 
-static struct type guess_type(const struct sample_column *column, struct text_options options)
+/* A bit for each of the marks "," and "." under which the column is one of numbers. */
+static unsigned find_marks(const struct sample_column *column, struct text_options options)
 {
-    if (fits(column, type_of(TYPE_DOUBLE), options)) {
-        const struct type temporal =
-            names_a_time(column->name) ? guess_temporal(column, options) : type_of(TYPE_TEXT);
-        return temporal.id != TYPE_TEXT ? temporal : guess_number(column, options);
-    }
-    if (fits(column, type_of(TYPE_BOOLEAN), options) && any_value(column, is_word))
-        return type_of(TYPE_BOOLEAN);
-    if (any_value(column, is_container) && fits(column, type_of(TYPE_JSON), options))
-        return type_of(TYPE_JSON);
-    return guess_temporal(column, options);
+    options.leading_zeros = LEADING_ZEROS_DROP;
+    options.decimal = ",";
+    const bool takes_comma = trial_fits(column, TYPE_DOUBLE, options);
+    options.decimal = ".";
+    return takes_comma | trial_fits(column, TYPE_DOUBLE, options) << 1;
 }
 
-/* Two settings of one option, of which a file can only mean one. */
-struct rivals {
-    const char *settings[2];
-    bool is_decimal;
-};
-
-static const struct rivals RIVALS[] = {
-    {{",", "."}, true},
-    {{"%d/%m/%Y", "%m/%d/%Y"}, false},
-    {{"%d.%m.%Y", "%m.%d.%Y"}, false},
-    {{"%d-%m-%Y", "%m-%d-%Y"}, false},
-};
-
-static const char **option_of(struct text_options *options, const struct rivals *rivals)
+/* The mark that some column proves and none contradicts. A point is the default, so it is only
+ * spelled out where that helps. */
+static const char *infer_decimal(const struct sample *sample)
 {
-    return rivals->is_decimal ? &options->decimal : &options->date_format;
-}
-
-/* One bit for each setting under which the column can be read. */
-static unsigned try_rivals(const struct sample_column *column, struct text_options options,
-                           const struct rivals *rivals)
-{
-    unsigned fitting = 0;
-    for (unsigned i = 0; i < 2; i++) {
-        *option_of(&options, rivals) = rivals->settings[i];
-        if (fits(column, type_of(rivals->is_decimal ? TYPE_DOUBLE : TYPE_TIMESTAMP), options))
-            fitting |= 1U << i;
-    }
-    return fitting;
-}
-
-/* Sets the option if some column can be read under only one setting, and none only under the
- * other. A decimal point is the default, so it is only spelled out where that helps. */
-static void settle(struct sample *sample, const struct rivals *rivals)
-{
-    if (*option_of(&sample->options, rivals))
-        return;
+    enum { COMMA = 1, POINT = 2, EITHER = 3 };
     unsigned proven = 0;
-    bool helps = !rivals->is_decimal;
+    bool helps = false;
     for (size_t i = 0; i < sample->column_count; i++) {
         const struct sample_column *column = &sample->columns[i];
-        const unsigned fitting = try_rivals(column, sample->options, rivals);
-        proven |= fitting == 3 ? 0 : fitting;
-        helps |= fitting == 1 || (fitting && !fits(column, type_of(TYPE_DOUBLE), sample->options));
-    }
-    if (helps && (proven == 1 || proven == 2))
-        *option_of(&sample->options, rivals) = rivals->settings[proven - 1];
-}
-
-static const char *find_doubt(const struct sample_column *column, struct text_options options)
-{
-    for (size_t i = 0; i < COUNT_OF(RIVALS); i++) {
-        const bool is_decimal = RIVALS[i].is_decimal;
-        if (try_rivals(column, options, &RIVALS[i]) != 3 ||
-            fits(column, type_of(is_decimal ? TYPE_DOUBLE : TYPE_TIMESTAMP), options))
+        if (names_a_version(column->name) || (sample->is_json && !column->has_strings))
             continue;
-        return is_decimal ? "a number, once decimal = '.' or ',' says what 1,234 means"
-                          : "a date, once date_format says whether the day or the month is first";
+        const unsigned marks = find_marks(column, sample->options);
+        proven |= marks == EITHER ? 0 : marks;
+        helps |= marks && !trial_fits(column, TYPE_DOUBLE, sample->options);
     }
-    return NULL;
+    return proven == COMMA ? "," : proven == POINT && helps ? "." : NULL;
 }
 
-/* Sorts the values. */
-static size_t count_distinct(struct sample_column *column)
+/* Names the value that keeps a column from being one of numbers or dates, if most are. */
+static const char *find_exception(const struct sample_column *column, struct arena *arena)
+{
+    size_t values = 0, others = 0;
+    struct text other = {0};
+    for (size_t i = 0; i < column->value_count; i++) {
+        const enum cell cell = cell_of(column->values[i]);
+        values += cell_is_value(cell);
+        if (cell == CELL_WORDS && others++ == 0)
+            other = column->values[i];
+    }
+    if (others == 0 || values < 2 * others)
+        return NULL;
+    struct buffer shown = {0};
+    format_json_string(&shown, utf8_head(other, 30));
+    const char *note = arena_printf(arena, "text because of values like %s", buffer_string(&shown));
+    buffer_free(&shown);
+    return note;
+}
+
+static void guess_type(const struct sample_column *column, struct text_options options,
+                       struct column_guess *guess, struct arena *arena)
+{
+    guess->type = type_of(TYPE_TEXT);
+    const bool is_numeric = find_marks(column, options) || trial_fits(column, TYPE_DOUBLE, options);
+    if ((is_numeric && names_a_code(column->name)) ||
+        (names_a_version(column->name) && sample_any_value(column, has_mark)))
+        return;
+    if ((!is_numeric || names_a_time(column->name)) && infer_time(column, options, guess))
+        return;
+
+    if (is_numeric && sample_any_value(column, loose_is_code))
+        guess->note = "a number would lose its leading zeros or plus";
+    else if (is_numeric && !trial_fits(column, TYPE_DOUBLE, options))
+        guess->note = "a number, once decimal = '.' or ',' says what 1,234 means";
+    else if (is_numeric)
+        guess->type = guess_number(column, options);
+    else if (trial_fits(column, TYPE_BOOLEAN, options) && sample_any_value(column, is_word))
+        guess->type = type_of(TYPE_BOOLEAN);
+    else if (sample_any_value(column, is_container))
+        guess->type = guess_container(column, options, arena);
+    else if (!guess->note)
+        guess->note = find_exception(column, arena);
+}
+
+static size_t count_distinct(const struct sample_column *column)
 {
     if (column->value_count == 0)
         return 0;
-    qsort(column->values, column->value_count, sizeof *column->values, text_compare_items);
+    struct text *values = memory_copy(column->values, column->value_count * sizeof *values);
+    qsort(values, column->value_count, sizeof *values, text_compare_items);
     size_t count = 1;
     for (size_t i = 1; i < column->value_count; i++)
-        count += !text_equal(column->values[i - 1], column->values[i]);
+        count += !text_equal(values[i - 1], values[i]);
+    memory_free(values);
     return count;
 }
 
-static enum column_role guess_role(struct sample_column *column, enum type_id type)
+static enum column_role guess_role(const struct sample_column *column, size_t row_count,
+                                   enum type_id type)
 {
-    if (type == TYPE_DATE || type == TYPE_TIMESTAMP)
+    if (type == TYPE_DATE || type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ)
         return ROLE_TIME;
     if (type == TYPE_DECIMAL || type == TYPE_DOUBLE ||
         (type == TYPE_BIGINT && names_a_quantity(column->name)))
         return ROLE_MEASURE;
-    if (type == TYPE_JSON || type == TYPE_TIME || any_value(column, is_long))
+    if (type == TYPE_JSON || type == TYPE_LIST || type == TYPE_TIME ||
+        sample_any_value(column, is_long))
         return ROLE_NONE;
     const size_t distinct = count_distinct(column);
-    const double repeats_min = names_an_id(column->name) ? 3 : 1.5;
-    const bool repeats = (double)column->value_count >= repeats_min * (double)distinct;
+    const bool is_id = names_an_id(column->name);
+    if (is_id && distinct == row_count && distinct > 1 && !sample_any_value(column, loose_is_null))
+        return ROLE_ID;
+    const bool repeats = (double)column->value_count >= (is_id ? 3 : 1.5) * (double)distinct;
     return distinct > 1 && repeats ? ROLE_CATEGORY : ROLE_LABEL;
 }
 
-struct column_guess *infer_columns(struct sample *sample, struct arena *arena, struct error *error)
+/* The first that could be an event's time, and failing that the first of any kind. */
+static void choose_time(const struct sample *sample, struct inference *out)
+{
+    out->time_column = NO_COLUMN;
+    for (size_t i = 0; i < sample->column_count && !out->is_event_time; i++) {
+        const struct column_guess *guess = &out->guesses[i];
+        if (guess->role != ROLE_TIME)
+            continue;
+        out->is_event_time = guess->is_past && guess->value_count == sample->row_count &&
+                             !names_a_birthday(sample->columns[i].name);
+        if (out->is_event_time || out->time_column == NO_COLUMN)
+            out->time_column = i;
+    }
+}
+
+bool infer_table(const struct sample *sample, struct arena *arena, struct inference *out,
+                 struct error *error)
 {
     const struct table_schema table = {.text = sample->options};
     struct field_parser *parser = field_parser_create(&table, error);
     if (!parser)
-        return NULL;
+        return false;
     field_parser_destroy(parser);
-    for (size_t i = 0; i < COUNT_OF(RIVALS); i++)
-        settle(sample, &RIVALS[i]);
 
-    struct column_guess *guesses = arena_array(arena, sample->column_count, sizeof *guesses);
+    *out = (struct inference){.options = sample->options};
+    struct text_options *options = &out->options;
+    options->decimal = options->decimal ? options->decimal : infer_decimal(sample);
+    options->date_format = options->date_format ? options->date_format : infer_date_format(sample);
+    options->leading_zeros = LEADING_ZEROS_REFUSE;
+
+    bool has_numbers = false;
+    out->guesses = arena_array(arena, sample->column_count, sizeof *out->guesses);
     for (size_t i = 0; i < sample->column_count; i++) {
-        struct sample_column *column = &sample->columns[i];
-        guesses[i].type = guess_type(column, sample->options);
-        if (guesses[i].type.id == TYPE_TEXT)
-            guesses[i].doubt = find_doubt(column, sample->options);
-        guesses[i].role = guesses[i].doubt ? ROLE_NONE : guess_role(column, guesses[i].type.id);
+        const struct sample_column *column = &sample->columns[i];
+        struct column_guess *guess = &out->guesses[i];
+        struct text_options spelling = *options;
+        if (sample->is_json && !column->has_strings)
+            spelling.decimal = ".";
+        guess_type(column, spelling, guess, arena);
+        guess->role = guess_role(column, sample->row_count, guess->type.id);
+        has_numbers |=
+            type_is_number(guess->type.id == TYPE_LIST ? *guess->type.element : guess->type);
     }
-    return guesses;
+    if (!has_numbers)
+        options->leading_zeros = LEADING_ZEROS_DROP;
+    choose_time(sample, out);
+    return true;
 }

@@ -2,7 +2,9 @@
 
 #include "core/json.h"
 #include "core/utf8.h"
+#include "ingest/files/escapes.h"
 #include "ingest/files/file_layout.h"
+#include "ingest/files/header_rows.h"
 #include "ingest/files/sniff.h"
 #include "ingest/files/stream.h"
 #include "ingest/values/loose.h"
@@ -11,6 +13,7 @@ struct head {
     const char *name;
     struct text text;
     bool is_whole;
+    bool is_alone; /* and no other file follows it in an archive */
 };
 
 static bool read_head(const char *path, const char *encoding, struct arena *arena, struct head *out,
@@ -24,8 +27,11 @@ static bool read_head(const char *path, const char *encoding, struct arena *aren
     while (result != STREAM_END && result != STREAM_FAILED && bytes.length < SAMPLE_BYTES)
         result = stream_read(stream, &bytes, 1 << 16, -1, error);
     out->name = arena_string(arena, buffer_text(&name));
+    if (result == STREAM_END && bytes.length > 0)
+        buffer_append_byte(&bytes, file_line_break(buffer_text(&bytes)));
     out->text = utf8_without_mark(arena_text(arena, buffer_text(&bytes)));
     out->is_whole = result == STREAM_END;
+    out->is_alone = out->is_whole && stream_next_member(stream, &name, error) == STREAM_END;
     buffer_free(&name);
     buffer_free(&bytes);
     stream_close(stream);
@@ -68,8 +74,10 @@ static void add_object(struct sample *sample, const struct json_node *object, st
             json_write(&nested, key + 1);
             value = buffer_text(&nested);
         }
-        if (column && key[1].kind != JSON_NULL)
+        if (column && key[1].kind != JSON_NULL) {
             add_value(column, arena_text(arena, value), arena);
+            column->has_strings |= key[1].kind == JSON_STRING;
+        }
     }
     buffer_free(&nested);
     sample->row_count++;
@@ -78,8 +86,9 @@ static void add_object(struct sample *sample, const struct json_node *object, st
 static void read_json_lines(struct text rest, struct sample *sample, struct arena *arena)
 {
     struct json_parser *parser = json_parser_create();
+    const char line_break = file_line_break(rest);
     while (rest.length > 0) {
-        const char *end = memchr(rest.bytes, '\n', rest.length);
+        const char *end = memchr(rest.bytes, line_break, rest.length);
         const size_t length = end ? (size_t)(end - rest.bytes) + 1 : rest.length;
         const struct json_node *root = json_parse(parser, text_before(rest, length));
         if (root && root->kind == JSON_OBJECT)
@@ -89,133 +98,105 @@ static void read_json_lines(struct text rest, struct sample *sample, struct aren
     json_parser_destroy(parser);
 }
 
-/* What one delimiter makes of the first rows. */
-struct shape {
-    struct dialect dialect;
-    size_t count, rows; /* the commonest number of fields, and how many rows have it */
-    size_t filled;      /* the most that those rows use */
-};
+/* A lone "Total" far down the file could be data, unless it is the last row. */
+static bool set_totals_aside(struct sample *sample, struct row_fields row)
+{
+    const bool is_totals = totals_in_row(&sample->habits, row);
+    if (is_totals && totals_label_of(row) == LABEL_BARE &&
+        sample->habits.verdicts[LABEL_BARE] == VERDICT_UNSEEN)
+        sample->unsure_totals++;
+    else
+        sample->sure_totals += is_totals;
+    const bool skips = sample->sure_totals > 0 || (is_totals && sample->unsure_totals == 1);
+    sample->options.totals = skips ? TOTALS_SKIP : TOTALS_REFUSE;
+    return is_totals;
+}
 
-static struct shape measure(struct dialect dialect, struct text rest)
+static void add_fields(struct sample *sample, struct row_fields row, struct arena *arena)
+{
+    const size_t width = sample->column_count;
+    const struct file_layout layout = {.names = sample->outline.header.texts, .width = width};
+    if (row.filled == 0 || (width > 1 && file_layout_is_header(&layout, row)) ||
+        set_totals_aside(sample, row) || row.filled > width || row.count < width)
+        return;
+    for (size_t i = 0; i < row.filled; i++)
+        add_value(&sample->columns[i], arena_text(arena, row.texts[i]), arena);
+    sample->row_count++;
+}
+
+/* Returns what is left of a row that is cut short. */
+static struct text read_rows(struct text rest, bool is_whole, struct sample *sample,
+                             struct arena *arena)
 {
     struct arena scratch = {0};
-    struct row_fields rows[HEADER_LINES_MAX];
-    size_t count = 0;
-    while (count < HEADER_LINES_MAX && rest.length > 0) {
-        rows[count] = dialect_read_row(&dialect, rest, &scratch);
-        rest = text_after(rest, rows[count].length);
-        count += rows[count].filled > 0;
-    }
-    struct shape best = {.dialect = dialect};
-    for (size_t i = 0; i < count; i++) {
-        struct shape shape = {.dialect = dialect, .count = rows[i].count};
-        for (size_t j = 0; j < count; j++) {
-            shape.rows += rows[j].count == shape.count;
-            if (rows[j].count == shape.count && rows[j].filled > shape.filled)
-                shape.filled = rows[j].filled;
-        }
-        if (shape.rows > best.rows || (shape.rows == best.rows && shape.count > best.count))
-            best = shape;
+    while (rest.length > 0) {
+        const struct row_fields row = dialect_read_row(&sample->outline.dialect, rest, &scratch);
+        if (!row.terminated && !is_whole)
+            break;
+        rest = text_after(rest, row.length);
+        add_fields(sample, row, arena);
+        arena_reset(&scratch);
     }
     arena_free(&scratch);
-    return best;
+    return rest;
 }
 
-/* The delimiter that cuts the most rows alike into several fields. */
-static struct shape choose_shape(struct dialect dialect, struct text text)
+void sample_add_row(struct sample *sample, struct text row, struct arena *arena)
 {
-    if (dialect.delimiter.length > 0)
-        return measure(dialect, text);
-    struct shape best = {0};
-    for (const char *delimiter = USUAL_DELIMITERS; *delimiter; delimiter++) {
-        dialect.delimiter = (struct text){delimiter, 1};
-        const struct shape shape = measure(dialect, text);
-        const bool is_better = best.count <= 1 || shape.rows > best.rows ||
-                               (shape.rows == best.rows && shape.count > best.count);
-        if (best.count == 0 || (shape.count > 1 && is_better))
-            best = shape;
-    }
-    return best;
+    if (!utf8_is_valid(row))
+        return;
+    if (sample->is_json)
+        read_json_lines(row, sample, arena);
+    else
+        read_rows(row, true, sample, arena);
 }
 
-/* Names are not numbers or dates, bar the odd year. */
-static bool looks_like_header(struct row_fields row)
+bool sample_any_value(const struct sample_column *column, bool (*test)(struct text trimmed))
 {
-    size_t years = 0;
-    for (size_t i = 0; i < row.filled; i++) {
-        const struct text text = loose_trim(row.texts[i]);
-        struct value value;
-        if (!loose_temporal(text, TYPE_TIMESTAMP, &(struct spelling){0}, &value.integer))
-            return false;
-        if (loose_number(text, type_of(TYPE_DOUBLE), 0, &value))
-            continue;
-        if (!(value.real >= 1900 && value.real <= 2100))
-            return false;
-        years++;
+    for (size_t i = 0; i < column->value_count; i++) {
+        if (test(loose_trim(column->values[i])))
+            return true;
     }
-    return years == 0 || (years > 1 && years < row.filled);
+    return false;
 }
 
-/* Takes the first row that is full, and the titles above it, if that row is a header. */
-static struct row_fields take_header(const struct shape *shape, struct text *rest,
-                                     struct arena *arena)
+/* Escapes hide separators, so the outline is found again if there are any. */
+static bool find_outline(struct sample *sample, struct arena *arena, struct error *error)
 {
-    struct text below = *rest;
-    for (size_t line = 0; line < HEADER_LINES_MAX && below.length > 0; line++) {
-        const struct row_fields row = dialect_read_row(&shape->dialect, below, arena);
-        below = text_after(below, row.length);
-        const bool is_title = row.count != shape->count
-                                  ? row.filled <= 2 && row.filled < shape->filled
-                                  : row.filled <= shape->filled / 2;
-        if (is_title)
-            continue;
-        if (!looks_like_header(row))
-            break;
-        *rest = below;
-        return row;
-    }
-    return (struct row_fields){0};
+    struct outline *outline = &sample->outline;
+    if (!outline_find(&sample->options, sample->text, arena, outline, error))
+        return false;
+    if (!escapes_matter(&outline->dialect, sample->text) ||
+        !escapes_fit_better(outline->dialect, outline->width, sample->text))
+        return true;
+    sample->options.escape = "\\";
+    return outline_find(&sample->options, sample->text, arena, outline, error);
 }
 
 static bool read_delimited(struct head head, struct sample *sample, struct arena *arena,
                            struct error *error)
 {
-    struct text_options *options = &sample->options;
-    struct dialect dialect;
-    if (!dialect_from_options(options, &dialect, error))
+    if (!find_outline(sample, arena, error))
         return false;
-    dialect.line_break = file_line_break(head.text);
-    const struct shape shape = choose_shape(dialect, head.text);
-    struct text rest = head.text;
-    struct row_fields header = {0};
-    if (options->header)
-        header = take_header(&shape, &rest, arena);
-    options->header = header.filled > 0;
-    if (!options->header && !options->delimiter)
-        options->delimiter = arena_string(arena, shape.dialect.delimiter);
-
-    const size_t width = options->header ? header.filled : shape.count;
-    if (width > SAMPLE_COLUMNS_MAX)
+    const struct outline *outline = &sample->outline;
+    if (outline->width > SAMPLE_COLUMNS_MAX)
         return error_set(error, "it has more than %d columns", SAMPLE_COLUMNS_MAX);
-    sample->column_count = width;
-    sample->columns = arena_array(arena, width, sizeof *sample->columns);
-    for (size_t i = 0; i < header.filled; i++)
-        sample->columns[i].name = loose_trim(header.texts[i]);
 
-    const struct file_layout layout = {.names = header.texts, .width = width};
-    struct arena scratch = {0};
-    while (rest.length > 0) {
-        const struct row_fields row = dialect_read_row(&shape.dialect, rest, &scratch);
-        rest = text_after(rest, row.length);
-        if (row.filled > 0 && row.filled <= width && row.count >= width &&
-            (row.terminated || head.is_whole) && !file_layout_is_header(&layout, row)) {
-            for (size_t i = 0; i < row.filled; i++)
-                add_value(&sample->columns[i], arena_text(arena, row.texts[i]), arena);
-            sample->row_count++;
-        }
-        arena_reset(&scratch);
-    }
-    arena_free(&scratch);
+    /* A header is found again by its names. Without one, the table has to be told. */
+    struct text_options *options = &sample->options;
+    options->header = outline->header.filled > 0;
+    if (!options->header && !options->delimiter)
+        options->delimiter = arena_string(arena, outline->dialect.delimiter);
+    if (!options->header || outline->title_lines + HEADER_ROWS_MAX > HEADER_LINES_MAX)
+        options->skip = outline->title_lines;
+
+    sample->column_count = outline->width;
+    sample->columns = arena_array(arena, outline->width, sizeof *sample->columns);
+    for (size_t i = 0; i < outline->header.filled; i++)
+        sample->columns[i].name = loose_trim(outline->header.texts[i]);
+    const struct text body = text_after(head.text, outline->body);
+    sample->habits = totals_survey(&outline->dialect, body, head.is_whole);
+    sample->text.length -= read_rows(body, head.is_whole, sample, arena).length;
     return true;
 }
 
@@ -239,11 +220,15 @@ static bool read_sample(const char *path, struct arena *arena, struct sample *ou
                          "--encoding windows-1252",
                          out->options.encoding ? out->options.encoding : "UTF-8");
 
+    out->text = head.text;
+    out->is_whole = head.is_alone;
     out->is_json = file_is_json_lines(head.name, head.text);
     if (!out->is_json)
         return read_delimited(head, out, arena, error);
     read_json_lines(head.text, out, arena);
-    return out->column_count > 0 || error_set(error, "no line holds a JSON object");
+    return out->column_count > 0 ||
+           error_set(error,
+                     "no line holds a JSON object; `jq -c '.[]'` makes such lines from an array");
 }
 
 bool sample_read(const char *path, struct text_options options, struct arena *arena,

@@ -5,6 +5,7 @@
 
 #include "core/cpu.h"
 #include "core/memory.h"
+#include "ingest/files/escapes.h"
 #include "ingest/files/split_kernel.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read low byte first");
@@ -65,6 +66,7 @@ static ALWAYS_INLINE struct masks masks_at(classify_step *classify, const struct
         masks.quotes &= present;
         masks.line_breaks &= present;
         masks.returns &= present;
+        masks.backslashes &= present;
         masks.non_ascii &= present;
     }
     return masks;
@@ -118,13 +120,16 @@ static ALWAYS_INLINE struct survey survey_with(classify_step *classify, struct d
                                                struct text text)
 {
     size_t lines = 0;
-    uint64_t quotes = 0;
+    uint64_t quotes = 0, escapes = 0, after_backslash = 0;
     for (size_t at = 0; at < text.length; at += 64) {
         const struct masks masks = masks_at(classify, &dialect, text, at);
         lines += (size_t)__builtin_popcountll(masks.line_breaks);
         quotes |= masks.quotes;
+        escapes |= (masks.backslashes << 1 | after_backslash) & (masks.quotes | masks.backslashes);
+        after_backslash = masks.backslashes >> 63;
     }
-    return (struct survey){lines, quotes != 0};
+    const bool may_have_escapes = escapes || text_ends_with(text, text_of("\\"));
+    return (struct survey){lines, quotes != 0, may_have_escapes};
 }
 
 /* The three loops above, so that each instruction set needs one function to hold them. */
@@ -187,9 +192,10 @@ enum split_kernel split_best_kernel(void)
     return SPLIT_PORTABLE;
 }
 
-static bool suits_masks(const struct dialect *dialect)
+static bool suits_masks(const struct dialect *dialect, struct text text)
 {
-    return dialect->delimiter.length == 1 && !dialect_is_aligned(dialect);
+    return dialect->delimiter.length == 1 && !dialect_is_aligned(dialect) &&
+           !(dialect->backslashes && escapes_matter(dialect, text));
 }
 
 /* Returns the length of the whole rows. `out` may be NULL. */
@@ -239,7 +245,7 @@ void split_text(enum split_kernel kernel, const struct dialect *dialect, struct 
         out->row_ends = offsets_create(out->capacity);
     }
     out->tidy = false;
-    if (suits_masks(dialect))
+    if (suits_masks(dialect, text))
         run(kernel, &(struct job){JOB_SPLIT, dialect, text, .separators = out});
     if (out->tidy)
         return;
@@ -252,7 +258,7 @@ void split_text(enum split_kernel kernel, const struct dialect *dialect, struct 
 size_t split_whole_rows(enum split_kernel kernel, const struct dialect *dialect, struct text text)
 {
     struct job job = {JOB_WHOLE_ROWS, dialect, text, .tidy = false};
-    if (suits_masks(dialect))
+    if (suits_masks(dialect, text))
         run(kernel, &job);
     return job.tidy ? job.length : split_by_field(dialect, text, NULL);
 }

@@ -40,10 +40,10 @@ void separators_free(struct separators *separators);
 /* The length of the whole rows at the start of the text, up to and including a line break. */
 size_t split_whole_rows(enum split_kernel kernel, const struct dialect *dialect, struct text text);
 
-/* Line breaks, quoted or not, and whether there is any quote. */
 struct survey {
-    size_t lines;
+    size_t lines; /* line breaks, quoted or not */
     bool has_quotes;
+    bool may_have_escapes; /* a backslash ends it, or stands before a quote or a backslash */
 };
 
 /* This text may start anywhere. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <locale.h>
 #include <poll.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -141,11 +142,28 @@ void stream_close(struct stream *stream)
     memory_free(stream);
 }
 
-/* Folders, and the hidden files that macOS adds, hold no rows. */
-static bool is_data(struct archive_entry *entry, const char *name)
+/* Folders, hidden files and what macOS and Windows leave behind hold no rows. */
+static bool is_data(struct archive_entry *entry, const char *path)
 {
-    const char *slash = strrchr(name, '/');
-    return archive_entry_filetype(entry) == AE_IFREG && (slash ? slash[1] : name[0]) != '.';
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return archive_entry_filetype(entry) == AE_IFREG && name[0] != '.' &&
+           strcmp(name, "Icon\r") != 0 && strcasecmp(name, "Thumbs.db") != 0 &&
+           strcasecmp(name, "desktop.ini") != 0;
+}
+
+/* libarchive spells names for the thread's locale, and drops those that it cannot. */
+static int read_entry(struct archive *archive, struct archive_entry **entry, const char **path)
+{
+    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    const locale_t before = uselocale(utf8);
+    const int status = archive_read_next_header(archive, entry);
+    *path = status == ARCHIVE_OK || status == ARCHIVE_WARN ? archive_entry_pathname(*entry) : NULL;
+    if (!*path)
+        *path = "?";
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return status;
 }
 
 static enum stream_result next_archive_member(struct stream *stream, struct buffer *name,
@@ -153,19 +171,17 @@ static enum stream_result next_archive_member(struct stream *stream, struct buff
 {
     for (;;) {
         struct archive_entry *entry;
-        const int status = archive_read_next_header(stream->archive, &entry);
+        const char *member;
+        const int status = read_entry(stream->archive, &entry, &member);
         if (status == ARCHIVE_EOF)
             return STREAM_END;
-        /* A warning means a name that this locale cannot spell. */
+        /* A warning means a name that is not the UTF-8 that it claims to be. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
             archive_failure(stream, error);
             return STREAM_FAILED;
         }
         if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW)
             return STREAM_READY;
-        const char *member = archive_entry_pathname(entry);
-        if (!member)
-            member = "?";
         if (is_data(entry, member)) {
             buffer_printf(name, "/%s", member);
             return STREAM_READY;
@@ -298,6 +314,14 @@ static void convert(struct stream *stream, struct buffer *out, size_t size, bool
     stream->unconverted.length = left;
 }
 
+/* Vietnamese and Hebrew converters hold each letter back, in case an accent follows. */
+static void flush_converter(struct stream *stream, struct buffer *out, size_t size)
+{
+    char *to = buffer_reserve(out, size);
+    iconv(stream->converter, NULL, NULL, &to, &size);
+    out->length = (size_t)(to - out->bytes);
+}
+
 enum stream_result stream_read(struct stream *stream, struct buffer *out, size_t size,
                                int patience_ms, struct error *error)
 {
@@ -312,9 +336,12 @@ enum stream_result stream_read(struct stream *stream, struct buffer *out, size_t
 
     const enum stream_result result =
         read_unconverted(stream, &stream->unconverted, size / 2, patience_ms, error);
-    if (result == STREAM_FAILED || stream->unconverted.length == 0)
+    if (result == STREAM_FAILED)
         return result;
-    convert(stream, out, size, result == STREAM_END);
+    if (stream->unconverted.length > 0)
+        convert(stream, out, size, result == STREAM_END);
+    if (result == STREAM_END && out->length == before)
+        flush_converter(stream, out, size);
     return out->length > before ? STREAM_READY : result;
 }
 

@@ -1,14 +1,65 @@
-/* The row of totals that a spreadsheet puts under its data. */
+/* The rows of totals and subtotals that a spreadsheet puts among its data.
+ *
+ * Such a row has a label and then only numbers and empty fields. Some labels could also be data:
+ * Total is a brand of petrol, and Colgate Total a toothpaste. The first rows of each file settle
+ * that, so that the verdict on a row never depends on where the file is cut into chunks. */
 #ifndef INGEST_FILES_TOTALS_H
 #define INGEST_FILES_TOTALS_H
 
+#include "core/cpu.h"
 #include "ingest/files/dialect.h"
 
-/* Whether its first filled field says "Total" or the like, and the others are numbers or empty. */
-bool totals_in_row(const struct dialect *dialect, struct text row);
+enum totals_label {
+    LABEL_NONE,
+    LABEL_CERTAIN,   /* "Subtotal", "Grand total" */
+    LABEL_BARE,      /* "Total" */
+    LABEL_QUALIFIED, /* "East Total", or a label beside other text */
+    LABEL_COUNT,
+};
 
-/* Where the last filled line of `rows` starts if it is such a row, and else the length of `rows`.
- */
-size_t totals_at_end(const struct dialect *dialect, struct text rows);
+enum totals_verdict { VERDICT_UNSEEN, VERDICT_TOTALS, VERDICT_DATA };
+
+/* What the first rows of a file show. */
+struct totals_habits {
+    enum totals_verdict verdicts[LABEL_COUNT];
+    uint64_t usual_fields; /* a bit for each that ordinary rows fill */
+};
+
+enum { TOTALS_SURVEY_BYTES = 32 << 10 };
+
+/* `rows` starts after the header, and is all the rest of the file if `is_whole`. */
+struct totals_habits totals_survey(const struct dialect *dialect, struct text rows, bool is_whole);
+
+enum totals_label totals_label_of(struct row_fields row);
+
+/* Whether it is a row of totals in a file with these habits. */
+bool totals_in_row(const struct totals_habits *habits, struct row_fields row);
+
+/* Where the last filled line of `rows` starts if its label is bare, or else NULL. At the end of a
+ * file, such a row is totals whatever the habits. */
+const char *totals_at_end(const struct dialect *dialect, struct text rows);
+
+/* Tells from three bytes at either end of a field that it is no label. */
+struct totals_filter {
+    bool passes[1 << 12];
+};
+
+/* Lasts for ever. */
+const struct totals_filter *totals_filter(void);
+
+/* Four bytes must be readable. */
+static ALWAYS_INLINE size_t totals_filter_slot(const char *bytes)
+{
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return ((word | 0x202020) << 8) * UINT32_C(0x9e3779b1) >> 20;
+}
+
+/* The field has no padding, and four bytes on each side of it are readable. */
+static ALWAYS_INLINE bool totals_filter_passes(const struct totals_filter *filter,
+                                               const char *start, const char *end)
+{
+    return filter->passes[totals_filter_slot(start)] | filter->passes[totals_filter_slot(end - 3)];
+}
 
 #endif

@@ -222,6 +222,9 @@ const char *convert_text(struct converter *converter, struct text text, struct t
         return NULL;
     if (type_storage(type) != STORAGE_TEXT)
         trimmed = narrow(converter, trimmed);
+    if (type_is_number(type) && converter->spelling.refuses_codes && loose_is_code(trimmed))
+        return "would lose its leading zero or plus as a number; declare the column TEXT, or set "
+               "leading_zeros = 'drop'";
     if (type_is_number(type))
         return loose_number(trimmed, type, converter->spelling.decimal_mark, out);
 

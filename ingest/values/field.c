@@ -59,6 +59,7 @@ static bool compile_spelling(const struct table_schema *table, struct arena *are
 {
     const struct text_options *options = &table->text;
     out->zone = table->timezone;
+    out->refuses_codes = options->leading_zeros == LEADING_ZEROS_REFUSE;
     if (options->decimal) {
         if (strcmp(options->decimal, ".") != 0 && strcmp(options->decimal, ",") != 0)
             return error_set(error, "decimal must be '.' or ','");

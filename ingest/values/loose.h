@@ -11,6 +11,7 @@
 /* A table's options, compiled. Zeroed, it is the defaults. */
 struct spelling {
     char decimal_mark;        /* '.', ',' or 0 */
+    bool refuses_codes;       /* as numbers: see loose_is_code() */
     int64_t epoch_per_second; /* or 0 */
     const struct time_pattern *date_format;
     const struct timezone *zone;
@@ -25,6 +26,10 @@ struct text loose_trim(struct text text);
 
 /* Whether it is a common way to write that a value is missing. */
 bool loose_is_null(struct text text);
+
+/* Whether it starts as a postcode or a phone number does, with something that a number would lose:
+ * 00501, or +4930901820. */
+bool loose_is_code(struct text text);
 
 const char *loose_boolean(struct text text, int64_t *out);
 

@@ -51,6 +51,14 @@ bool loose_is_null(struct text text)
            (text.length <= 4 && !is_digit(text.bytes[0]) && is_among(text, WORDS, COUNT_OF(WORDS)));
 }
 
+bool loose_is_code(struct text text)
+{
+    enum { PHONE_DIGITS_MIN = 7 };
+    if (scan_byte(&text, '+'))
+        return scan_while(&text, is_digit).length >= PHONE_DIGITS_MIN && text.length == 0;
+    return scan_byte(&text, '0') && is_digit(scan_peek(&text));
+}
+
 const char *loose_boolean(struct text text, int64_t *out)
 {
     static const char *const YES[] = {"true", "1", "t", "yes", "y", "on", "1.0", "是", "真"};

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "core/instant.h"
 #include "core/memory.h"
 #include "core/parse_time.h"
@@ -10,6 +12,7 @@
 #define YEAR_1990 INT64_C(631152000)
 #define YEAR_2100 INT64_C(4102444800)
 #define YEAR_2200 INT64_C(7258118400)
+#define YEAR_1000 INT64_C(-30610224000)
 #define NANOS_PER_SECOND INT64_C(1000000000)
 
 static const char NO_SUCH_DAY[] = "is not a day in the calendar";
@@ -333,6 +336,16 @@ static bool read_formatted(struct text text, enum type_id type, const struct spe
     return false;
 }
 
+/* A pattern's %Y takes any number, so it reads 12/1/10 as a day in the year 10. */
+static bool lacks_century(struct text text, int64_t timestamp)
+{
+    if (timestamp >= YEAR_1000 * MICROS_PER_SECOND)
+        return false;
+    const int32_t year = abs(calendar_from_days(timestamp_days(timestamp)).year);
+    const char digits[] = {'0', '0' + year / 100, '0' + year / 10 % 10, '0' + year % 10};
+    return text_find(text, (struct text){digits, sizeof digits}) == NOT_FOUND;
+}
+
 /* Where there is a format, the only other dates taken are those that cannot contradict it. */
 static bool starts_with_year(struct text text)
 {
@@ -347,8 +360,11 @@ const char *loose_temporal(struct text text, enum type_id type, const struct spe
 
     const bool is_date = type == TYPE_DATE;
     if (spelling->date_format &&
-        read_formatted(text, is_date ? TYPE_TIMESTAMP : type, spelling, out))
+        read_formatted(text, is_date ? TYPE_TIMESTAMP : type, spelling, out)) {
+        if (lacks_century(text, *out))
+            return "has a short year where date_format wants four digits; write %y or yy for two";
         return is_date ? to_date(*out, out) : NULL;
+    }
     int64_t number, millionths;
     if (read_number(text, &number, &millionths))
         return millionths ? from_epoch(number, millionths, type, spelling, out)

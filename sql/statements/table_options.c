@@ -21,11 +21,14 @@ enum table_option {
     OPTION_DELIMITER,
     OPTION_ENCODING,
     OPTION_QUOTE,
+    OPTION_ESCAPE,
+    OPTION_SKIP,
     OPTION_DATE_FORMAT,
     OPTION_DECIMAL,
     OPTION_EPOCH,
     OPTION_NULL,
     OPTION_TOTALS,
+    OPTION_LEADING_ZEROS,
     OPTION_COUNT,
 };
 
@@ -45,11 +48,14 @@ static const char *const OPTION_NAMES[OPTION_COUNT] = {
     [OPTION_DELIMITER] = "delimiter",
     [OPTION_ENCODING] = "encoding",
     [OPTION_QUOTE] = "quote",
+    [OPTION_ESCAPE] = "escape",
+    [OPTION_SKIP] = "skip",
     [OPTION_DATE_FORMAT] = "date_format",
     [OPTION_DECIMAL] = "decimal",
     [OPTION_EPOCH] = "epoch",
     [OPTION_NULL] = "null",
     [OPTION_TOTALS] = "totals",
+    [OPTION_LEADING_ZEROS] = "leading_zeros",
 };
 
 static bool read_stored_columns(struct binder *binder, struct option option,
@@ -209,6 +215,18 @@ static bool read_totals(struct binder *binder, struct option option, struct tabl
     return ok;
 }
 
+static bool read_leading_zeros(struct binder *binder, struct option option,
+                               struct table_schema *table)
+{
+    static const char *const CHOICES[] = {
+        [LEADING_ZEROS_DROP] = "drop", [LEADING_ZEROS_REFUSE] = "refuse", NULL};
+
+    size_t choice = LEADING_ZEROS_DROP;
+    bool ok = option_choice(binder, option, CHOICES, &choice);
+    table->text.leading_zeros = (enum leading_zeros)choice;
+    return ok;
+}
+
 bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statement,
                         struct table_schema *table)
 {
@@ -219,6 +237,7 @@ bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statem
     table->text = (struct text_options){
         .delimiter = options[OPTION_DELIMITER].value,
         .quote = options[OPTION_QUOTE].value,
+        .escape = options[OPTION_ESCAPE].value,
         .encoding = options[OPTION_ENCODING].value,
         .date_format = options[OPTION_DATE_FORMAT].value,
         .decimal = options[OPTION_DECIMAL].value,
@@ -232,5 +251,7 @@ bool bind_table_options(struct binder *binder, const PgQuery__CreateStmt *statem
            read_dedupe(binder, options, table) && read_records(binder, options, table) &&
            read_topic(binder, options[OPTION_TOPIC], table) &&
            read_totals(binder, options[OPTION_TOTALS], table) &&
+           read_leading_zeros(binder, options[OPTION_LEADING_ZEROS], table) &&
+           option_integer(binder, options[OPTION_SKIP], 0, SKIP_LINES_MAX, &table->text.skip) &&
            read_file(binder, options[OPTION_FILE], table);
 }

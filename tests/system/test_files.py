@@ -113,6 +113,20 @@ FORMS = {
         respelt("sold", "25/02/19 00:19", "13/12/19 18:23", "31/01/20 12:05"),
         "date_format = '%d/%m/%y'",
     ),
+    "backslashes before quotes": (CLEAN.replace('""thick""', r"\"thick\""), ""),
+    "tabs around quotes": (
+        table_text(delimiter="\x01", quoting=csv.QUOTE_ALL).replace("\x01", "\t,\t"),
+        "delimiter = ','",
+    ),
+    "a header of two rows": (
+        "id,na,pri,sold,paid\n,me,ce,,\n" + "".join(LINES[1:]),
+        "",
+    ),
+    "titles and no header": ("Sales\n\n" + table_text(header=None), "header = false, skip = 2"),
+    "subtotals": (
+        CLEAN.replace("17850", "Subtotal,,$1303.50,,\n17850") + ",Total:,1303.50,,",
+        "totals = 'skip'",
+    ),
     "JSON Lines": (
         "\n\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in EXPECTED),
         "",
@@ -135,7 +149,9 @@ REFUSALS = {
     "totals": (CLEAN + "Total,,1303.50,,\n", "t.csv:6: this looks like a row of totals"),
     "a short row": (CLEAN + "4,x\n", "t.csv:6: the row has 2 fields, but the header has 5"),
     "a long row": (CLEAN + "4,x,1,5,,true\n", "t.csv:6: the row has 6 fields"),
-    "a stray quote": (CLEAN + '4,12" pizza,,,\n', "t.csv:6: field 2 has a quote"),
+    "a quote in quotes": (CLEAN + '4,"a "big" one",,,\n', "t.csv:6: field 2 has a quote inside"),
+    "a lost quote": (CLEAN + '4,"x,,,\n5,"y",,,\n', "t.csv:6: field 2 "),
+    "a header below a row": (LINES[1] + CLEAN, "line 1 reads as a row, but stands above the"),
     "an unclosed quote": (CLEAN + '4,"x,,,\n5,y,,,\n', "t.csv:6: a quote in this row is never"),
     "another encoding": (CLEAN.encode("gbk"), "t.csv:2: the text is not UTF-8; name its encoding"),
     "UTF-16": (CLEAN.encode("utf-16"), "encoding = "),
@@ -159,7 +175,7 @@ def test_a_refusal_names_the_place_and_cause(tally, case):
 
 
 @pytest.mark.parametrize("end", ["", "\n", "\r\n,\r\n"])
-def test_totals_are_refused_at_the_end_until_an_option_settles_them(tally, end):
+def test_totals_are_refused_until_an_option_settles_them(tally, end):
     def rows(options=""):
         return rows_of(tally, pipeline(tally, "brand TEXT, n INT", options), "t.csv")
 
@@ -167,9 +183,103 @@ def test_totals_are_refused_at_the_end_until_an_option_settles_them(tally, end):
     assert rows() == [["Shell", 2], ["Total", 1]]
     save(tally, "brand,n\na,1\nSubtotal,1\nb,2\n合计,3" + end)
     failed = tally("run", "p.sql", "t.csv", status=1)
-    assert "t.csv:5: this looks like a row of totals" in failed.stderr
+    assert "t.csv:3: this looks like a row of totals" in failed.stderr
     assert rows("totals = 'skip'") == [["a", 1], ["b", 2]]
     assert len(rows("totals = 'keep'")) == 4
+
+
+TOTALS = {
+    "a subtotal": "tea,10\ncake,20\nSubtotal,30\nbun,5\n",
+    "a total": "tea,10\ncake,20\nTOTAL,30\nbun,5\n",
+    "quoted": '"tea","10"\n"cake","20"\n"Sub-total:","30"\n"bun","5"\n',
+    "on top": "Total,35\ntea,10\ncake,20\nbun,5\n",
+    "with its group's name": "tea,10\ntea,20\ntea Total,30\nbun,5\nbun Total,5\n",
+    "in Chinese": "茶,10\n饼,20\n饮品小计,30\n包,5\n",
+    "far down": "tea,0\n" * 100_000 + "tea,30\nSubtotal,30\nbun,5\n",
+    "last, and out of date": "tea,30\nbun,5\nTotal,99\n",
+}
+
+
+@pytest.mark.parametrize("case", TOTALS)
+def test_totals_count_nowhere_in_a_file(tally, case):
+    save(tally, "item,n\n" + TOTALS[case])
+    columns, view = "item TEXT, n INT", "SELECT sum(n) FROM t"
+    sql = pipeline(tally, columns, "", view)
+    assert "looks like a row of totals" in tally("run", sql, "t.csv", status=1).stderr
+    assert rows_of(tally, sql, "t.csv", "--rejects", "bad") == [[35]]
+    assert rows_of(tally, pipeline(tally, columns, "totals = 'skip'", view), "t.csv") == [[35]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "East,tea,10\nEast,cake,20\nEast,Total,30\nWest,bun,5\n",
+        "East,tea,0\n" * 20_000 + "East,cake,30\nEast Total,,30\nWest,bun,5\n",
+    ],
+    ids=["in the second column", "of a long group"],
+)
+def test_the_subtotals_of_groups_are_skipped(tally, rows):
+    sql = pipeline(tally, "n INT", "totals = 'skip'", "SELECT sum(n) FROM t")
+    assert rows_of(tally, sql, save(tally, "region,item,n\n" + rows)) == [[35]]
+
+
+def test_names_that_only_look_like_totals_are_data(tally):
+    rows = "Shell,7\nTotal,3\nColgate Total,4\nTotal Recall,5\nSummer,1\n" * 20_000
+    sql = pipeline(tally, "name TEXT, n INT", view="SELECT sum(n) FROM t")
+    assert rows_of(tally, sql, save(tally, "name,n\n" + rows)) == [[400_000]]
+
+
+QUOTES = {
+    "an inch mark": '24" screen,1\nx,2\n',
+    "a quoted word": '"Big" Ben,1\nsay "hi",2\n',
+    "a backslash": '"24\\" screen",1\n"x",2\n',
+    "a backslash at the end": 'x,1\n"screen, 24\\"",2\n',
+    "backslashes of both kinds": '"a\\\\b",1\n"say \\"hi\\", then",2\n',
+    "a folder": '"C:\\dir\\",1\n"\\\\host",2\n',
+}
+
+
+@pytest.mark.parametrize("case", QUOTES)
+def test_quotes_are_read_as_duckdb_reads_them(tally, case):
+    path = tally.directory / save(tally, "name,n\n" + QUOTES[case])
+    expected = duckdb.sql(f"SELECT * FROM read_csv('{path}') ORDER BY 1").fetchall()
+    assert len(expected) == 2
+    assert rows_of(tally, pipeline(tally, "name TEXT, n INT"), path) == list(map(list, expected))
+
+
+def test_backslashes_are_found_out_however_far_down_they_start(tally):
+    def content(first):
+        return f'name,n\n"{first}",1\n' + '"x",0\n' * 100_000 + '"24\\" screen",2\n'
+
+    columns, view = "name TEXT, n INT", "SELECT name FROM t WHERE n > 0 ORDER BY n"
+    sql = pipeline(tally, columns, "", view)
+    assert rows_of(tally, sql, save(tally, content("a"))) == [["a"], ['24" screen']]
+    # By then the pair of backslashes has been read as two.
+    failed = tally("run", sql, save(tally, content("a\\\\b")), status=1)
+    assert "t.csv:100003: " in failed.stderr and "set escape = '\\'" in failed.stderr
+    sql = pipeline(tally, columns, "escape = '\\'", view)
+    assert rows_of(tally, sql, "t.csv") == [["a\\b"], ['24" screen']]
+
+
+@pytest.mark.parametrize("encoding, word", [("cp1258", "Hanoi"), ("cp1255", "שלום")])
+def test_the_last_letter_of_a_file_is_kept(tally, encoding, word):
+    sql = pipeline(tally, "n INT, word TEXT", f"encoding = '{encoding}'")
+    assert rows_of(tally, sql, save(tally, f"n,word\n1,{word}".encode(encoding))) == [[1, word]]
+
+
+def test_a_zip_may_name_its_files_in_any_script(tally):
+    with zipfile.ZipFile(tally.directory / "t.zip", "w") as archive:
+        archive.writestr("données/销售.csv", CLEAN + "x\n")
+        archive.writestr("__MACOSX/données/._销售.csv", b"\0\5\26\7")
+        archive.writestr("données/Thumbs.db", b"\xd0\xcf\x11\xe0")
+    assert rows_of(tally, pipeline(tally), "t.zip", "--rejects", "bad") == EXPECTED
+    assert json.loads((tally.directory / "bad").read_text())["file"] == "t.zip/données/销售.csv"
+
+
+def test_a_format_with_a_full_year_refuses_a_short_one(tally):
+    sql = pipeline(tally, "day DATE", "date_format = '%m/%d/%Y'")
+    assert rows_of(tally, sql, save(tally, "day\n1/1/0001\n")) == [["0001-01-01"]]
+    assert "write %y" in tally("run", sql, save(tally, "day\n12/1/10\n"), status=1).stderr
 
 
 def test_a_row_that_quotes_everything_can_still_hold_null(tally):
@@ -296,7 +406,7 @@ def test_the_last_line_of_the_last_file_wins_a_key(tally):
 
 
 def test_rejects_keep_their_bytes_place_and_cause(tally):
-    save(tally, CLEAN.encode() + b'x,"a\nb",,,\n5,12" pizza,,,\n6,\xbb\xaa,,,\n')
+    save(tally, CLEAN.encode() + b'x,"a\nb",,,\n5,"12" pizza",,,\n6,\xbb\xaa,,,\n')
     assert rows_of(tally, pipeline(tally), "t.csv", "--rejects", "bad.jsonl") == EXPECTED
     rejects = list(map(json.loads, (tally.directory / "bad.jsonl").read_text().splitlines()))
     assert [(reject["file"], reject["line"]) for reject in rejects] == [

@@ -100,6 +100,10 @@ def test_csv_test_data(tally, public_data):
     paths = sorted(public_data.glob("csv-test-data/csv/*.csv"))
     assert paths
     for path in paths:
+        if path.name == "bad-unescaped-quote.csv":  # as DuckDB and Python read it
+            header, rows = read_with_python(path)
+            assert as_texts(tally, path, header) == rows
+            continue
         if path.name.startswith("bad-"):
             sql = pipeline(tally, "foo TEXT, bar TEXT, baz TEXT")
             assert path.name in tally("run", sql, path, status=1).stderr

@@ -9,7 +9,7 @@
 #include "core/hash.h"
 #include "ingest/files/split.h"
 
-static const struct dialect COMMAS = {{",", 1}, '"', '\n', false};
+static const struct dialect COMMAS = {.delimiter = {",", 1}, .quote = '"', .line_break = '\n'};
 
 static size_t draw(uint64_t *seed, size_t bound)
 {
