@@ -142,6 +142,17 @@ def test_idle_partitions_do_not_stop_it_forgetting(month, topics):
     assert state_bytes(month) < EIGHT_DAYS_BYTES
 
 
+def test_it_forgets_on_its_way_through_a_backlog(month, topics, name):
+    producer = topics.producer()
+    for number in range(600):
+        ids = range(number * 1000, (number + 1) * 1000)
+        producer.produce(name, batch(ids, number / 20), partition=number % PARTITIONS)
+        assert producer.flush(120) == 0
+    month.serve("--interval", "1ms", "-X", "max.partition.fetch.bytes=1")
+    assert month.totals() == each_once(600_000)
+    assert state_bytes(month) < EIGHT_DAYS_BYTES
+
+
 def test_a_cluster_forgets_though_an_instance_has_only_idle_partitions(month, cluster, topics):
     cluster.add(), cluster.add()
     cluster.wait_for_owners()
