@@ -50,6 +50,11 @@ static bool settle_for_partial(struct lineage *lineage, bool accept_partial, str
     return true;
 }
 
+static bool has_all_records(const struct consumer *consumer, struct error *error)
+{
+    return !consumer_loss(consumer) || error_set(error, "%s", consumer_loss(consumer));
+}
+
 struct consumer *rebuild_open(const struct restoration *restoration,
                               struct consumer_options options, bool accept_partial,
                               struct error *error)
@@ -60,23 +65,14 @@ struct consumer *rebuild_open(const struct restoration *restoration,
     for (size_t table = 0; table < schema->table_count; table++)
         tables[table] = lineage_rebuilds_table(lineage, table);
     options.tables = tables;
-    options.until = restoration->manifest.positions;
-    options.accept_data_loss = false;
+    options.accept_data_loss = accept_partial;
     struct consumer *consumer = consumer_open(schema, &options, error);
-    if (consumer)
-        return consumer;
-
-    /* Whether missing records were the trouble shows when they are forgiven. */
-    struct error strict = *error;
-    options.accept_data_loss = true;
-    consumer = consumer_open(schema, &options, error);
-    if (!consumer || !consumer_has_lost_data(consumer))
-        return consumer;
-    *error = strict;
-    if (settle_for_partial(lineage, accept_partial, error))
-        return consumer;
-    consumer_close(consumer);
-    return NULL;
+    if (consumer && !has_all_records(consumer, error) &&
+        !settle_for_partial(lineage, accept_partial, error)) {
+        consumer_close(consumer);
+        return NULL;
+    }
+    return consumer;
 }
 
 /* Dead letters are passed over, so a record that fails here was counted before the edit, unless
@@ -109,7 +105,8 @@ bool rebuild_run(struct driver *driver, struct consumer *consumer, struct lineag
         enum read_result result = driver_pump(driver, MAINTENANCE_SECONDS, error);
         is_done = result == READ_END;
         ok = result != READ_FAILED && consumer_maintain(consumer, error);
-        if (ok && !all_records_fit(consumer, driver->plan->schema, is_done, error))
+        if (ok && !(has_all_records(consumer, error) &&
+                    all_records_fit(consumer, driver->plan->schema, is_done, error)))
             ok = settle_for_partial(lineage, accept_partial, error);
         if (ok && stop_requested())
             ok = error_set(error, "stopped while building views; the checkpoint is as it was");

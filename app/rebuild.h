@@ -11,8 +11,8 @@ bool rebuild_is_needed(const struct restoration *restoration);
 /* Appends a line for each view that is not simply kept. */
 void rebuild_describe(struct buffer *out, const struct restoration *restoration);
 
-/* Opens a consumer of the records that those views lack. If some are gone it fails, unless
- * `accept_partial`: then it marks the views as partial. */
+/* Opens a consumer of the records that those views lack, which lie behind `options.until`. If some
+ * are gone it fails, unless `accept_partial`: then it marks the views as partial. */
 struct consumer *rebuild_open(const struct restoration *restoration,
                               struct consumer_options options, bool accept_partial,
                               struct error *error);

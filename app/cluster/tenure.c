@@ -87,6 +87,8 @@ bool tenure_commit(struct instance *instance, struct error *error)
     struct tenure *tenure = &instance->tenure;
     rd_kafka_topic_partition_list_t *offsets =
         progress_offsets(&instance->progress, &instance->charter.origin, tenure->shards);
+    if (tenure->consumer) /* before that, the topics may be gone, which would fail every claim */
+        progress_show_input(&instance->progress, tenure->shards, offsets);
     bool ok = producer_send_offsets(tenure->producer, offsets, instance->membership.proof, error) &&
               producer_commit(tenure->producer, error);
     rd_kafka_topic_partition_list_destroy(offsets);

@@ -41,7 +41,10 @@ static bool check_edit(const struct arguments *arguments, struct pipeline *pipel
 
     fflush(stdout);
     struct consumer_options options = {
-        .kafka = kafka_settings_from_flags(arguments, &pipeline->arena), .reader_count = 1};
+        .kafka = kafka_settings_from_flags(arguments, &pipeline->arena),
+        .reader_count = 1,
+        .until = restoration->manifest.positions,
+    };
     struct consumer *history = rebuild_open(restoration, options, false, error);
     if (!history)
         return false;

@@ -112,8 +112,14 @@ static bool checkpoint_when_due(struct server *server, struct error *error)
 static bool rebuild(struct server *server, struct error *error)
 {
     bool accept_partial = flag_given(server->arguments, "accept-partial");
-    struct consumer *history =
-        rebuild_open(&server->restoration, server->source, accept_partial, error);
+
+    /* History ends where reading goes on, which after a cut is short of the checkpoint. */
+    struct buffer positions = {0};
+    consumer_save(server->consumer, &positions);
+    struct consumer_options options = server->source;
+    options.until = buffer_text(&positions);
+    struct consumer *history = rebuild_open(&server->restoration, options, accept_partial, error);
+    buffer_free(&positions);
     bool ok = history && rebuild_run(server->driver, history, server->restoration.lineage,
                                      accept_partial, error);
     consumer_close(history);
@@ -325,7 +331,7 @@ static const struct flag FLAGS[] = {
     {"checkpoint-interval", "TIME", "between checkpoints", NULL, "1m"},
     {"from", "WHERE", "earliest, latest or a time, for a new pipeline", NULL, "earliest"},
     {"exit-at-end", NULL, "stop once what the topics held at the start is published", NULL, NULL},
-    {"accept-data-loss", NULL, "go on although records not yet read are gone", NULL, NULL},
+    {"accept-data-loss", NULL, "go on although Kafka has lost or damaged records", NULL, NULL},
     {"accept-partial", NULL, "build edited views although their history is gone", NULL, NULL},
     {"accept-bad-records", NULL, "go on although nearly every record is bad", NULL, NULL},
     FLAG_HTTP,

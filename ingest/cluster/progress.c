@@ -182,23 +182,16 @@ static void write_shard(struct buffer *out, const struct cluster_progress *progr
     }
 }
 
-static void write_partitions(struct buffer *notes, rd_kafka_topic_partition_list_t *offsets,
-                             const struct positions *input, size_t index, uint64_t shards)
+static void write_partitions(struct buffer *notes, const struct positions *input, size_t index,
+                             uint64_t shards)
 {
     const struct table_position *table = &input->tables[index];
-    struct arena arena = {0};
-    const char *topic = arena_string(&arena, table->topic);
     for (size_t number = 0; number < table->partition_count; number++) {
         size_t shard = shard_of_partition(table->topic, number);
-        if (!shards_have(shards, shard))
-            continue;
         struct partition_entry entry = {(int64_t)index, (int64_t)number, table->partitions[number]};
-        write_numbers(&notes[shard], &entry, sizeof entry);
-        if (!rd_kafka_topic_partition_list_find(offsets, topic, (int32_t)number))
-            rd_kafka_topic_partition_list_add(offsets, topic, (int32_t)number)->offset =
-                entry.position.next;
+        if (shards_have(shards, shard))
+            write_numbers(&notes[shard], &entry, sizeof entry);
     }
-    arena_free(&arena);
 }
 
 rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress *progress,
@@ -210,7 +203,7 @@ rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress 
     for (uint64_t rest = shards; shards_take(&rest, &shard);)
         write_shard(&notes[shard], progress, shard);
     for (size_t i = 0; i < progress->input.table_count; i++)
-        write_partitions(notes, offsets, &progress->input, i, shards);
+        write_partitions(notes, &progress->input, i, shards);
 
     while (shards_take(&shards, &shard)) {
         rd_kafka_topic_partition_t *offset =
@@ -222,4 +215,23 @@ rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress 
         buffer_free(&notes[shard]);
     }
     return offsets;
+}
+
+void progress_show_input(const struct cluster_progress *progress, uint64_t shards,
+                         rd_kafka_topic_partition_list_t *offsets)
+{
+    struct arena arena = {0};
+    for (size_t i = 0; i < progress->input.table_count; i++) {
+        const struct table_position *table = &progress->input.tables[i];
+        const char *topic = arena_string(&arena, table->topic);
+        for (size_t number = 0; number < table->partition_count; number++) {
+            const struct partition_position *position = &table->partitions[number];
+            if (shards_have(shards, shard_of_partition(table->topic, number)) &&
+                !position->is_deleted &&
+                !rd_kafka_topic_partition_list_find(offsets, topic, (int32_t)number))
+                rd_kafka_topic_partition_list_add(offsets, topic, (int32_t)number)->offset =
+                    position->next;
+        }
+    }
+    arena_free(&arena);
 }

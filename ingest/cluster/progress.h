@@ -54,9 +54,12 @@ bool progress_fetch(struct cluster_progress *progress, struct kafka_client *clie
                     const struct origin *origin, uint64_t shards, double patience,
                     struct error *error);
 
-/* The offsets that commit the shards' progress, and those of their input for lag tools to see. The
- * caller destroys them. */
+/* The offsets that commit the shards' progress. The caller destroys them. */
 rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress *progress,
                                                   const struct origin *origin, uint64_t shards);
+
+/* Adds the offsets of the shards' input, for lag tools to see. */
+void progress_show_input(const struct cluster_progress *progress, uint64_t shards,
+                         rd_kafka_topic_partition_list_t *offsets);
 
 #endif

@@ -20,6 +20,7 @@ struct kafka_client {
     const char *brokers;
     atomic_bool is_connected; /* until then, trouble goes into one error instead of the log */
     bool all_brokers_failed;
+    _Atomic int64_t break_count;
 
     pthread_mutex_t lock;
     char trouble[512]; /* why a connection last failed; librdkafka's threads write it */
@@ -39,6 +40,7 @@ static const char *const RESERVED_PROPERTIES[] = {
 static const struct kafka_property COMMON_PROPERTIES[] = {
     {"client.id", "tally"},
     {"allow.auto.create.topics", "false"},
+    {"check.crcs", "true"},
     {"socket.nagle.disable", "true"},
     {"socket.keepalive.enable", "true"},
     {"reconnect.backoff.max.ms", "2000"},
@@ -75,6 +77,28 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
     struct kafka_client *client = opaque;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && !client->is_connected)
         client->all_brokers_failed = true;
+}
+
+/* Each broker has a thread of its own. Bootstrap addresses have no id, and serve no records. */
+static rd_kafka_resp_err_t on_broker_state(rd_kafka_t *handle, int32_t id, const char *protocol,
+                                           const char *host, int port, const char *state,
+                                           void *opaque)
+{
+    (void)handle, (void)protocol, (void)host, (void)port;
+    static _Thread_local bool was_up;
+    struct kafka_client *client = opaque;
+    if (was_up && id >= 0 && strcmp(state, "DOWN") == 0)
+        client->break_count++;
+    was_up = strcmp(state, "UP") == 0 || (was_up && strcmp(state, "DOWN") != 0);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *opaque,
+                                  char *cause, size_t cause_size)
+{
+    (void)conf, (void)cause, (void)cause_size;
+    return rd_kafka_interceptor_add_on_broker_state_change(handle, "tally", on_broker_state,
+                                                           opaque);
 }
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
@@ -177,6 +201,7 @@ static bool create_handle(struct kafka_client *client, const struct kafka_settin
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_interceptor_add_on_new(conf, "tally", on_new, client);
     rd_kafka_conf_set(conf, "bootstrap.servers", settings->brokers, NULL, 0);
     set_own_properties(conf, COMMON_PROPERTIES);
     set_own_properties(conf, properties);
@@ -258,6 +283,17 @@ void kafka_disconnect(struct kafka_client *client)
 rd_kafka_t *kafka_handle(const struct kafka_client *client)
 {
     return client->handle;
+}
+
+int64_t kafka_break_count(const struct kafka_client *client)
+{
+    return client->break_count;
+}
+
+bool kafka_is_damage(rd_kafka_resp_err_t code)
+{
+    return code == RD_KAFKA_RESP_ERR__BAD_MSG || code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+           code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED || code == RD_KAFKA_RESP_ERR_INVALID_MSG;
 }
 
 static bool is_connection_failure(rd_kafka_resp_err_t code)

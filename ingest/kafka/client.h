@@ -32,6 +32,13 @@ void kafka_disconnect(struct kafka_client *client);
 
 rd_kafka_t *kafka_handle(const struct kafka_client *client);
 
+/* How often a working connection to a broker has ended. Any thread may ask. A break is counted
+ * before anything arrives over the next connection. */
+int64_t kafka_break_count(const struct kafka_client *client);
+
+/* Whether a consumer's error says that a batch of records cannot be read. */
+bool kafka_is_damage(rd_kafka_resp_err_t code);
+
 /* Writes "Kafka at ADDRESS: cannot ACTION: CAUSE", and returns false. */
 bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct error *error,
                 const char *action, ...) __attribute__((format(printf, 4, 5)));

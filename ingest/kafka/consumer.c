@@ -41,7 +41,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
 {
     feed->has_gaps = saved->has_gaps;
     feed->saved_dead_letters = saved->dead_letters;
-    feed->partition_count = saved->partition_count;
+    feed->position_count = saved->partition_count;
     feed->partitions = memory_zeroed(saved->partition_count + 1, sizeof *feed->partitions);
     for (size_t i = 0; i < saved->partition_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
@@ -223,6 +223,7 @@ void consumer_close(struct consumer *consumer)
     for (size_t i = 0; i < consumer->options.reader_count; i++)
         topic_reader_destroy(consumer->readers[i]);
     letter_box_destroy(consumer->letter_box);
+    kafka_disconnect(consumer->inspector);
     if (consumer->client)
         stop_reading(consumer);
     for (size_t i = 0; i < consumer->feed_count; i++) {
@@ -298,13 +299,11 @@ static bool judge_feeds(struct consumer *consumer, bool is_urgent, struct error 
     return true;
 }
 
-bool consumer_maintain(struct consumer *consumer, struct error *error)
+static bool inspect_logs(struct consumer *consumer, bool is_urgent, struct error *error)
 {
-    rd_kafka_poll(kafka_handle(consumer->client), 0);
-    await_commit(consumer, 0);
-    send_commit(consumer);
-    if (!judge_feeds(consumer, false, error) || !letter_box_send(consumer->letter_box, error))
-        return false;
+    bool is_due = is_urgent || clock_seconds() >= consumer->spot_check_due;
+    if (is_due && consumer->is_reachable && !consumer_was_interrupted(consumer))
+        consumer_spot_check(consumer);
     if (!consumer->needs_review || !consumer->is_reachable)
         return true;
     enum review_result result = consumer_review(consumer, error);
@@ -315,14 +314,23 @@ bool consumer_maintain(struct consumer *consumer, struct error *error)
     return result != REVIEW_FAILED;
 }
 
+bool consumer_maintain(struct consumer *consumer, struct error *error)
+{
+    rd_kafka_poll(kafka_handle(consumer->client), 0);
+    await_commit(consumer, 0);
+    send_commit(consumer);
+    return inspect_logs(consumer, false, error) && judge_feeds(consumer, false, error) &&
+           letter_box_send(consumer->letter_box, error);
+}
+
 bool consumer_at_end(const struct consumer *consumer)
 {
     return consumer->behind_count == 0;
 }
 
-bool consumer_has_lost_data(const struct consumer *consumer)
+const char *consumer_loss(const struct consumer *consumer)
 {
-    return consumer->has_lost_data;
+    return consumer->loss;
 }
 
 int64_t consumer_lost_letters(const struct consumer *consumer, size_t table)
@@ -338,7 +346,8 @@ int64_t consumer_lost_letters(const struct consumer *consumer, size_t table)
 bool consumer_flush(struct consumer *consumer, struct error *error)
 {
     bool is_rare = !consumer->options.shards; /* a cluster flushes at every tick */
-    return judge_feeds(consumer, is_rare, error) && letter_box_flush(consumer->letter_box, error);
+    return inspect_logs(consumer, is_rare, error) && judge_feeds(consumer, is_rare, error) &&
+           letter_box_flush(consumer->letter_box, error);
 }
 
 static struct table_position position_of(const struct table_feed *feed, struct arena *arena)
@@ -350,10 +359,10 @@ static struct table_position position_of(const struct table_feed *feed, struct a
         .rows = feed->rows,
         .dead_letters = feed->dead_letters,
         .has_gaps = feed->has_gaps,
-        .partitions = arena_array(arena, feed->partition_count, sizeof *position.partitions),
-        .partition_count = feed->partition_count,
+        .partitions = arena_array(arena, feed->position_count, sizeof *position.partitions),
+        .partition_count = feed->position_count,
     };
-    for (size_t i = 0; i < feed->partition_count; i++)
+    for (size_t i = 0; i < feed->position_count; i++)
         position.partitions[i] = feed->partitions[i].position;
     return position;
 }

@@ -41,7 +41,8 @@ struct consumer_options {
      * ignored, and no dead letter is sent twice. */
     struct text until;
 
-    /* Go on, with a warning, when needed records are gone or a topic was recreated. */
+    /* Go on, with a warning, when needed records are gone or damaged, a log was cut, or a topic was
+     * recreated. No record is taken twice. With `until` it always goes on: see consumer_loss(). */
     bool accept_data_loss;
 
     /* Go on when nearly every record of a topic is bad. */
@@ -62,7 +63,7 @@ void consumer_close(struct consumer *consumer);
  * has_pending(), next() takes no new record, so a few calls always settle it. */
 struct reader *consumer_reader(struct consumer *consumer, size_t index);
 
-/* Picks up new topics and partitions, sends dead letters, and fails on a recreated topic, lost
+/* Picks up new topics and partitions, sends dead letters, and fails on a changed log, lost
  * records, or a topic of nearly all bad records. Quick, unless something has changed. Readers may
  * stay idle until it is called. */
 bool consumer_maintain(struct consumer *consumer, struct error *error);
@@ -71,14 +72,14 @@ bool consumer_maintain(struct consumer *consumer, struct error *error);
  * lies behind `until`). They may still have it pending. Any thread may ask at any time. */
 bool consumer_at_end(const struct consumer *consumer);
 
-/* Whether `accept_data_loss` has let it go on without records that it needed. */
-bool consumer_has_lost_data(const struct consumer *consumer);
+/* Says what it first had to go on without. NULL if nothing. */
+const char *consumer_loss(const struct consumer *consumer);
 
 /* How many of the table's dead letters Kafka has deleted with no copy sent. A rebuild cannot pass
  * over their records, and tries them again. */
 int64_t consumer_lost_letters(const struct consumer *consumer, size_t table);
 
-/* Waits until Kafka has every dead letter so far. */
+/* Waits until Kafka has every dead letter so far. Fails as consumer_maintain() does. */
 bool consumer_flush(struct consumer *consumer, struct error *error);
 
 /* Appends the positions and counts, versioned. No reader may have pending records. */

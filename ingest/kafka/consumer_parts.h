@@ -4,10 +4,15 @@
  *     consumer_letters.c what it knows of dead letters and their copies
  *     consumer_reader.c  from Kafka's messages to batches
  *     consumer_review.c  positions against what the topics hold
+ *     consumer_loss.c    what follows when they no longer hold what they should
  *     consumer_watch.c   a thread that notices when topics change
  *
  * Every reader takes messages from one queue, so all workers help however a topic is partitioned.
- * Positions advance as messages are taken, under the lock. */
+ * Positions advance as messages are taken, under the lock.
+ *
+ * A log is cut only when its broker restarts or another takes over. After either, readers take
+ * nothing until a review has heard the witnesses. A topic can be recreated with no such sign, which
+ * is what the spot checks are for. */
 #ifndef INGEST_KAFKA_CONSUMER_PARTS_H
 #define INGEST_KAFKA_CONSUMER_PARTS_H
 
@@ -16,14 +21,21 @@
 
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
+#include "ingest/kafka/inquest.h"
 #include "ingest/kafka/low_watermark.h"
-#include "ingest/kafka/positions.h"
 #include "ingest/records/record.h"
+
+enum { NO_BROKER = -1 };
 
 struct feed_partition {
     struct partition_position position;
     int64_t opened_at; /* the next offset when the consumer opened */
     int64_t goal;      /* the end when the consumer opened, or where a rebuild stops */
+
+    /* Since the last review. */
+    int64_t fetched_from;
+    int32_t broker; /* that has sent its messages */
+    bool has_met_damage;
 };
 
 /* One table's topic. Several tables may read the same one. */
@@ -40,8 +52,10 @@ struct table_feed {
     bool may_lack_letters;
 
     struct feed_partition *partitions;
-    atomic_size_t partition_count;
-    bool is_new; /* it starts where the options say */
+    atomic_size_t partition_count; /* those that Kafka has */
+    size_t position_count;         /* with those that it had once */
+    size_t spot;                   /* the one that was last checked */
+    bool is_new;                   /* it starts where the options say */
     bool has_gaps;
 
     _Atomic int64_t records, rows, dead_letters;
@@ -56,10 +70,11 @@ struct consumer {
     struct consumer_options options;
     bool is_rebuilding; /* stops at the goals, and sends no dead letters */
     bool is_open;       /* the first review has passed */
-    bool has_lost_data;
+    const char *loss;   /* the first that it has gone on from, or NULL */
     struct arena arena;
 
     struct kafka_client *client;
+    struct kafka_client *inspector; /* reads the witnesses */
     rd_kafka_queue_t *queue;
     rd_kafka_queue_t *commit_results;
     rd_kafka_topic_partition_list_t *unsent_commit; /* waits for the one in flight; or NULL */
@@ -75,6 +90,8 @@ struct consumer {
 
     atomic_bool needs_review; /* readers take nothing until there has been one */
     atomic_bool is_reachable;
+    _Atomic int64_t reviewed_breaks; /* kafka_break_count() before the last review */
+    double spot_check_due;
     atomic_bool has_backlog; /* a reader has left messages in the queue */
     struct watcher *watcher;
 };
@@ -92,12 +109,44 @@ bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *co
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error);
 void topic_reader_destroy(struct reader *base);
 
-int64_t anchor_mark_of(const rd_kafka_message_t *message);
+/* What Kafka says of one feed's topic. */
+struct survey {
+    struct topic_extent extent;
+    int64_t *starts; /* where a partition that has no position begins */
+    struct hearing *hearings;
+    struct inquest inquest;
+};
 
 enum review_result { REVIEW_DONE, REVIEW_UNANSWERED, REVIEW_FAILED };
 
 /* Checks every position against its topic, adds new partitions, and fetches from the positions. */
 enum review_result consumer_review(struct consumer *consumer, struct error *error);
+
+/* Hears the witnesses of one partition of each topic, and asks for a review if they disagree. */
+void consumer_spot_check(struct consumer *consumer);
+
+/* Whether a connection to a broker has broken since the last review. */
+static inline bool consumer_was_interrupted(const struct consumer *consumer)
+{
+    return kafka_break_count(consumer->client) != consumer->reviewed_breaks;
+}
+
+/* The position as far as the log has ever been read, which in a rebuild is the goal. */
+struct partition_position consumer_reach(const struct consumer *consumer,
+                                         const struct feed_partition *partition);
+
+/* The error holds what was lost. Returns whether to go on, and otherwise adds the ways out.
+ * `way_on` ends "give --accept-data-loss to"; it is NULL if going on would count records twice. */
+bool consumer_accept_loss(struct consumer *consumer, struct table_feed *feed, const char *way_on,
+                          struct error *error);
+
+/* Each of these moves the positions past a loss, or fails as consumer_accept_loss() does. */
+bool consumer_settle_verdicts(struct consumer *consumer, struct table_feed *feed,
+                              const struct survey *survey, struct error *error);
+bool consumer_settle_retention(struct consumer *consumer, struct table_feed *feed, size_t number,
+                               int64_t low, struct error *error);
+bool consumer_settle_damage(struct consumer *consumer, struct table_feed *feed, size_t number,
+                            const struct damage *damage, struct error *error);
 
 struct watcher *watcher_start(struct consumer *consumer);
 

@@ -16,6 +16,7 @@ struct job {
     const rd_kafka_message_t *message;
     struct table_feed *feed;
     struct text value;
+    int64_t timestamp;
     int64_t row; /* as in struct letter_origin */
 };
 
@@ -49,7 +50,7 @@ static struct letter_origin origin_of(const struct job *job)
         .topic = job->feed->table->topic,
         .partition = job->message->partition,
         .offset = job->message->offset,
-        .timestamp = rd_kafka_message_timestamp(job->message, NULL),
+        .timestamp = job->timestamp,
         .row = job->row,
     };
 }
@@ -68,12 +69,11 @@ static void add_jobs_with_history(struct topic_reader *reader, struct job job,
                                   struct ledger history)
 {
     struct consumer *consumer = reader->consumer;
-    int64_t timestamp = rd_kafka_message_timestamp(job.message, NULL);
     struct text *rows = NULL;
     size_t row_count = 0;
     for (size_t i = 0; i < history.count; i++) {
         const struct ledger_entry *entry = &history.entries[i];
-        if (entry->origin.timestamp != timestamp || entry->fate == LETTER_WITHDRAWN)
+        if (entry->origin.timestamp != job.timestamp || entry->fate == LETTER_WITHDRAWN)
             continue;
         if (entry->fate == LETTER_WAITING && !consumer->is_rebuilding) {
             letter_box_withdraw(consumer->letter_box, entry->origin);
@@ -91,8 +91,10 @@ static void add_jobs_with_history(struct topic_reader *reader, struct job job,
         return;
     }
     for (size_t i = 0; i < row_count; i++) {
-        if (rows[i].bytes)
-            add_job(reader, (struct job){job.message, job.feed, rows[i], (int64_t)i + 1});
+        job.value = rows[i];
+        job.row = (int64_t)i + 1;
+        if (job.value.bytes)
+            add_job(reader, job);
     }
 }
 
@@ -103,29 +105,21 @@ static void advance(struct consumer *consumer, struct feed_partition *partition,
     partition->position.next = next;
 }
 
-/* Messages come in order, so an offset that is skipped held nothing: a transaction's marker, or a
- * record that was aborted or compacted away. `ends_run` says that the next message in hand is not
- * known to move this partition's anchor. */
-static void accept_for_feed(struct topic_reader *reader, struct table_feed *feed,
-                            const rd_kafka_message_t *message, bool ends_run)
+static void accept_record(struct topic_reader *reader, struct table_feed *feed,
+                          struct feed_partition *partition, const rd_kafka_message_t *message)
 {
-    struct consumer *consumer = reader->consumer;
-    if ((size_t)message->partition >= feed->partition_count)
-        return;
-    struct feed_partition *partition = &feed->partitions[message->partition];
-    if (message->offset < partition->position.next)
-        return;
-    if (message->err || (consumer->is_rebuilding && message->offset >= partition->goal)) {
-        advance(consumer, partition, message->offset);
-        return;
-    }
-    advance(consumer, partition, message->offset + 1);
-    if (ends_run && !consumer->is_rebuilding) {
-        partition->position.last = message->offset;
-        partition->position.last_mark = anchor_mark_of(message);
-    }
+    struct partition_position *position = &partition->position;
+    struct job job = {
+        .message = message,
+        .feed = feed,
+        .value = kafka_value(message),
+        .timestamp = rd_kafka_message_timestamp(message, NULL),
+    };
+    advance(reader->consumer, partition, message->offset + 1);
+    position->newest_time = MAX(position->newest_time, job.timestamp);
+    if (position->oldest == NO_WITNESS)
+        witness_as_oldest(position, message);
 
-    struct job job = {.message = message, .feed = feed, .value = kafka_value(message)};
     if (feed->letters.count > 0)
         add_jobs_with_history(reader, job,
                               ledger_of_record(feed->letters, message->partition, message->offset));
@@ -133,9 +127,66 @@ static void accept_for_feed(struct topic_reader *reader, struct table_feed *feed
         add_job(reader, job);
 }
 
+/* A batch's checksum does not cover its offset. */
+static bool refuse_disorder(const struct table_feed *feed, const rd_kafka_message_t *message,
+                            struct error *error)
+{
+    return error_set(error,
+                     "topic %s, partition %d: offset %" PRId64 " follows offset %" PRId64
+                     ", so the broker's log is damaged. Make a sound replica the leader, or "
+                     "restore the segment, and nothing is lost",
+                     feed->table->topic, message->partition, message->offset,
+                     feed->partitions[message->partition].position.next - 1);
+}
+
+/* Takes records of one partition, or the news of its end. They come in order, so an offset that is
+ * skipped held nothing: a transaction's marker, or a record that was aborted or compacted away. */
+static bool accept_run(struct topic_reader *reader, struct table_feed *feed,
+                       rd_kafka_message_t *const *run, size_t count, struct error *error)
+{
+    struct consumer *consumer = reader->consumer;
+    const rd_kafka_message_t *last = run[count - 1];
+    struct feed_partition *partition = &feed->partitions[last->partition];
+    if (partition->broker == NO_BROKER)
+        partition->broker = rd_kafka_message_broker_id(run[0]);
+    if (partition->broker != rd_kafka_message_broker_id(last)) {
+        consumer->needs_review = true;
+        return true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_message_t *message = run[i];
+        if (message->offset < partition->position.next) {
+            /* Another table of the same topic may be further behind. */
+            if (!message->err && partition->position.next > partition->fetched_from)
+                return refuse_disorder(feed, message, error);
+        } else if (message->err ||
+                   (consumer->is_rebuilding && message->offset >= partition->goal)) {
+            advance(consumer, partition, message->offset);
+        } else {
+            accept_record(reader, feed, partition, message);
+        }
+    }
+    if (!last->err && !consumer->is_rebuilding && last->offset + 1 == partition->position.next)
+        witness_as_last(&partition->position, last);
+    return true;
+}
+
+static bool is_for_feed(const rd_kafka_message_t *message, const struct table_feed *feed)
+{
+    return feed->topic == message->rkt && (size_t)message->partition < feed->partition_count;
+}
+
 static bool heed_error(struct consumer *consumer, const rd_kafka_message_t *message,
                        struct error *error)
 {
+    if (kafka_is_damage(message->err)) {
+        for (size_t i = 0; i < consumer->feed_count; i++) {
+            if (is_for_feed(message, &consumer->feeds[i]))
+                consumer->feeds[i].partitions[message->partition].has_met_damage = true;
+        }
+        consumer->needs_review = true;
+        return true;
+    }
     const char *topic = message->rkt ? rd_kafka_topic_name(message->rkt) : "(none)";
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
@@ -146,9 +197,6 @@ static bool heed_error(struct consumer *consumer, const rd_kafka_message_t *mess
         consumer->needs_review = true;
         return true;
     /* After these, librdkafka would skip records, or try for ever. */
-    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
-    case RD_KAFKA_RESP_ERR__BAD_MSG:
-    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
     case RD_KAFKA_RESP_ERR__FATAL:
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
@@ -161,32 +209,38 @@ static bool heed_error(struct consumer *consumer, const rd_kafka_message_t *mess
     }
 }
 
-static bool continues_run(const rd_kafka_message_t *message, const rd_kafka_message_t *next)
+/* How many messages, from the first on, are records of one partition. Any other stands alone. */
+static size_t measure_run(rd_kafka_message_t *const *messages, size_t count)
 {
-    return !next->err && next->rkt == message->rkt && next->partition == message->partition;
+    const rd_kafka_message_t *first = messages[0];
+    size_t length = 1;
+    while (!first->err && length < count && !messages[length]->err &&
+           messages[length]->rkt == first->rkt && messages[length]->partition == first->partition)
+        length++;
+    return length;
 }
 
 /* Once a review is due, the rest is dropped: the review fetches it again if it still counts. */
 static bool accept_messages(struct topic_reader *reader, struct error *error)
 {
     struct consumer *consumer = reader->consumer;
-    for (size_t i = 0; i < reader->message_count; i++) {
-        const rd_kafka_message_t *message = reader->messages[i];
-        if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-            if (!heed_error(consumer, message, error))
-                return false;
-            if (consumer->needs_review)
-                break;
+    if (reader->message_count > 0 && consumer_was_interrupted(consumer))
+        consumer->needs_review = true;
+    bool is_good = true;
+    for (size_t i = 0, length; is_good && i < reader->message_count && !consumer->needs_review;
+         i += length) {
+        rd_kafka_message_t *const *run = reader->messages + i;
+        length = measure_run(run, reader->message_count - i);
+        if (run[0]->err && run[0]->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+            is_good = heed_error(consumer, run[0], error);
             continue;
         }
-        bool ends_run =
-            i + 1 == reader->message_count || !continues_run(message, reader->messages[i + 1]);
-        for (size_t j = 0; j < consumer->feed_count; j++) {
-            if (consumer->feeds[j].topic == message->rkt)
-                accept_for_feed(reader, &consumer->feeds[j], message, ends_run);
+        for (size_t j = 0; is_good && j < consumer->feed_count; j++) {
+            if (is_for_feed(run[0], &consumer->feeds[j]))
+                is_good = accept_run(reader, &consumer->feeds[j], run, length, error);
         }
     }
-    return true;
+    return is_good;
 }
 
 /* librdkafka waits for as many messages as it is asked for, so only the first is waited for. The
@@ -256,7 +310,7 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
         .value = job->value,
         .key = kafka_key(message),
         .is_tombstone = !message->payload,
-        .timestamp = rd_kafka_message_timestamp(message, NULL),
+        .timestamp = job->timestamp,
         .partition = message->partition,
         .offset = message->offset,
         .tag = index,

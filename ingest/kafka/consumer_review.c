@@ -1,32 +1,22 @@
 /* Compares a consumer's positions with what its topics hold now. */
-#include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
-#include "core/hash.h"
+#include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "ingest/cluster/shards.h"
 #include "ingest/kafka/consumer_parts.h"
-#include "ingest/kafka/topics.h"
 
-enum { MARKED_BYTES = 256 };
+/* Spot checks hold up the readers, so slow ones come less often. */
+static const double SPOT_CHECK_SECONDS_MIN = 2, SPOT_CHECK_SECONDS_MAX = 10;
+static const double SPOT_CHECK_REST_FACTOR = 100, SPOT_CHECK_PATIENCE_SECONDS = 2;
 
-/* What Kafka says of one feed's topic. */
-struct survey {
-    const struct table_feed *feed;
-    size_t partition_count;
-    int64_t *lows, *ends;
-    int64_t *starts; /* where a partition that has no position begins */
-    bool is_another_topic;
+/* A witness is one record, so little more than its batch need be fetched. */
+static const struct kafka_property SMALL_FETCHES[] = {
+    {"max.partition.fetch.bytes", "16384"},
+    {NULL, NULL},
 };
-
-int64_t anchor_mark_of(const rd_kafka_message_t *message)
-{
-    struct text head = kafka_value(message);
-    head.length = MIN(head.length, MARKED_BYTES);
-    uint64_t timestamp = (uint64_t)rd_kafka_message_timestamp(message, NULL);
-    return (int64_t)hash_text(head, hash_combine(timestamp, message->len));
-}
 
 static bool is_ours(const struct consumer *consumer, const struct table_feed *feed, size_t number)
 {
@@ -34,173 +24,183 @@ static bool is_ours(const struct consumer *consumer, const struct table_feed *fe
     return !shards || shards_have(shards, shard_of_partition(text_of(feed->table->topic), number));
 }
 
-/* A later offset proves nothing: compaction may have removed the anchor. */
-static bool compare_anchor(void *context, const rd_kafka_message_t *message)
+static struct partition_position *list_blank_positions(size_t count, struct arena *arena)
 {
-    struct survey *survey = context;
-    const struct partition_position *position =
-        &survey->feed->partitions[message->partition].position;
-    if (message->offset == position->last)
-        survey->is_another_topic |= anchor_mark_of(message) != position->last_mark;
-    return false;
+    struct partition_position *positions = arena_array(arena, count, sizeof *positions);
+    for (size_t i = 0; i < count; i++)
+        positions[i] = position_at(0);
+    return positions;
 }
 
-static bool check_identity(struct consumer *consumer, struct survey *survey, struct arena *arena,
-                           struct error *error)
+static bool check_identity(struct consumer *consumer, const struct table_feed *feed,
+                           struct survey *survey, struct arena *arena, struct error *error)
 {
-    const struct table_feed *feed = survey->feed;
-    int64_t *anchors = arena_array(arena, feed->partition_count, sizeof *anchors);
-    bool has_anchors = false;
-    for (size_t i = 0; i < feed->partition_count; i++) {
-        const struct feed_partition *partition = &feed->partitions[i];
-        int64_t reached = consumer->is_rebuilding ? partition->goal : partition->position.next;
-        if (i >= survey->partition_count || reached > survey->ends[i]) {
-            survey->is_another_topic |= reached > 0;
-            anchors[i] = RD_KAFKA_OFFSET_INVALID;
-        } else if (partition->position.last < survey->lows[i]) {
-            anchors[i] = RD_KAFKA_OFFSET_INVALID;
-        } else {
-            anchors[i] = partition->position.last;
-            has_anchors = true;
-        }
-    }
-    struct topic_scan scan = {
-        .topic = feed->table->topic,
-        .starts = anchors,
-        .partition_count = feed->partition_count,
-        .visit = compare_anchor,
-        .context = survey,
-    };
-    return survey->is_another_topic || !has_anchors ||
-           topic_scan(&consumer->options.kafka, scan, error);
+    const struct topic_extent *extent = &survey->extent;
+    size_t count = MAX(feed->position_count, extent->partition_count);
+    struct partition_position *positions = list_blank_positions(count, arena);
+    for (size_t i = 0; i < feed->position_count; i++)
+        positions[i] = consumer_reach(consumer, &feed->partitions[i]);
+    survey->hearings = arena_array(arena, count, sizeof *survey->hearings);
+    survey->inquest.verdicts = arena_array(arena, count, sizeof *survey->inquest.verdicts);
+    if (!witnesses_hear(consumer->inspector, extent, positions, KAFKA_PATIENCE_SECONDS,
+                        survey->hearings, error))
+        return false;
+
+    bool is_clear = count == extent->partition_count;
+    for (size_t i = 0; i < extent->partition_count; i++)
+        is_clear &= hearing_is_clear(&survey->hearings[i], extent->ends[i]);
+    return is_clear || extent->partition_count == 0 ||
+           inquest_hold(&consumer->options.kafka, consumer->inspector, extent, positions, count,
+                        survey->hearings, arena, &survey->inquest, error);
 }
 
-static bool find_offsets(struct consumer *consumer, const struct survey *survey, int64_t when,
+static bool find_offsets(struct consumer *consumer, const struct topic_extent *extent, int64_t when,
                          struct arena *arena, int64_t **out, struct error *error)
 {
-    *out = arena_array(arena, survey->partition_count, sizeof **out);
-    return topic_find_offsets(consumer->client, survey->feed->table->topic, when,
-                              KAFKA_PATIENCE_SECONDS, *out, survey->partition_count, error);
+    *out = arena_array(arena, extent->partition_count, sizeof **out);
+    return topic_find_offsets(consumer->client, extent->topic, when, KAFKA_PATIENCE_SECONDS, *out,
+                              extent->partition_count, error);
 }
 
-static bool find_starts(struct consumer *consumer, struct survey *survey, struct arena *arena,
-                        struct error *error)
+static bool find_starts(struct consumer *consumer, const struct table_feed *feed,
+                        struct survey *survey, struct arena *arena, struct error *error)
 {
     const struct consumer_options *options = &consumer->options;
-    const struct table_feed *feed = survey->feed;
+    const struct topic_extent *extent = &survey->extent;
     if (!feed->is_new) {
-        survey->starts = arena_array(arena, survey->partition_count, sizeof *survey->starts);
+        survey->starts = arena_array(arena, extent->partition_count, sizeof *survey->starts);
     } else if (options->start == START_EARLIEST || feed->table->primary_key.count > 0) {
-        survey->starts = survey->lows;
+        survey->starts = extent->lows;
     } else if (options->start == START_LATEST) {
-        survey->starts = survey->ends;
+        survey->starts = extent->ends;
     } else {
         int64_t millis = options->start_utc_micros / 1000;
-        if (!find_offsets(consumer, survey, millis > 0 ? millis : RD_KAFKA_OFFSET_BEGINNING, arena,
+        if (!find_offsets(consumer, extent, millis > 0 ? millis : RD_KAFKA_OFFSET_BEGINNING, arena,
                           &survey->starts, error))
             return false;
-        for (size_t i = 0; i < survey->partition_count; i++)
-            survey->starts[i] = survey->starts[i] < 0 ? survey->ends[i] : survey->starts[i];
+        for (size_t i = 0; i < extent->partition_count; i++)
+            survey->starts[i] = survey->starts[i] < 0 ? extent->ends[i] : survey->starts[i];
     }
     return true;
 }
 
-static bool take_survey(struct consumer *consumer, struct survey *survey, struct arena *arena,
-                        struct error *error)
-{
-    return topic_count_partitions(consumer->client, survey->feed->table->topic,
-                                  KAFKA_PATIENCE_SECONDS, &survey->partition_count, error) &&
-           find_offsets(consumer, survey, RD_KAFKA_OFFSET_BEGINNING, arena, &survey->lows, error) &&
-           find_offsets(consumer, survey, RD_KAFKA_OFFSET_END, arena, &survey->ends, error) &&
-           find_starts(consumer, survey, arena, error) &&
-           check_identity(consumer, survey, arena, error);
-}
-
-/* The error holds what was lost. Returns whether to go on. */
-static bool accept_loss(struct consumer *consumer, struct table_feed *feed, struct error *error)
-{
-    if (!consumer->options.accept_data_loss) {
-        struct error loss = *error;
-        if (consumer->is_rebuilding) /* that has a flag of its own */
-            return false;
-        return error_set(error,
-                         "%s. Give --accept-data-loss to go on with what Kafka holds, or start "
-                         "afresh with an empty state directory",
-                         loss.message);
-    }
-    log_warning("%s; going on with what Kafka holds", error->message);
-    consumer->has_lost_data = feed->has_gaps = true;
-    return true;
-}
-
+/* Partitions that were never read have no past to compare, so they may be added before the rest is
+ * known. Their witnesses are then found among the records before their start. */
 static void add_partitions(struct consumer *consumer, struct table_feed *feed,
-                           const struct survey *survey, const int64_t *starts)
+                           const struct survey *survey)
 {
-    size_t count = survey->partition_count;
-    feed->partitions = memory_resize(feed->partitions, (count + 1) * sizeof *feed->partitions);
-    if (consumer->is_open && count > feed->partition_count)
-        log_info("topic %s now has %zu partition%s", feed->table->topic, count, plural(count));
-    for (size_t i = feed->partition_count; i < count; i++) {
-        feed->partitions[i] = (struct feed_partition){
-            .position = position_at(starts[i]),
-        };
-        feed->partitions[i].position.newest_time = NEWEST_TIME_UNKNOWN;
-    }
-    feed->partition_count = count;
+    size_t count = survey->extent.partition_count;
+    feed->is_new = false;
+    if (consumer->is_rebuilding || count <= feed->position_count)
+        return;
+    feed->partitions = memory_resize(feed->partitions, count * sizeof *feed->partitions);
+    for (size_t i = feed->position_count; i < count; i++)
+        feed->partitions[i] = (struct feed_partition){.position = position_at(survey->starts[i])};
+    feed->position_count = count;
 }
 
-static bool check_retention(struct consumer *consumer, struct table_feed *feed,
-                            const struct survey *survey, struct error *error)
+/* The first release did not keep `newest_time`. The present will do, unless a record that was taken
+ * is dated later. */
+static bool learn_newest_times(struct consumer *consumer, struct table_feed *feed,
+                               const struct topic_extent *extent, struct arena *arena,
+                               struct error *error)
 {
-    for (size_t i = 0; i < feed->partition_count; i++) {
-        struct feed_partition *partition = &feed->partitions[i];
-        int64_t next = partition->position.next;
-        if (next >= survey->lows[i] || !is_ours(consumer, feed, i) ||
-            (consumer->is_rebuilding && next >= partition->goal))
+    int64_t now = clock_utc_micros() / 1000;
+    int64_t *later = NULL;
+    for (size_t i = 0; i < feed->partition_count && !consumer->is_rebuilding; i++) {
+        struct partition_position *position = &feed->partitions[i].position;
+        if (position->newest_time != NEWEST_TIME_UNKNOWN)
             continue;
-        error_set(error,
-                  "topic %s, partition %zu: table %s needs offsets %" PRId64 " to %" PRId64
-                  ", which Kafka has deleted",
-                  feed->table->topic, i, feed->table->name, next, survey->lows[i] - 1);
-        if (!accept_loss(consumer, feed, error))
+        if (!later && !find_offsets(consumer, extent, now + 1, arena, &later, error))
             return false;
-        partition->position.next = survey->lows[i];
+        if (later[i] < 0 || later[i] >= position->next)
+            position->newest_time = now;
     }
     return true;
+}
+
+static bool take_survey(struct consumer *consumer, struct table_feed *feed, struct survey *survey,
+                        struct arena *arena, struct error *error)
+{
+    if (!topic_measure(consumer->client, feed->table->topic, KAFKA_PATIENCE_SECONDS, arena,
+                       &survey->extent, error) ||
+        !find_starts(consumer, feed, survey, arena, error))
+        return false;
+    add_partitions(consumer, feed, survey);
+    return check_identity(consumer, feed, survey, arena, error);
+}
+
+static void renew_witnesses(struct feed_partition *partition, const struct hearing *hearing)
+{
+    int64_t next = partition->position.next; /* a rebuild's is behind its witnesses */
+    partition->position = hearing->renewed;
+    partition->position.next = next;
 }
 
 static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
                          const struct survey *survey, struct error *error)
 {
-    const char *topic = feed->table->topic;
+    const struct topic_extent *extent = &survey->extent;
     if (consumer->is_rebuilding && feed->has_gaps && !consumer->is_open) {
-        error_set(error, "topic %s no longer holds all that table %s has read", topic,
+        error_set(error, "topic %s no longer holds all that table %s has read", extent->topic,
                   feed->table->name);
-        if (!accept_loss(consumer, feed, error))
-            return false;
+        consumer_accept_loss(consumer, feed, NULL, error);
     }
-    if (survey->is_another_topic) {
-        error_set(error, "topic %s was %s since table %s read it", topic,
-                  survey->partition_count ? "recreated" : "deleted", feed->table->name);
-        if (!accept_loss(consumer, feed, error))
-            return false;
-        feed->partition_count = 0;
+    size_t count = MIN(feed->position_count, extent->partition_count);
+    for (size_t i = 0; i < count; i++) {
+        if (survey->inquest.verdicts[i].fate == LOG_KEPT)
+            renew_witnesses(&feed->partitions[i], &survey->hearings[i]);
     }
-    if (!consumer->is_rebuilding)
-        add_partitions(consumer, feed, survey,
-                       survey->is_another_topic ? survey->lows : survey->starts);
-    else if (feed->partition_count > survey->partition_count)
-        feed->partition_count = survey->partition_count;
-    feed->is_new = false;
+    if (!consumer_settle_verdicts(consumer, feed, survey, error))
+        return false;
+    if (consumer->is_open && count > feed->partition_count)
+        log_info("topic %s now has %zu partition%s", extent->topic, count, plural(count));
+    feed->partition_count = count;
 
     if (!consumer->is_open && !consumer->is_rebuilding) {
-        if (feed->partition_count == 0)
-            log_warning("topic %s does not exist yet, so table %s is empty until it does", topic,
-                        feed->table->name);
-        for (size_t i = 0; i < feed->partition_count; i++)
-            feed->partitions[i].goal = is_ours(consumer, feed, i) ? survey->ends[i] : 0;
+        if (count == 0)
+            log_warning("topic %s does not exist yet, so table %s is empty until it does",
+                        extent->topic, feed->table->name);
+        for (size_t i = 0; i < count; i++)
+            feed->partitions[i].goal = is_ours(consumer, feed, i) ? extent->ends[i] : 0;
     }
-    return check_retention(consumer, feed, survey, error);
+    for (size_t i = 0; i < count; i++) {
+        if (is_ours(consumer, feed, i) &&
+            !consumer_settle_retention(consumer, feed, i, extent->lows[i], error))
+            return false;
+    }
+    return true;
+}
+
+static enum review_result review_damage(struct consumer *consumer, struct table_feed *feed,
+                                        const struct topic_extent *extent, struct error *error)
+{
+    for (size_t i = 0; i < feed->partition_count; i++) {
+        struct feed_partition *partition = &feed->partitions[i];
+        if (!partition->has_met_damage)
+            continue;
+        struct damage damage;
+        if (!inquest_measure_damage(consumer->inspector, extent, i, partition->position.next,
+                                    &damage, error))
+            return REVIEW_UNANSWERED;
+        if (!consumer_settle_damage(consumer, feed, i, &damage, error))
+            return REVIEW_FAILED;
+        partition->has_met_damage = false;
+    }
+    return REVIEW_DONE;
+}
+
+static enum review_result review_feed(struct consumer *consumer, struct table_feed *feed,
+                                      struct arena *arena, struct error *error)
+{
+    struct survey survey = {0};
+    if (!take_survey(consumer, feed, &survey, arena, error))
+        return REVIEW_UNANSWERED;
+    if (!apply_survey(consumer, feed, &survey, error))
+        return REVIEW_FAILED;
+    if (!learn_newest_times(consumer, feed, &survey.extent, arena, error))
+        return REVIEW_UNANSWERED;
+    return review_damage(consumer, feed, &survey.extent, error);
 }
 
 static bool fetch_from_positions(struct consumer *consumer, struct error *error)
@@ -210,8 +210,10 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
     for (size_t i = 0; i < consumer->feed_count; i++) {
         const struct table_feed *feed = &consumer->feeds[i];
         for (int32_t number = 0; (size_t)number < feed->partition_count; number++) {
-            int64_t next = feed->partitions[number].position.next;
-            bool is_behind = next < feed->partitions[number].goal;
+            struct feed_partition *partition = &feed->partitions[number];
+            int64_t next = partition->fetched_from = partition->position.next;
+            partition->broker = NO_BROKER;
+            bool is_behind = next < partition->goal;
             behind_count += is_behind;
             if ((consumer->is_rebuilding && !is_behind) || !is_ours(consumer, feed, (size_t)number))
                 continue;
@@ -229,20 +231,82 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
     return !code || kafka_fail(consumer->client, code, error, "start reading");
 }
 
+/* A client that has seen a topic deleted is slow to believe in its successor. */
+static bool renew_inspector(struct consumer *consumer, struct error *error)
+{
+    struct kafka_settings settings = consumer->options.kafka;
+    settings.tunings = SMALL_FETCHES;
+    kafka_disconnect(consumer->inspector);
+    consumer->inspector = topic_scan_connect(&settings, false, error);
+    return consumer->inspector;
+}
+
 enum review_result consumer_review(struct consumer *consumer, struct error *error)
 {
+    consumer->reviewed_breaks = kafka_break_count(consumer->client);
     struct arena arena = {0};
-    enum review_result result = REVIEW_DONE;
-    for (size_t i = 0; i < consumer->feed_count && result == REVIEW_DONE; i++) {
-        struct survey survey = {.feed = &consumer->feeds[i]};
-        if (!take_survey(consumer, &survey, &arena, error))
-            result = REVIEW_UNANSWERED;
-        else if (!apply_survey(consumer, &consumer->feeds[i], &survey, error))
-            result = REVIEW_FAILED;
-    }
+    enum review_result result = renew_inspector(consumer, error) ? REVIEW_DONE : REVIEW_UNANSWERED;
+    for (size_t i = 0; i < consumer->feed_count && result == REVIEW_DONE; i++)
+        result = review_feed(consumer, &consumer->feeds[i], &arena, error);
     arena_free(&arena);
     if (result == REVIEW_DONE && !fetch_from_positions(consumer, error))
         result = REVIEW_FAILED;
     consumer->needs_review = result != REVIEW_DONE;
+    consumer->spot_check_due = clock_seconds() + SPOT_CHECK_SECONDS_MIN;
     return result;
+}
+
+/* The partitions that have been read take turns. Returns false if there is none. */
+static bool choose_spot(struct table_feed *feed)
+{
+    for (size_t i = 0; i < feed->partition_count; i++) {
+        feed->spot = (feed->spot + 1) % feed->partition_count;
+        if (feed->partitions[feed->spot].position.next > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A topic is recreated as a whole, so one partition speaks for all. */
+static bool check_spot(struct consumer *consumer, struct table_feed *feed, struct arena *arena,
+                       struct error *error)
+{
+    struct feed_partition *partition = &feed->partitions[feed->spot];
+    struct topic_extent extent;
+    if (!topic_measure(consumer->inspector, feed->table->topic, SPOT_CHECK_PATIENCE_SECONDS, arena,
+                       &extent, error))
+        return false;
+    if (feed->spot >= extent.partition_count) {
+        consumer->needs_review = true;
+        return true;
+    }
+    struct partition_position *positions = list_blank_positions(extent.partition_count, arena);
+    struct hearing *hearings = arena_array(arena, extent.partition_count, sizeof *hearings);
+    positions[feed->spot] = consumer_reach(consumer, partition);
+    if (!witnesses_hear(consumer->inspector, &extent, positions, SPOT_CHECK_PATIENCE_SECONDS,
+                        hearings, error))
+        return false;
+    if (hearing_is_clear(&hearings[feed->spot], extent.ends[feed->spot]))
+        renew_witnesses(partition, &hearings[feed->spot]);
+    else
+        consumer->needs_review = true;
+    return true;
+}
+
+void consumer_spot_check(struct consumer *consumer)
+{
+    double started = clock_seconds();
+    struct arena arena = {0};
+    for (size_t i = 0; i < consumer->feed_count && !consumer->needs_review; i++) {
+        struct error ignored; /* the review will meet it too, unless it has passed */
+        struct table_feed *feed = &consumer->feeds[i];
+        if (choose_spot(feed) && !check_spot(consumer, feed, &arena, &ignored)) {
+            consumer->is_reachable = false;
+            consumer->needs_review = true;
+        }
+    }
+    arena_free(&arena);
+    double rest = SPOT_CHECK_REST_FACTOR * (clock_seconds() - started);
+    consumer->spot_check_due =
+        clock_seconds() + fmin(fmax(rest, SPOT_CHECK_SECONDS_MIN), SPOT_CHECK_SECONDS_MAX);
 }

@@ -29,6 +29,8 @@ static void look_for_changes(struct watcher *watcher)
                                     : count != feed->partition_count)
             consumer->needs_review = true;
     }
+    if (consumer_was_interrupted(consumer))
+        consumer->needs_review = true;
 }
 
 /* Before 2.2, librdkafka sleeps for up to a second once its queue is full, unless a request to

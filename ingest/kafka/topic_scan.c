@@ -1,19 +1,24 @@
-/* Reads a topic through once, with a client of its own. */
+/* Reads a topic through once, with a client that does nothing else meanwhile. */
+#include <inttypes.h>
+
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "ingest/kafka/topics.h"
 
-enum { TRANSACTION_PATIENCE_SECONDS = 120, SCAN_POLL_MILLIS = 100 };
+enum { TRANSACTION_PATIENCE_SECONDS = 120, SCAN_POLL_MILLIS = 100, RESTARTS_MAX = 3 };
 
 struct scanned_partition {
     bool is_open;
     int64_t goal; /* the end when it was first met, open transactions included; 0 before */
+    int64_t next;
+    int restart_count;
 };
 
 struct scanner {
     struct topic_scan scan;
     struct kafka_client *client;
+    rd_kafka_queue_t *queue;
     struct scanned_partition *partitions;
     size_t open_count;
     double patience;
@@ -32,29 +37,51 @@ static bool is_hiding_records(struct scanner *scanner, const rd_kafka_message_t 
     return true;
 }
 
+/* After a damaged batch, librdkafka can fetch from an offset that it has misread. The refusal may
+ * come only during the client's next scan, and halts that one. */
+static bool restart(struct scanner *scanner, const rd_kafka_message_t *refusal)
+{
+    struct scanned_partition *partition = &scanner->partitions[refusal->partition];
+    if (refusal->err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+        partition->restart_count++ == RESTARTS_MAX)
+        return false;
+    rd_kafka_consume_stop(refusal->rkt, refusal->partition);
+    rd_kafka_consume_start_queue(refusal->rkt, refusal->partition, partition->next, scanner->queue);
+    return true;
+}
+
 static bool scan_message(struct scanner *scanner, const rd_kafka_message_t *message,
                          struct error *error)
 {
     const struct topic_scan *scan = &scanner->scan;
-    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+    if ((size_t)message->partition >= scan->partition_count)
         return kafka_fail(scanner->client, message->err, error, "read topic %s", scan->topic);
     struct scanned_partition *partition = &scanner->partitions[message->partition];
     if (!partition->is_open)
         return true;
-    if (message->err)
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         partition->is_open = scan->awaits_transactions && is_hiding_records(scanner, message);
-    else
+    } else if (!message->err || (scan->visits_damage && kafka_is_damage(message->err))) {
         partition->is_open = scan->visit(scan->context, message);
-    scanner->open_count -= !partition->is_open;
+        partition->next = message->offset + 1;
+    } else if (!restart(scanner, message)) {
+        return kafka_fail(scanner->client, message->err, error,
+                          "read topic %s, partition %d, offset %" PRId64, scan->topic,
+                          message->partition, message->offset);
+    }
+    if (!partition->is_open) {
+        rd_kafka_consume_stop(message->rkt, message->partition);
+        scanner->open_count--;
+    }
     return true;
 }
 
-static bool scan_queue(struct scanner *scanner, rd_kafka_queue_t *queue, struct error *error)
+static bool scan_queue(struct scanner *scanner, struct error *error)
 {
     double last_heard = clock_seconds();
     bool has_explained = false;
     while (scanner->open_count > 0) {
-        rd_kafka_message_t *message = rd_kafka_consume_queue(queue, SCAN_POLL_MILLIS);
+        rd_kafka_message_t *message = rd_kafka_consume_queue(scanner->queue, SCAN_POLL_MILLIS);
         double silence = clock_seconds() - last_heard;
         if (message) {
             bool is_good = scan_message(scanner, message, error);
@@ -73,8 +100,8 @@ static bool scan_queue(struct scanner *scanner, rd_kafka_queue_t *queue, struct 
     return true;
 }
 
-static struct kafka_client *connect_scanner(const struct kafka_settings *settings,
-                                            bool sees_uncommitted, struct error *error)
+struct kafka_client *topic_scan_connect(const struct kafka_settings *settings,
+                                        bool sees_uncommitted, struct error *error)
 {
     const struct kafka_property properties[] = {
         {"isolation.level", sees_uncommitted ? "read_uncommitted" : "read_committed"},
@@ -89,39 +116,58 @@ static struct kafka_client *connect_scanner(const struct kafka_settings *setting
     return kafka_connect(settings, RD_KAFKA_CONSUMER, properties, error);
 }
 
-bool topic_scan(const struct kafka_settings *settings, struct topic_scan scan, struct error *error)
+static bool has_starts(const struct topic_scan *scan)
 {
-    struct scanner scanner = {.scan = scan, .patience = KAFKA_PATIENCE_SECONDS};
-    scanner.client = connect_scanner(settings, scan.sees_uncommitted, error);
-    if (!scanner.client)
-        return false;
-    rd_kafka_t *handle = kafka_handle(scanner.client);
+    for (size_t i = 0; i < scan->partition_count; i++) {
+        if (scan->starts[i] != RD_KAFKA_OFFSET_INVALID)
+            return true;
+    }
+    return false;
+}
+
+bool topic_scan_over(struct kafka_client *client, struct topic_scan scan, struct error *error)
+{
+    rd_kafka_t *handle = kafka_handle(client);
+    rd_kafka_poll(handle, 0);
+    if (!has_starts(&scan))
+        return true;
+    struct scanner scanner = {
+        .scan = scan,
+        .client = client,
+        .queue = rd_kafka_queue_new(handle),
+        .partitions = memory_zeroed(scan.partition_count, sizeof *scanner.partitions),
+        .patience = scan.patience > 0 ? scan.patience : KAFKA_PATIENCE_SECONDS,
+    };
     rd_kafka_topic_t *topic = rd_kafka_topic_new(handle, scan.topic, NULL);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
-    scanner.partitions = memory_zeroed(scan.partition_count, sizeof *scanner.partitions);
 
     /* Asking first tells the client the leaders, which it would otherwise wait a second for. */
     size_t known_count;
     bool is_good =
-        topic_count_partitions(scanner.client, scan.topic, scanner.patience, &known_count, error);
-    bool has_started = is_good;
-    for (size_t i = 0; has_started && i < scan.partition_count; i++) {
+        topic_count_partitions(client, scan.topic, scanner.patience, &known_count, error);
+    for (size_t i = 0; is_good && i < scan.partition_count; i++) {
         if (scan.starts[i] == RD_KAFKA_OFFSET_INVALID)
             continue;
-        rd_kafka_consume_start_queue(topic, (int32_t)i, scan.starts[i], queue);
-        scanner.partitions[i].is_open = true;
+        rd_kafka_consume_start_queue(topic, (int32_t)i, scan.starts[i], scanner.queue);
+        scanner.partitions[i] = (struct scanned_partition){.is_open = true, .next = scan.starts[i]};
         scanner.open_count++;
     }
-    is_good = is_good && scan_queue(&scanner, queue, error);
-    for (size_t i = 0; has_started && i < scan.partition_count; i++) {
-        if (scan.starts[i] != RD_KAFKA_OFFSET_INVALID)
+    is_good = is_good && scan_queue(&scanner, error);
+    for (size_t i = 0; i < scan.partition_count; i++) {
+        if (scanner.partitions[i].is_open)
             rd_kafka_consume_stop(topic, (int32_t)i);
     }
 
     memory_free(scanner.partitions);
-    rd_kafka_queue_destroy(queue);
+    rd_kafka_queue_destroy(scanner.queue);
     if (topic)
         rd_kafka_topic_destroy(topic);
-    kafka_disconnect(scanner.client);
+    return is_good;
+}
+
+bool topic_scan(const struct kafka_settings *settings, struct topic_scan scan, struct error *error)
+{
+    struct kafka_client *client = topic_scan_connect(settings, scan.sees_uncommitted, error);
+    bool is_good = client && topic_scan_over(client, scan, error);
+    kafka_disconnect(client);
     return is_good;
 }

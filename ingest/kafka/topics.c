@@ -82,6 +82,24 @@ bool topic_find_offsets(struct kafka_client *client, const char *topic, int64_t 
     return !code || kafka_fail(client, code, error, "find the offsets of topic %s", topic);
 }
 
+bool topic_measure(struct kafka_client *client, const char *topic, double patience,
+                   struct arena *arena, struct topic_extent *extent, struct error *error)
+{
+    size_t count;
+    if (!topic_count_partitions(client, topic, patience, &count, error))
+        return false;
+    *extent = (struct topic_extent){
+        .topic = topic,
+        .partition_count = count,
+        .lows = arena_array(arena, count, sizeof *extent->lows),
+        .ends = arena_array(arena, count, sizeof *extent->ends),
+    };
+    return topic_find_offsets(client, topic, RD_KAFKA_OFFSET_BEGINNING, patience, extent->lows,
+                              count, error) &&
+           topic_find_offsets(client, topic, RD_KAFKA_OFFSET_END, patience, extent->ends, count,
+                              error);
+}
+
 /* The caller destroys the options. */
 static rd_kafka_AdminOptions_t *admin_options(rd_kafka_t *handle, rd_kafka_admin_op_t operation,
                                               double deadline)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/arena.h"
 #include "ingest/kafka/client.h"
 
 enum { KAFKA_PATIENCE_SECONDS = 10 };
@@ -19,6 +20,17 @@ bool topic_count_partitions(struct kafka_client *client, const char *topic, doub
 bool topic_find_offsets(struct kafka_client *client, const char *topic, int64_t when,
                         double patience, int64_t *offsets, size_t partition_count,
                         struct error *error);
+
+/* The offsets that a topic's partitions hold, each from its low up to its end. */
+struct topic_extent {
+    const char *topic;
+    size_t partition_count;
+    int64_t *lows, *ends;
+};
+
+/* The result lives in the arena. */
+bool topic_measure(struct kafka_client *client, const char *topic, double patience,
+                   struct arena *arena, struct topic_extent *extent, struct error *error);
 
 struct topic_design {
     const char *name;
@@ -46,6 +58,11 @@ struct topic_scan {
     /* Also visits the records of transactions that are open or were aborted. */
     bool sees_uncommitted;
 
+    /* A batch that cannot be read is visited, as a message with an error, and fails nothing. */
+    bool visits_damage;
+
+    double patience; /* with silence; 0 for KAFKA_PATIENCE_SECONDS */
+
     /* Returns whether it wants more of that partition. */
     bool (*visit)(void *context, const rd_kafka_message_t *message);
     void *context;
@@ -53,5 +70,11 @@ struct topic_scan {
 
 /* Visits committed records up to the topic's end, over a connection of its own. */
 bool topic_scan(const struct kafka_settings *settings, struct topic_scan scan, struct error *error);
+
+/* The same in two steps, for one connection to serve many scans. The connection settles
+ * what they see. */
+struct kafka_client *topic_scan_connect(const struct kafka_settings *settings,
+                                        bool sees_uncommitted, struct error *error);
+bool topic_scan_over(struct kafka_client *client, struct topic_scan scan, struct error *error);
 
 #endif

@@ -76,8 +76,9 @@ class Topics:
         resource = ConfigResource("topic", topic)
         return str(self._admin.describe_configs([resource])[resource].result()[name].value)
 
-    def producer(self, transactional_id: str | None = None) -> Producer:
+    def producer(self, transactional_id: str | None = None, linger_ms: int = 5) -> Producer:
         settings = self._settings | {"enable.idempotence": True, "retry.backoff.ms": 10}
+        settings |= {"linger.ms": linger_ms}
         if not transactional_id:
             return Producer(settings)
         producer = Producer(settings | {"transactional.id": transactional_id})

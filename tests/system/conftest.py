@@ -90,6 +90,15 @@ def shop(tally, redis, name):
     return Shop(tally, redis, name)
 
 
+@pytest.fixture
+def tidy_broker(tally, kafka, topics, name):
+    """Deletes the cluster's topics afterwards: so many partitions would weigh on the broker."""
+    yield
+    tally.close()
+    for suffix in ["exchange", "state", "cluster"]:
+        topics.delete(f"tally-{name}-{suffix}")
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not (directory := os.environ.get("TALLY_PUBLIC_DATA")):

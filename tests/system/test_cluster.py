@@ -73,15 +73,6 @@ def seeds(variable):
     return range(*map(int, os.environ.get(variable, "0:1").split(":")))
 
 
-@pytest.fixture
-def tidy_broker(tally, kafka, topics, name):
-    """Deletes the cluster's topics afterwards: so many partitions would weigh on the broker."""
-    yield
-    tally.close()
-    for suffix in ["exchange", "state", "cluster"]:
-        topics.delete(f"tally-{name}-{suffix}")
-
-
 class Shop:
     """The Tmall pipeline with topics of its own, and its log in slices."""
 
