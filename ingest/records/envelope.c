@@ -9,10 +9,16 @@ struct envelope {
     const struct json_node *row; /* NULL if this envelope holds none */
 };
 
+bool envelope_may_wrap_in(struct text field)
+{
+    return text_equal(field, text_of("after")) || text_equal(field, text_of("before")) ||
+           text_equal(field, text_of("data")) || text_equal(field, text_of("payload"));
+}
+
 static bool has_name(const struct gather *gather, const char *name)
 {
     for (size_t i = 0; i < gather->slot_count; i++) {
-        if (text_equal(slot_name(gather, &gather->slots[i]), text_of(name)))
+        if (text_equal(gather->slots[i].name, text_of(name)))
             return true;
     }
     return false;

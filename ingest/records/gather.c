@@ -1,7 +1,6 @@
 #include "ingest/records/gather.h"
 
 #include "core/memory.h"
-#include "ingest/values/names.h"
 
 static bool create_field_parsers(struct gather *gather, struct error *error)
 {
@@ -51,7 +50,7 @@ void gather_free(struct gather *gather)
     json_parser_destroy(gather->json);
     arena_free(&gather->text);
     buffer_free(&gather->seal);
-    buffer_free(&gather->names);
+    arena_free(&gather->names);
     buffer_free(&gather->nested);
 }
 
@@ -115,144 +114,9 @@ void gather_truncate(struct gather *gather, size_t row_count)
     if (row_count > 0)
         return;
     arena_reset(&gather->text);
+    gather_trim_names(gather);
     field_parser_reset(gather->loose_fields);
     field_parser_reset(gather->sealed_fields);
-}
-
-size_t gather_find_column(const struct table_schema *table, struct text name)
-{
-    size_t found = NO_COLUMN;
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (table->columns[i].generated)
-            continue;
-        struct text declared = text_of(table->columns[i].name);
-        if (text_equal(declared, name))
-            return i;
-        if (found == NO_COLUMN && text_equal_nocase(declared, name))
-            found = i;
-    }
-    for (size_t i = 0; found == NO_COLUMN && i < table->column_count; i++) {
-        if (!table->columns[i].generated && name_likeness(text_of(table->columns[i].name), name))
-            found = i;
-    }
-    return found;
-}
-
-static uint64_t direct_limit(struct type type)
-{
-    switch (type.id) {
-    case TYPE_TINYINT:
-        return UINT64_C(1) << 7;
-    case TYPE_SMALLINT:
-        return UINT64_C(1) << 15;
-    case TYPE_INTEGER:
-        return UINT64_C(1) << 31;
-    case TYPE_BIGINT:
-        return UINT64_C(1) << 63;
-    default:
-        return 0;
-    }
-}
-
-void gather_rebind(struct gather *gather, size_t position, struct text name)
-{
-    gather->slots =
-        memory_grow(gather->slots, &gather->slot_capacity, position + 1, sizeof *gather->slots);
-    struct slot *slot = &gather->slots[position];
-    gather->names.length = position ? slot[-1].name_start + slot[-1].name_length : 0;
-    *slot = (struct slot){
-        .named_column = gather_find_column(gather->table, name),
-        .name_start = gather->names.length,
-        .name_length = name.length,
-        .has_plain_name = true,
-    };
-    for (size_t i = 0; i < name.length; i++)
-        slot->has_plain_name &= is_unescaped(name.bytes[i]);
-    buffer_append_text(&gather->names, name);
-    buffer_append_byte(&gather->names, 0); /* so that there are bytes behind an empty name */
-    gather->slot_count = position + 1;
-    gather->is_settled = false;
-}
-
-static bool differs_only_in_case(const struct gather *gather, const struct slot *slot)
-{
-    const char *declared = gather->table->columns[slot->named_column].name;
-    return text_equal_nocase(slot_name(gather, slot), text_of(declared));
-}
-
-/* Gives their columns to the fields that spell them closely, or to those that do not. */
-static bool assign_slots(struct gather *gather, bool closely, struct error *error)
-{
-    bool is_good = true;
-    for (size_t i = 0; i < gather->slot_count; i++) {
-        struct slot *slot = &gather->slots[i];
-        size_t column = slot->named_column;
-        if (column == NO_COLUMN || differs_only_in_case(gather, slot) != closely)
-            continue;
-        const struct column *declared = &gather->table->columns[column];
-        if (!gather->filled[column]) {
-            gather->filled[column] = true;
-            slot->column = column;
-            slot->vector = &gather->columns[column];
-            slot->direct_limit = direct_limit(declared->type);
-            continue;
-        }
-        const struct slot *holder = gather->slots;
-        while (holder->column != column)
-            holder++;
-        if (differs_only_in_case(gather, holder) == closely)
-            is_good = error_set(error, "column %s is given twice", declared->name);
-    }
-    return is_good;
-}
-
-/* As in a file's header, "id" fills the column id and "_id" is then skipped. */
-static bool match_columns(struct gather *gather, struct error *error)
-{
-    const struct table_schema *table = gather->table;
-    memset(gather->filled, 0, table->column_count * sizeof *gather->filled);
-    for (size_t i = 0; i < gather->slot_count; i++) {
-        gather->slots[i].column = NO_COLUMN;
-        gather->slots[i].direct_limit = 0;
-    }
-    bool is_good = assign_slots(gather, true, error) && assign_slots(gather, false, error);
-
-    bool fills_any = false;
-    gather->absent.count = 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        fills_any |= gather->filled[i];
-        if (!gather->filled[i] && !table->columns[i].generated)
-            gather->absent.indexes[gather->absent.count++] = i;
-    }
-    gather->may_be_envelope = envelope_is_possible(gather);
-    return is_good &&
-           (fills_any ||
-            error_set(error, "the record names none of the columns of table %s", table->name));
-}
-
-static bool check_absent_columns(const struct gather *gather, struct error *error)
-{
-    for (size_t i = 0; i < gather->absent.count; i++) {
-        const struct column *column = &gather->table->columns[gather->absent.indexes[i]];
-        if (column->not_null)
-            return error_set(error, "column %s is missing, and cannot be NULL", column->name);
-    }
-    return true;
-}
-
-bool gather_settle(struct gather *gather, size_t field_count, size_t first_row, struct error *error)
-{
-    if (!gather->is_settled || field_count != gather->slot_count) {
-        gather->slot_count = field_count;
-        gather->is_settled = match_columns(gather, error) && check_absent_columns(gather, error);
-        if (!gather->is_settled)
-            return false;
-    }
-    for (size_t i = 0; i < gather->absent.count; i++) {
-        for (size_t row = first_row; row < gather->row_count; row++)
-            vector_set_missing(&gather->columns[gather->absent.indexes[i]], row, MISSING_NULL);
-    }
-    return true;
 }
 
 void gather_store(struct gather *gather, size_t column, size_t row, struct value value)

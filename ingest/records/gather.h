@@ -16,9 +16,13 @@ struct slot {
     uint64_t direct_limit; /* whole numbers from 0 to below this need no conversion */
     size_t column;         /* NO_COLUMN for a field that the table does not store */
     size_t named_column;   /* the same, even if another field names that column more exactly */
-    size_t name_start, name_length;
+    struct text name;
     bool has_plain_name; /* JSON can spell it with no escapes */
+    bool is_loose;       /* it differs from the column's in more than letter case */
+    bool may_wrap_row;   /* an envelope has such a field */
 };
+
+enum { KNOWN_SLOT_COUNT = 512 };
 
 struct gather {
     const struct table_schema *table;
@@ -30,7 +34,6 @@ struct gather {
     /* The fields of the last row, which the next one most likely repeats. */
     struct slot *slots;
     size_t slot_count, slot_capacity;
-    struct buffer names;
     struct column_list absent; /* stored columns that no slot fills */
     bool *filled;              /* per column: the others */
     bool is_settled;           /* the slots were checked, and all else about them is right */
@@ -46,7 +49,11 @@ struct gather {
     const bool *takes_digest;
     bool *none, *sealed, *masked;
 
+    struct slot known_slots[KNOWN_SLOT_COUNT]; /* a cache, by the hash of their names */
+    struct arena names;
+
     struct json_parser *json;
+    bool was_nested;      /* the last JSON object held another, or an array */
     struct buffer nested; /* scratch for a nested value as JSON */
 };
 
@@ -54,7 +61,7 @@ struct gather {
 bool gather_init(struct gather *gather, const struct table_schema *table, struct error *error);
 void gather_free(struct gather *gather);
 
-/* Forgets the rows from `row_count` on. With none left, also their text. */
+/* Forgets the rows from `row_count` on. With none left, also their text, and perhaps the slots. */
 void gather_truncate(struct gather *gather, size_t row_count);
 
 /* Picks the field parser for a record with this seal, or none. */
@@ -90,9 +97,9 @@ static inline bool bytes_match(const char *bytes, struct text text)
     return length == 0 || memcmp(bytes, text.bytes, length) == 0;
 }
 
-static inline struct text slot_name(const struct gather *gather, const struct slot *slot)
+static inline bool slot_is_named(const struct slot *slot, struct text name)
 {
-    return (struct text){gather->names.bytes + slot->name_start, slot->name_length};
+    return name.length == slot->name.length && bytes_match(name.bytes, slot->name);
 }
 
 /* The stored column that the name fits best, or NO_COLUMN. */
@@ -100,23 +107,31 @@ size_t gather_find_column(const struct table_schema *table, struct text name);
 
 void gather_rebind(struct gather *gather, size_t position, struct text name);
 
-static inline bool gather_is_bound(const struct gather *gather, size_t position, struct text name)
-{
-    const struct slot *slot = &gather->slots[position];
-    return name.length == slot->name_length && bytes_match(name.bytes, slot_name(gather, slot));
-}
+/* Forgets the slots if their names have come to take much memory. */
+void gather_trim_names(struct gather *gather);
 
 /* Names the field of a row at a position. Positions must come in turn from 0. */
 static inline void gather_bind(struct gather *gather, size_t position, struct text name)
 {
-    if (position >= gather->slot_count || !gather_is_bound(gather, position, name))
+    if (position >= gather->slot_count || !slot_is_named(&gather->slots[position], name))
         gather_rebind(gather, position, name);
 }
 
+bool gather_match_slots(struct gather *gather, size_t field_count, struct error *error);
+void gather_fill_absent(struct gather *gather, size_t first_row);
+
 /* Once `field_count` names are bound: checks them, points their slots at columns, and makes the
  * columns that they leave out NULL in the rows from `first_row` on. */
-bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
-                   struct error *error);
+static inline bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
+                                 struct error *error)
+{
+    if ((!gather->is_settled || field_count != gather->slot_count) &&
+        !gather_match_slots(gather, field_count, error))
+        return false;
+    if (gather->absent.count > 0)
+        gather_fill_absent(gather, first_row);
+    return true;
+}
 
 /* Whether a record with the last one's names needs no more than its values read. */
 static inline bool gather_is_routine(const struct gather *gather)
@@ -154,8 +169,9 @@ bool gather_tombstone(struct gather *gather, struct text key, struct error *erro
 /* Fails unless the record's key is the primary key of the last row. */
 bool gather_check_key(struct gather *gather, struct text key, size_t row, struct error *error);
 
-/* The first goes by the names just bound. The second then fails, naming the envelope, if the record
- * is one and the table was meant for the row inside. */
+/* The first goes by one name, and the second by all those just bound. The third then fails, naming
+ * the envelope, if the record is one and the table was meant for the row inside. */
+bool envelope_may_wrap_in(struct text field);
 bool envelope_is_possible(const struct gather *gather);
 bool envelope_check(const struct gather *gather, const struct json_node *record,
                     struct error *error);

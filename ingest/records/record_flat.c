@@ -92,7 +92,7 @@ static ALWAYS_INLINE bool read_member(struct gather *gather, struct cursor *in,
                                       const struct slot *slot, size_t row)
 {
     take_byte(in, ' ');
-    if (!slot->has_plain_name || !take_byte(in, '"') || !take_text(in, slot_name(gather, slot)) ||
+    if (!slot->has_plain_name || !take_byte(in, '"') || !take_text(in, slot->name) ||
         !take_byte(in, '"') || !take_byte(in, ':'))
         return false;
     take_byte(in, ' ');

@@ -84,6 +84,7 @@ static bool read_object(struct gather *gather, const struct json_node *object, s
 {
     if (!gather_check_fields(object->count, error))
         return false;
+    gather->was_nested = object->span > 1 + 2 * object->count;
     size_t row = gather_add_rows(gather, 1);
     const struct json_node *key = json_first(object);
     for (size_t i = 0; i < object->count; i++, key = json_next(key + 1))
@@ -141,7 +142,7 @@ static bool read_batch(struct gather *gather, const struct json_node *batch, str
 
 bool gather_json(struct gather *gather, struct text record, struct error *error)
 {
-    if (gather_flat_json(gather, record))
+    if (!gather->was_nested && gather_flat_json(gather, record))
         return true;
     const struct json_node *root = json_parse(gather->json, record);
     if (!root)

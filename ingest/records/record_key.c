@@ -323,11 +323,27 @@ static bool compare_reading(struct gather *gather, key_reading *read, struct tex
     return is_read;
 }
 
+/* The commonest case by far, and the commonest types need nothing written. */
+static bool is_spelt_as_written(struct gather *gather, struct text key, size_t row)
+{
+    struct column_list columns = gather->table->primary_key;
+    const struct vector *vector = &gather->columns[columns.indexes[0]];
+    enum type_id type = key_column(gather, 0)->type.id;
+    if (columns.count == 1 && type == TYPE_TEXT)
+        return text_equal(key, vector->texts[row]);
+    struct text rest = key;
+    int64_t number;
+    if (columns.count == 1 && type >= TYPE_TINYINT && type <= TYPE_BIGINT &&
+        scan_number(&rest, 18, &number) && rest.length == 0)
+        return number == vector->integers[row];
+    gather->nested.length = 0;
+    return record_key_write(&gather->nested, gather->table, gather->columns, row) &&
+           text_equal(key, buffer_text(&gather->nested));
+}
+
 bool gather_check_key(struct gather *gather, struct text key, size_t row, struct error *error)
 {
-    gather->nested.length = 0;
-    if (record_key_write(&gather->nested, gather->table, gather->columns, row) &&
-        text_equal(key, buffer_text(&gather->nested)))
+    if (is_spelt_as_written(gather, key, row))
         return true;
 
     bool agrees;

@@ -250,13 +250,15 @@ static bool check_end(struct unpacker in, struct error *error)
 }
 
 /* Fails with no message at a name that is not its slot's. */
-static bool read_fields(struct gather *gather, struct unpacker in, size_t row, struct error *error)
+static ALWAYS_INLINE bool read_fields(struct gather *gather, struct unpacker in, size_t row,
+                                      struct error *error)
 {
+    const struct slot *slots = gather->slots;
     size_t field_count = gather->slot_count;
     for (size_t i = 0; i < field_count; i++) {
         struct text name;
-        if (!read_name(&in, &name, error) || !gather_is_bound(gather, i, name) ||
-            !read_field(gather, &in, &gather->slots[i], row, error))
+        if (!read_name(&in, &name, error) || !slot_is_named(&slots[i], name) ||
+            !read_field(gather, &in, &slots[i], row, error))
             return false;
     }
     return check_end(in, error);
@@ -270,7 +272,9 @@ static bool bind_names(struct gather *gather, struct unpacker in, size_t field_c
         if (!read_name(&in, &name, error))
             return false;
         gather_bind(gather, i, name);
-        if (!unpack_skip(&in, 1))
+        uint32_t ignored;
+        if (!unpack_small_unsigned(&in, &ignored) && !unpack_short_string(&in, &name) &&
+            !unpack_skip(&in, 1))
             return fail_malformed(error);
     }
     return true;

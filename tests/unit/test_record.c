@@ -142,6 +142,30 @@ static void fields_may_be_extra_missing_or_in_any_order_and_case(void **state)
     assert_rows(table, decoder, "1|'x';2|NULL;3|'3.50';NULL|'';5|NULL;-6|NULL;");
 }
 
+static void the_closest_name_fills_a_column_whatever_came_before(void **state)
+{
+    (void)state;
+    const struct table_schema *table = plain_table(RECORD_JSON);
+    struct record_decoder *decoder = decoder_of(table);
+    assert_true(decode(decoder, BYTES("{\"_a\":\"x\",\"a_\":\"y\",\"A\":1}")));
+    assert_false(decode(decoder, BYTES("{\"_a\":2,\"a_\":2}")));
+    assert_true(decode(decoder, BYTES("{\"_a\":3}")));
+    assert_true(decode(decoder, BYTES("{\"_a\":0,\"a\":4}")));
+    assert_true(decode(decoder, BYTES("{\"_a\":5,\"b\":\"x\"}")));
+    assert_rows(table, decoder, "1|NULL;3|NULL;4|NULL;5|'x';");
+}
+
+static void names_that_never_repeat_are_read_like_any(void **state)
+{
+    (void)state;
+    const struct table_schema *table = plain_table(RECORD_JSON);
+    struct record_decoder *decoder = decoder_of(table);
+    for (int i = 0; i < 3000; i++) {
+        assert_true(decode(decoder, text_of(arena_printf(&arena, "{\"a\":1,\"%01000d\":2}", i))));
+        assert_rows(table, decoder, "1|NULL;");
+    }
+}
+
 static void a_bad_batch_leaves_no_rows_and_spares_its_neighbours(void **state)
 {
     (void)state;
@@ -604,6 +628,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_may_be_extra_missing_or_in_any_order_and_case),
+        cmocka_unit_test(the_closest_name_fills_a_column_whatever_came_before),
+        cmocka_unit_test(names_that_never_repeat_are_read_like_any),
         cmocka_unit_test(a_bad_batch_leaves_no_rows_and_spares_its_neighbours),
         cmocka_unit_test(decimals_and_long_ids_stay_exact),
         cmocka_unit_test(nested_values_fill_json_list_and_map_columns),
