@@ -30,6 +30,8 @@ static const struct {
     {"hyperloglog.1", &accumulator_hyperloglog},
     {"quantile_sketch.1", &accumulator_quantile_sketch},
     {"latest.1", &accumulator_latest},
+    {"folded_extreme.1", &accumulator_folded_extreme},
+    {"counted_folded_extreme.1", &accumulator_counted_folded_extreme},
 };
 
 const char *accumulator_layout(const struct accumulator *accumulator)
@@ -82,8 +84,11 @@ static const struct accumulator *choose_sum(struct type type, bool retracting)
     return type_storage(type) == STORAGE_WIDE ? &accumulator_wide_sum : &accumulator_integer_sum;
 }
 
-static const struct accumulator *choose_extreme(struct type type, bool retracting)
+static const struct accumulator *choose_extreme(const struct aggregate *aggregate, bool retracting)
 {
+    struct type type = aggregate->argument_type;
+    if (aggregate->zone)
+        return retracting ? &accumulator_counted_folded_extreme : &accumulator_folded_extreme;
     if (retracting)
         return &accumulator_counted_extreme;
     if (type_storage(type) == STORAGE_TEXT)
@@ -108,7 +113,7 @@ const struct accumulator *aggregate_accumulator(const struct aggregate *aggregat
         return choose_sum(aggregate->argument_type, retracting);
     case AGGREGATE_MIN:
     case AGGREGATE_MAX:
-        return choose_extreme(aggregate->argument_type, retracting);
+        return choose_extreme(aggregate, retracting);
     case AGGREGATE_COUNT_DISTINCT:
         return &accumulator_counted_distinct;
     case AGGREGATE_APPROX_DISTINCT:

@@ -35,6 +35,11 @@ struct aggregate {
     struct type type;
     double fraction; /* AGGREGATE_QUANTILE */
 
+    /* If the values of a MIN or a MAX, or the versions of a LATEST_VERSION, are folded TIMESTAMPs:
+     * see core/fold.h. */
+    const struct timezone *zone;
+    bool is_clock; /* stream_time() or now(), and no max() in a query; only while planning */
+
     const struct accumulator *accumulator; /* the one that its stored state has; else NULL */
 
     /* Its operator's, or NULL. Set when a version loses to one that came before it in its

@@ -391,7 +391,7 @@ static const struct expr *bind_decayed_sum(const struct job *job)
     if (call->distinct)
         return refuse(job, "cannot take DISTINCT");
     struct type time_type = call->args[1]->type;
-    if (time_type.id != TYPE_DATE && time_type.id != TYPE_TIMESTAMP)
+    if (!type_is_dated(time_type))
         return refuse_type(job, "a DATE or a TIMESTAMP as its second argument", time_type);
     double rate = decay_rate(job, call->args[2]);
     if (!(rate >= 0 && rate <= DECAY_RATE_MAX))

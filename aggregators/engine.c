@@ -3,6 +3,7 @@
 #include "aggregators/ledger.h"
 #include "aggregators/operators/dedupe.h"
 #include "aggregators/operators/view.h"
+#include "core/fold.h"
 #include "core/wire.h"
 
 /* Changes may wait until they are half as large as the state, within these bounds. The more there
@@ -69,9 +70,11 @@ static void add_op(struct engine *engine, struct op *op)
 static void add_ledgers(struct engine *engine)
 {
     struct arena *arena = &engine->arena;
-    engine->failures = ledger_create(arena, &engine->hub, TYPE_TEXT, true, engine->level_count, 0);
-    engine->stream_times =
-        ledger_create(arena, &engine->hub, TYPE_TIMESTAMP, false, 0, LEDGER_OP_COUNT);
+    struct aggregate message = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TEXT));
+    struct aggregate time = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TIMESTAMP));
+    time.zone = engine->plan->schema->timezone;
+    engine->failures = ledger_create(arena, &engine->hub, message, true, engine->level_count, 0);
+    engine->stream_times = ledger_create(arena, &engine->hub, time, false, 0, LEDGER_OP_COUNT);
     for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
         add_op(engine, engine->failures.ops[i]);
         add_op(engine, engine->stream_times.ops[i]);
@@ -158,8 +161,9 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
                  size_t *failed_row)
 {
     struct seat *seat = &engine->seats[worker];
-    int64_t newest = table_newest_time(&engine->plan->schema->tables[table], batch);
-    if (newest > seat->stream_times[table]) {
+    const struct table_schema *declared = &engine->plan->schema->tables[table];
+    int64_t newest = table_stream_time(declared, batch);
+    if (fold_compare(declared->timezone, newest, seat->stream_times[table]) > 0) {
         seat->stream_times[table] = newest;
         ledger_add(&engine->stream_times, &seat->worker, time_key(engine, table),
                    (struct value){.integer = newest}, 1);
@@ -312,9 +316,10 @@ void engine_tick(struct engine *engine, int64_t now)
     }
     engine->has_started = true;
 
-    engine->clock.columns[0].integers[0] = now;
-    if (now != NO_TIME)
+    if (now != NO_TIME) {
+        engine->clock.columns[0].integers[0] = fold_of_instant(engine->plan->schema->timezone, now);
         feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
+    }
     take_turns(engine, NULL);
     ledger_refresh(&engine->failures, worker);
     ledger_refresh(&engine->stream_times, worker);

@@ -41,10 +41,10 @@ void engine_relieve(struct engine *engine);
  * the memory of earlier ones, and leaves only the views. */
 void engine_end_input(struct engine *engine);
 
-/* `now` is the TIMESTAMP that now() stands at, or NO_TIME to leave it. */
+/* `now` is the instant that now() stands at, or NO_TIME to leave it. */
 void engine_tick(struct engine *engine, int64_t now);
 
-/* The table's newest event time at the last tick, as a TIMESTAMP, or NO_TIME. */
+/* The table's newest event time at the last tick, as a folded TIMESTAMP, or NO_TIME. */
 int64_t engine_stream_time(const struct engine *engine, size_t table);
 
 /* Appends the view's rows, in no order. */

@@ -11,12 +11,12 @@ static struct relation *all_of(struct arena *arena, struct node *node)
     return arena_copy(arena, &relation, sizeof relation);
 }
 
-struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub, enum type_id value_type,
-                            bool retracting, size_t level, uint64_t state_key)
+struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub,
+                            struct aggregate greatest, bool retracting, size_t level,
+                            uint64_t state_key)
 {
-    struct type types[] = {type_of(TYPE_BIGINT), type_of(value_type), type_of(TYPE_BIGINT)};
-    struct aggregate aggregates[] = {aggregate_of(arena, AGGREGATE_MAX, types[GREATEST]),
-                                     aggregate_of(arena, AGGREGATE_ROWS, types[COUNT])};
+    struct type types[] = {type_of(TYPE_BIGINT), greatest.type, type_of(TYPE_BIGINT)};
+    struct aggregate aggregates[] = {greatest, aggregate_of(arena, AGGREGATE_ROWS, types[COUNT])};
     struct node *nodes = arena_array(arena, LEDGER_OP_COUNT, sizeof *nodes);
     for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
         nodes[i].types = arena_copy(arena, types, sizeof types);

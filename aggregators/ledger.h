@@ -15,10 +15,12 @@ struct ledger {
     struct rowset totals;
 };
 
-/* The operators come after `level`, and have the state keys from `state_key` on. Their nodes live
- * in the arena. Release with rowset_free(&ledger->totals). */
-struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub, enum type_id value_type,
-                            bool retracting, size_t level, uint64_t state_key);
+/* `greatest` is an AGGREGATE_MAX of the values. The operators come after `level`, and have the
+ * state keys from `state_key` on. Their nodes live in the arena. Release with
+ * rowset_free(&ledger->totals). */
+struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub,
+                            struct aggregate greatest, bool retracting, size_t level,
+                            uint64_t state_key);
 
 void ledger_add(struct ledger *ledger, struct worker *worker, uint64_t key, struct value value,
                 int64_t weight);

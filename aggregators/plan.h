@@ -61,7 +61,8 @@ struct node {
     struct column_list shard_keys; /* NODE_GROUP and NODE_VIEW: the columns that choose a shard */
     size_t table;                  /* NODE_SCAN */
     const struct table_schema *declared; /* NODE_SCAN, but for WALL_CLOCK */
-    size_t view;                         /* NODE_VIEW */
+    bool is_folded; /* NODE_SCAN: its readers expect folded TIMESTAMPs; see core/fold.h */
+    size_t view;    /* NODE_VIEW */
 
     /* Set by plan_finish(). */
     size_t id;          /* its place among the plan's nodes */
@@ -94,6 +95,7 @@ struct node {
 
     struct {
         enum gate_kind kind;
+        const struct timezone *zone; /* if it compares folded TIMESTAMPs: see core/fold.h */
     } gate;
 
     struct {

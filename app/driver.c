@@ -213,8 +213,7 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
 void driver_tick(struct driver *driver)
 {
     double started = clock_seconds();
-    engine_tick(driver->engine,
-                timezone_to_local(driver->plan->schema->timezone, clock_utc_micros()));
+    engine_tick(driver->engine, clock_utc_micros());
     driver->ticked_at = clock_seconds();
     driver->tick_seconds = driver->ticked_at - started;
 }

@@ -1,6 +1,7 @@
 #include "app/intake.h"
 
 #include "aggregators/expressions/program.h"
+#include "aggregators/functions/folded.h"
 #include "core/clock.h"
 #include "core/format.h"
 
@@ -30,6 +31,7 @@ struct intake *intake_create(const struct plan *plan, struct reader *reader)
     struct intake *intake = memory_zeroed(1, sizeof *intake);
     intake->plan = plan;
     intake->reader = reader;
+    struct expr_context context = {&intake->arena, .timezone = plan->schema->timezone};
     intake->tables = arena_array(&intake->arena, plan->schema->table_count, sizeof *intake->tables);
     for (size_t t = 0; t < plan->schema->table_count; t++) {
         const struct table_schema *schema = &plan->schema->tables[t];
@@ -43,7 +45,8 @@ struct intake *intake_create(const struct plan *plan, struct reader *reader)
                 continue;
             if (!table->program)
                 table->program = program_create();
-            table->slots[i] = program_add(table->program, plan->generated[t][i]);
+            table->slots[i] =
+                program_add(table->program, expr_over_folded(&context, plan->generated[t][i]));
         }
     }
     return intake;
@@ -77,7 +80,7 @@ static int64_t latest_allowed(const struct table_schema *table)
 {
     if (table->time_column == NO_COLUMN)
         return INT64_MAX;
-    return timezone_to_local(table->timezone, clock_utc_micros()) + table->future_margin_micros;
+    return clock_utc_micros() + table->future_margin_micros;
 }
 
 /* The flags that a generated column must not have. */

@@ -91,9 +91,16 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
                          directory, (int)name.length, name.bytes, pipeline->schema.name);
     if (!check_mask_key(restoration, pipeline, error))
         return false;
-    uint64_t format = checkpoint ? checkpoint_version(checkpoint) : CHECKPOINT_VERSION;
+
+    struct saved_lineage saved = {restoration->manifest.lineage,
+                                  .format = checkpoint ? checkpoint_version(checkpoint)
+                                                       : CHECKPOINT_VERSION};
+    struct buffer first_shard = {0};
+    if (saved.format == 1 && checkpoint_read(checkpoint, 0, &first_shard))
+        saved.first_shard = buffer_text(&first_shard);
     struct error cause;
-    restoration->lineage = lineage_plan(pipeline, restoration->manifest.lineage, format, &cause);
+    restoration->lineage = lineage_plan(pipeline, saved, &cause);
+    buffer_free(&first_shard);
     return restoration->lineage ||
            error_set(error, "cannot load the plan in %s: %s",
                      checkpoint ? checkpoint_path(checkpoint) : "memory", cause.message);

@@ -7,7 +7,8 @@
 
 #include <math.h>
 
-#include "core/calendar.h"
+#include "core/fold.h"
+#include "core/instant.h"
 
 #define EXPONENT_BIAS (INT64_C(1) << 62)
 
@@ -35,6 +36,15 @@ static struct growth growth_until(const struct decay *decay, int64_t time)
     }
     uint64_t fraction = (uint64_t)doublings << (64 - point);
     return (struct growth){exp2((double)(fraction >> 1) * 0x1p-63), (int64_t)(doublings >> point)};
+}
+
+int64_t decay_time(const struct decay *decay, int64_t folded)
+{
+    int64_t utc = fold_instant(decay->zone, folded), time;
+    if (!decay->zone || utc <= decay->since)
+        return fold_local(folded);
+    int64_t offset = decay->since == INT64_MIN ? 0 : instant_offset(decay->zone, decay->since);
+    return __builtin_add_overflow(utc, offset, &time) ? utc : time;
 }
 
 int128 decay_pack(double factor, int64_t exponent)

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "core/binary_number.h"
+#include "core/timezone.h"
 #include "core/value.h"
 
 /* The steepest decay, a half-life of about a millisecond, keeps every exponent in range. */
@@ -19,9 +20,18 @@
 struct decay {
     double rate_per_day; /* from 0 to DECAY_RATE_MAX */
     size_t table;        /* whose stream_time() is "now" */
+
+    /* Only in a view's columns. With no zone, time is the local clock's. With one it is elapsed
+     * time, counted on from what that clock showed at the instant `since`. That lets sums which
+     * were begun on the local clock go on; others have INT64_MIN, and count as UTC does. */
+    const struct timezone *zone;
+    int64_t since;
 };
 
-/* The DECAYED value that is worth the finite `value` at the TIMESTAMP `time`. */
+/* A folded TIMESTAMP as a time for the functions below. */
+int64_t decay_time(const struct decay *decay, int64_t folded);
+
+/* The DECAYED value that is worth the finite `value` at `time`. */
 int128 decay_term(const struct decay *decay, double value, int64_t time);
 
 /* The number is finite, and a divisor is not 0. To negate a stored value, negate the int128. */
@@ -32,7 +42,7 @@ int128 decay_divide(int128 stored, double divisor);
 int128 decay_pack(double factor, int64_t exponent);
 struct binary_number decay_unpack(int128 stored);
 
-/* What a DECAYED value is worth at the TIMESTAMP `now`. */
+/* What a DECAYED value is worth at the time `now`. */
 double decay_value_at(const struct decay *decay, int128 stored, int64_t now);
 
 #endif

@@ -1,5 +1,7 @@
 #include "core/fold.h"
 
+#include "core/cpu.h"
+
 static bool repeats(struct zone_change change, int64_t local)
 {
     return change.after < change.before && local >= change.at + change.after;
@@ -38,15 +40,44 @@ int64_t fold_like(const struct timezone *zone, int64_t local, int64_t model)
     return is_same_hour && repeats(change, local) ? FOLD_ORIGIN + local : local;
 }
 
-static int compare(int64_t a, int64_t b)
+/* A second pass comes after the last microsecond of the first. */
+int128 fold_order(const struct timezone *zone, int64_t folded)
 {
-    return (a > b) - (a < b);
+    const int128 high = (int128)1 << 64;
+    if (!fold_is_second(folded))
+        return folded * high;
+    int64_t local = fold_local(folded);
+    struct zone_change change = timezone_next_change(zone, local);
+    int64_t after = repeats(change, local) ? change.at + change.before - 1 : local;
+    return after * high + (uint64_t)folded;
 }
 
-int fold_compare(const struct timezone *zone, int64_t a, int64_t b)
+int64_t fold_of_order(int128 order)
 {
-    if (fold_is_second(a) == fold_is_second(b))
-        return compare(a, b);
-    int order = compare(fold_instant(zone, a), fold_instant(zone, b));
-    return order ? order : compare(a, b);
+    return (uint64_t)order ? (int64_t)order : (int64_t)(order >> 64);
+}
+
+VECTORISED static void find_range(const int64_t *values, const uint8_t *missing, size_t count,
+                                  int64_t *least, int64_t *greatest)
+{
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = values[i];
+        low = value < low ? value : low;
+        value = missing[i] ? INT64_MIN : value;
+        high = value > high ? value : high;
+    }
+    *least = low;
+    *greatest = high;
+}
+
+int64_t fold_latest(const struct timezone *zone, const struct vector *times, size_t count)
+{
+    int64_t least, latest;
+    find_range(times->integers, times->missing, count, &least, &latest);
+    for (size_t i = 0; least < TIMESTAMP_MIN && i < count; i++) {
+        if (!times->missing[i] && fold_compare(zone, times->integers[i], latest) > 0)
+            latest = times->integers[i];
+    }
+    return latest;
 }

@@ -11,6 +11,7 @@
 #ifndef CORE_FOLD_H
 #define CORE_FOLD_H
 
+#include "core/batch.h"
 #include "core/calendar.h"
 #include "core/timezone.h"
 
@@ -41,7 +42,19 @@ bool fold_is_repeated(const struct timezone *zone, int64_t folded);
 /* `local`, on the same pass as `model` if both are in one repeated hour. */
 int64_t fold_like(const struct timezone *zone, int64_t local, int64_t model);
 
-/* Orders by instant, and skipped times among themselves by local time. */
-int fold_compare(const struct timezone *zone, int64_t a, int64_t b);
+/* A number that orders by instant, and skipped times among themselves by local time; and the way
+ * back. For a plain time it is that time above 64 zero bits. */
+int128 fold_order(const struct timezone *zone, int64_t folded);
+int64_t fold_of_order(int128 order);
+
+static inline int fold_compare(const struct timezone *zone, int64_t a, int64_t b)
+{
+    if (fold_is_second(a) == fold_is_second(b))
+        return (a > b) - (a < b);
+    return fold_order(zone, a) > fold_order(zone, b) ? 1 : -1;
+}
+
+/* The latest of the values that are not missing, or INT64_MIN. */
+int64_t fold_latest(const struct timezone *zone, const struct vector *times, size_t count);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/fold.h"
 #include "core/format_number.h"
 #include "core/instant.h"
 #include "core/ordered.h"
@@ -52,8 +53,9 @@ static void format_time(struct buffer *out, uint64_t micros)
         out->length--;
 }
 
-static void format_timestamp(struct buffer *out, int64_t timestamp, bool is_iso)
+static void format_timestamp(struct buffer *out, int64_t folded, bool is_iso)
 {
+    int64_t timestamp = fold_local(folded);
     format_date(out, timestamp_days(timestamp), is_iso);
     buffer_append_byte(out, is_iso ? 'T' : ' ');
     format_time(out, (uint64_t)timestamp_time(timestamp));

@@ -1,7 +1,6 @@
 #include "core/schema.h"
 
-#include "core/calendar.h"
-#include "core/cpu.h"
+#include "core/fold.h"
 
 size_t table_batch_width(const struct table_schema *table)
 {
@@ -48,32 +47,39 @@ bool table_has_mask(const struct table_schema *table)
     return false;
 }
 
-int64_t table_time(const struct table_schema *table, int64_t value)
+/* A value of the time column as a folded TIMESTAMP. */
+static int64_t folded_time(const struct table_schema *table, int64_t value)
 {
+    enum type_id type = table->columns[table->time_column].type.id;
     int64_t micros = value;
-    if (table->columns[table->time_column].type.id == TYPE_DATE &&
-        __builtin_mul_overflow(value, MICROS_PER_DAY, &micros))
+    if (type == TYPE_TIMESTAMPTZ && value != NO_TIME)
+        return fold_of_instant(table->timezone, value);
+    if (type == TYPE_DATE && __builtin_mul_overflow(value, MICROS_PER_DAY, &micros))
         return value < 0 ? NO_TIME : INT64_MAX;
     return micros;
 }
 
-VECTORISED static int64_t greatest(const int64_t *values, const uint8_t *missing, size_t count)
+static int64_t instant_of(const struct table_schema *table, int64_t folded)
 {
-    int64_t best = NO_TIME;
-    for (size_t i = 0; i < count; i++) {
-        int64_t value = values[i];
-        value = missing[i] ? NO_TIME : value;
-        best = value > best ? value : best;
-    }
-    return best;
+    return folded == NO_TIME ? NO_TIME : fold_instant(table->timezone, folded);
 }
 
-int64_t table_newest_time(const struct table_schema *table, const struct batch *batch)
+int64_t table_time(const struct table_schema *table, int64_t value)
+{
+    return instant_of(table, folded_time(table, value));
+}
+
+int64_t table_stream_time(const struct table_schema *table, const struct batch *batch)
 {
     if (table->time_column == NO_COLUMN)
         return NO_TIME;
     const struct vector *times = &batch->columns[table->time_column];
-    return table_time(table, greatest(times->integers, times->missing, batch->row_count));
+    return folded_time(table, fold_latest(table->timezone, times, batch->row_count));
+}
+
+int64_t table_newest_time(const struct table_schema *table, const struct batch *batch)
+{
+    return instant_of(table, table_stream_time(table, batch));
 }
 
 size_t schema_find_table(const struct schema *schema, const char *name)

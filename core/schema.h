@@ -65,7 +65,7 @@ struct table_schema {
     size_t column_count;
     struct column_list primary_key; /* empty for a table of events */
     struct column_list record_key;
-    size_t time_column;           /* or NO_COLUMN; a TIMESTAMP or a DATE */
+    size_t time_column;           /* or NO_COLUMN; a timestamp or a DATE */
     size_t version_column;        /* or NO_COLUMN */
     int64_t future_margin_micros; /* how far past the wall clock an event may be dated */
     size_t dedupe_column;         /* or NO_COLUMN; the id by which each event counts once */
@@ -82,7 +82,8 @@ struct table_schema {
     const struct timezone *timezone;
 };
 
-/* A table's batches have its declared columns. A keyed table's go on with these, never NULL. */
+/* A table's batches have its declared columns, with each TIMESTAMP folded: see core/fold.h. A keyed
+ * table's go on with these, never NULL. */
 enum keyed_column {
     KEYED_TIMESTAMP, /* BIGINT: a record's timestamp; 0 in files */
     KEYED_PARTITION, /* BIGINT: a record's partition, or a file's place among the table's files */
@@ -97,11 +98,12 @@ const char *table_batch_name(const struct table_schema *table, size_t column);
 
 bool table_has_mask(const struct table_schema *table);
 
-/* A value of the table's time column as a TIMESTAMP. */
+/* A value of the table's time column as an instant: microseconds since 1970 in UTC. */
 int64_t table_time(const struct table_schema *table, int64_t value);
 
-/* The latest such time in a batch of the table, or NO_TIME. */
+/* The latest time in a batch of the table, or NO_TIME: as an instant, and as a folded TIMESTAMP. */
 int64_t table_newest_time(const struct table_schema *table, const struct batch *batch);
+int64_t table_stream_time(const struct table_schema *table, const struct batch *batch);
 
 struct sort_column {
     size_t column;

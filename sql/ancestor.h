@@ -8,6 +8,7 @@ struct stored_view {
     const char *name;
     uint64_t fingerprint;
     bool is_partial;
+    int64_t decay_since;
     struct node *node; /* which reads today's tables; NULL if its state cannot be used */
 };
 

@@ -1,10 +1,11 @@
 /*     lineage:  generation count | SQL | clock count | clocks | view count | views | plan
  *     clock:    table | fingerprint | key
- *     view:     name | fingerprint | is partial */
+ *     view:     name | fingerprint | is partial | decay since */
 #include "sql/lineage.h"
 
 #include "aggregators/fingerprint.h"
 #include "core/wire.h"
+#include "sql/optimiser/instants.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/plan_codec.h"
 #include "sql/upgrade.h"
@@ -32,6 +33,7 @@ void lineage_save(const struct lineage *lineage, struct buffer *out)
         wire_put_text(out, text_of(schema->views[view].name));
         wire_put_word(out, lineage->views[view].fingerprint);
         wire_put_word(out, lineage->views[view].is_partial);
+        wire_put_word(out, (uint64_t)lineage->views[view].decay_since);
     }
     wire_put_text(out, lineage->encoded_plan);
 }
@@ -64,16 +66,17 @@ static bool read_views(struct arena *arena, struct text *in, struct ancestor *an
     for (size_t i = 0; intact && i < ancestor->view_count; i++) {
         struct stored_view *view = &ancestor->views[i];
         intact = read_name(arena, in, &view->name) && wire_get_word(in, &view->fingerprint) &&
-                 wire_get_flag(in, &view->is_partial);
+                 wire_get_flag(in, &view->is_partial) && wire_get_signed(in, &view->decay_since);
     }
     return intact;
 }
 
-static bool read_ancestor(struct pipeline *today, struct text in, uint64_t format,
+static bool read_ancestor(struct pipeline *today, struct saved_lineage saved,
                           struct ancestor *ancestor, struct error *error)
 {
-    if (format == 1)
-        return upgrade_lineage(today, in, ancestor, error);
+    struct text in = saved.bytes;
+    if (saved.format == 1)
+        return upgrade_lineage(today, in, saved.first_shard, ancestor, error);
     struct arena *arena = &today->arena;
     struct text plan;
     if (!wire_get_word(&in, &ancestor->generation_count) || !wire_get_text(&in, &ancestor->sql) ||
@@ -149,7 +152,11 @@ static void keep_views(struct lineage *lineage, const struct ancestor *ancestor,
                        has_columns_of(stored->node, &today->schema.views[view]);
         history->fate = is_kept ? VIEW_KEPT : VIEW_CHANGED;
         history->is_partial = is_kept && stored->is_partial;
-        roots[view] = is_kept ? stored->node : NULL;
+        if (!is_kept)
+            continue;
+        roots[view] = stored->node;
+        history->decay_since = stored->decay_since;
+        view_set_decay_clock(&today->arena, &today->schema, view, stored->decay_since);
     }
 }
 
@@ -205,11 +212,11 @@ static void finish(struct lineage *lineage, struct node **roots)
     buffer_free(&bytes);
 }
 
-struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved, uint64_t format,
+struct lineage *lineage_plan(struct pipeline *pipeline, struct saved_lineage saved,
                              struct error *error)
 {
     struct ancestor ancestor = {0};
-    if (saved.length > 0 && !read_ancestor(pipeline, saved, format, &ancestor, error))
+    if (saved.bytes.length > 0 && !read_ancestor(pipeline, saved, &ancestor, error))
         return NULL;
     if (ancestor.sql.length > 0)
         refresh_fingerprints(&ancestor, pipeline->schema.name);
@@ -221,6 +228,7 @@ struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved, uint6
     lineage->generation_count = ancestor.generation_count;
     lineage->views = arena_array(arena, view_count, sizeof *lineage->views);
     for (size_t view = 0; view < view_count; view++) {
+        lineage->views[view].decay_since = new_decay_since(&pipeline->schema);
         if (pipeline->schema.views[view].publish)
             lineage->views[view].fingerprint = view_fingerprint(pipeline, view);
     }

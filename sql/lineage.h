@@ -18,6 +18,7 @@ struct view_history {
     enum view_fate fate;
     bool is_partial; /* built when some of its records were already gone */
     uint64_t fingerprint;
+    int64_t decay_since; /* see sql/optimiser/instants.h */
 };
 
 struct lineage {
@@ -30,10 +31,18 @@ struct lineage {
     struct text encoded_plan;
 };
 
-/* Takes the place of pipeline_optimise(). `saved` is what lineage_save() wrote for a checkpoint of
- * that format, or empty. The nodes of views that are not kept are marked `is_new`. The lineage
- * lives in the pipeline's arena. The message has no place. */
-struct lineage *lineage_plan(struct pipeline *pipeline, struct text saved, uint64_t format,
+/* Zeroed, it is that of a new pipeline. */
+struct saved_lineage {
+    struct text bytes; /* what lineage_save() wrote */
+    uint64_t format;   /* of its checkpoint */
+
+    /* Format 1 is migrated as of the stream time in here, or if it is empty of the wall clock. */
+    struct text first_shard;
+};
+
+/* Takes the place of pipeline_optimise(). The nodes of views that are not kept are marked `is_new`.
+ * The lineage lives in the pipeline's arena. The message has no place. */
+struct lineage *lineage_plan(struct pipeline *pipeline, struct saved_lineage saved,
                              struct error *error);
 
 /* Whether a view that is not kept reads the table. */

@@ -6,6 +6,7 @@
 #include "sql/plan_codec.h"
 
 #include "aggregators/expressions/expr_codec.h"
+#include "aggregators/functions/folded.h"
 #include "core/wire.h"
 #include "sql/algebra.h"
 
@@ -25,6 +26,7 @@ static uint64_t *number_of(struct encoder *encoder, const struct node *node)
 static void put_scan(struct buffer *out, const struct node *scan)
 {
     wire_put_text(out, text_of(scan->declared ? scan->declared->name : ""));
+    wire_put_word(out, scan->is_folded);
     wire_put_word(out, scan->column_count);
     for (size_t i = 0; i < scan->column_count; i++) {
         wire_put_text(out, text_of(scan->names[i]));
@@ -59,6 +61,7 @@ static void put_group(struct buffer *out, const struct node *node)
         type_encode(out, aggregate->argument_type);
         type_encode(out, aggregate->type);
         wire_put_real(out, aggregate->fraction);
+        wire_put_word(out, aggregate->zone != NULL);
     }
 }
 
@@ -92,6 +95,7 @@ static void put_shape(struct buffer *out, const struct node *node)
         break;
     case NODE_GATE:
         wire_put_word(out, node->gate.kind);
+        wire_put_word(out, node->gate.zone != NULL);
         break;
     case NODE_DEDUPE:
         wire_put_word(out, (uint64_t)node->dedupe.horizon_micros);
@@ -176,9 +180,12 @@ static bool get_scan(struct decoder *decoder, struct relation *output)
 {
     struct arena *arena = decoder->context.arena;
     struct text name;
-    if (!wire_get_text(&decoder->in, &name) || !wire_get_count(&decoder->in, &output->column_count))
+    bool was_folded;
+    if (!wire_get_text(&decoder->in, &name) || !wire_get_flag(&decoder->in, &was_folded) ||
+        !wire_get_count(&decoder->in, &output->column_count))
         return false;
     output->source = find_scan(decoder, name);
+    output->source->is_folded = was_folded || timezone_shifts(decoder->context.timezone);
     output->columns = arena_array(arena, output->column_count, sizeof(const struct expr *));
     for (size_t i = 0; i < output->column_count; i++) {
         struct type type;
@@ -186,6 +193,9 @@ static bool get_scan(struct decoder *decoder, struct relation *output)
             !type_decode(&decoder->context, &decoder->in, &type))
             return false;
         output->columns[i] = find_column(arena, output->source, name, type);
+        /* The zone has begun to shift since the plan was made. */
+        if (type.id == TYPE_TIMESTAMP && output->source->is_folded && !was_folded)
+            output->columns[i] = expr_unfold(&decoder->context, output->columns[i]);
     }
     return true;
 }
@@ -241,6 +251,14 @@ static bool get_inputs(struct decoder *decoder, struct node *node)
     return node->kind == NODE_UNION || node->input_count == (has_two ? 2 : 1);
 }
 
+static bool get_zone(struct decoder *decoder, const struct timezone **zone)
+{
+    bool has_zone = false;
+    bool intact = wire_get_flag(&decoder->in, &has_zone);
+    *zone = has_zone ? decoder->context.timezone : NULL;
+    return intact;
+}
+
 static bool get_aggregate(struct decoder *decoder, struct aggregate *aggregate)
 {
     size_t kind;
@@ -249,7 +267,7 @@ static bool get_aggregate(struct decoder *decoder, struct aggregate *aggregate)
         !wire_get_text(&decoder->in, &layout) ||
         !type_decode(&decoder->context, &decoder->in, &aggregate->argument_type) ||
         !type_decode(&decoder->context, &decoder->in, &aggregate->type) ||
-        !wire_get_real(&decoder->in, &aggregate->fraction))
+        !wire_get_real(&decoder->in, &aggregate->fraction) || !get_zone(decoder, &aggregate->zone))
         return false;
     aggregate->kind = (enum aggregate_kind)kind;
     aggregate->accumulator = accumulator_with_layout(layout);
@@ -296,7 +314,8 @@ static bool get_rank(struct decoder *decoder, struct node *node)
 static bool get_gate(struct decoder *decoder, struct node *node)
 {
     size_t kind;
-    if (!wire_get_below(&decoder->in, GATE_AT_MOST + 1, &kind))
+    if (!wire_get_below(&decoder->in, GATE_AT_MOST + 1, &kind) ||
+        !get_zone(decoder, &node->gate.zone))
         return false;
     node->gate.kind = (enum gate_kind)kind;
     return node->inputs[0].column_count > 0 && node->inputs[1].column_count > 0;
@@ -376,7 +395,7 @@ static bool get_nodes(struct decoder *decoder)
 bool plan_decode(struct arena *arena, const struct schema *schema, struct text in,
                  struct node **views, size_t count, struct error *error)
 {
-    struct decoder decoder = {{arena, schema->timezone}, schema, in, .error = error};
+    struct decoder decoder = {{arena, .timezone = schema->timezone}, schema, in, .error = error};
     struct text exprs;
     if (!wire_get_text(&decoder.in, &exprs))
         return error_set(error, "it is cut short");

@@ -96,7 +96,9 @@ struct relation relation_clock(const struct expr_context *context, const struct 
     struct grouping grouping = {0};
     const struct expr *newest =
         grouping_add_kind(arena, &grouping, AGGREGATE_MAX, times.columns[column]);
-    newest = as_timestamp(context, newest);
+    grouping.aggregates[0].is_clock = true;
+    if (newest->type.id == TYPE_DATE)
+        newest = as_timestamp(context, newest);
     return relation_project(context, relation_group(context, times, &grouping), &newest, 1);
 }
 

@@ -6,9 +6,15 @@
  * that they shared. */
 #include "sql/upgrade.h"
 
+#include <sys/param.h>
+
+#include "aggregators/engine.h"
 #include "aggregators/fingerprint.h"
+#include "core/clock.h"
+#include "core/fold.h"
 #include "core/hash.h"
 #include "core/wire.h"
+#include "sql/optimiser/instants.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/optimiser/upsert.h"
 #include "sql/plan_codec.h"
@@ -24,6 +30,7 @@ struct generation {
     uint64_t fingerprint;
     struct member *members;
     size_t member_count;
+    int64_t decay_since;
 };
 
 static bool read_generation(struct arena *arena, struct text *in, struct generation *generation)
@@ -63,9 +70,10 @@ static bool plan_as_then(struct pipeline *old, const struct generation *generati
 }
 
 /* Gives a plan what planning has gained since format 1. Every node keeps its state. */
-static void bring_up_to_date(struct pipeline *old)
+static void bring_up_to_date(struct pipeline *old, int64_t decay_since)
 {
     order_upserts(&old->arena, &old->plan);
+    plan_by_instants(&old->arena, &old->plan, decay_since);
 }
 
 /* Adds the living members. `old` has their plan, or is NULL; `reread` is the same SQL as this
@@ -82,7 +90,8 @@ static bool add_members(struct pipeline *today, const struct generation *generat
         const struct member *member = &generation->members[i];
         if (!member->is_alive)
             continue;
-        views[count] = (struct stored_view){member->name, .is_partial = member->is_partial};
+        views[count] = (struct stored_view){member->name, .is_partial = member->is_partial,
+                                            .decay_since = generation->decay_since};
         if (old) {
             size_t view = schema_find_view(&old->schema, member->name);
             if (!(nodes[count] = plan_view_node(&old->plan, view)))
@@ -111,7 +120,7 @@ static bool add_generation(struct pipeline *today, const struct generation *gene
     struct pipeline *reread = pipeline_parse(generation->sql, name, name, &ignored);
     bool is_usable = old && plan_as_then(old, generation);
     if (is_usable)
-        bring_up_to_date(old);
+        bring_up_to_date(old, generation->decay_since);
     bool ok = add_members(today, generation, is_usable ? old : NULL, reread, ancestor, error);
     pipeline_destroy(old);
     pipeline_destroy(reread);
@@ -132,18 +141,51 @@ static void add_clocks(struct pipeline *today, struct ancestor *ancestor)
     pipeline_destroy(old);
 }
 
-bool upgrade_lineage(struct pipeline *today, struct text saved, struct ancestor *ancestor,
-                     struct error *error)
+/* The latest instant that any table had reached, or NO_TIME. An engine with no views reads it. */
+static int64_t saved_stream_time(struct pipeline *today, const struct ancestor *ancestor,
+                                 struct text first_shard)
+{
+    uint64_t *keys = arena_array(&today->arena, today->schema.table_count, sizeof *keys);
+    for (size_t table = 0; table < ancestor->clock_count; table++)
+        keys[table] = ancestor->clocks[table].key;
+    struct plan plan = {.schema = &today->schema, .time_keys = keys};
+    struct pool *pool = pool_create(1);
+    struct engine *engine = engine_create(&plan, pool);
+
+    int64_t latest = NO_TIME;
+    if (engine_load_shard(engine, 0, 0, first_shard)) {
+        engine_tick(engine, NO_TIME);
+        for (size_t table = 0; table < ancestor->clock_count; table++)
+            latest = MAX(latest, engine_stream_time(engine, table));
+    }
+    engine_destroy(engine);
+    pool_destroy(pool);
+    return latest == NO_TIME ? NO_TIME : fold_instant(today->schema.timezone, latest);
+}
+
+/* Decayed sums were kept on the local clock, and go on from where that stood. */
+static int64_t find_decay_since(struct pipeline *today, const struct ancestor *ancestor,
+                                struct text first_shard)
+{
+    if (!timezone_shifts(today->schema.timezone))
+        return new_decay_since(&today->schema);
+    int64_t stream_time = saved_stream_time(today, ancestor, first_shard);
+    return stream_time == NO_TIME ? clock_utc_micros() : stream_time;
+}
+
+bool upgrade_lineage(struct pipeline *today, struct text saved, struct text first_shard,
+                     struct ancestor *ancestor, struct error *error)
 {
     if (!wire_get_word(&saved, &ancestor->generation_count))
         return error_set(error, "it is cut short");
+    add_clocks(today, ancestor);
+    int64_t decay_since = find_decay_since(today, ancestor, first_shard);
     while (saved.length > 0) {
-        struct generation generation;
+        struct generation generation = {.decay_since = decay_since};
         if (!read_generation(&today->arena, &saved, &generation))
             return error_set(error, "it is cut short");
         if (!add_generation(today, &generation, ancestor, error))
             return false;
     }
-    add_clocks(today, ancestor);
     return true;
 }

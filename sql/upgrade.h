@@ -11,8 +11,8 @@
 #include "sql/ancestor.h"
 #include "sql/pipeline.h"
 
-/* Fills a zeroed ancestor. The message has no place. */
-bool upgrade_lineage(struct pipeline *today, struct text saved, struct ancestor *ancestor,
-                     struct error *error);
+/* Fills a zeroed ancestor. `first_shard` may be empty. The message has no place. */
+bool upgrade_lineage(struct pipeline *today, struct text saved, struct text first_shard,
+                     struct ancestor *ancestor, struct error *error);
 
 #endif

@@ -49,7 +49,8 @@ void row_finish(struct value *values, const struct view_schema *view, const int6
         struct type type = view->columns[i].type;
         if (type.id == TYPE_DECAYED && !values[i].is_null)
             values[i].real =
-                decay_value_at(type.decay, values[i].wide, stream_times[type.decay->table]);
+                decay_value_at(type.decay, values[i].wide,
+                               decay_time(type.decay, stream_times[type.decay->table]));
     }
 }
 

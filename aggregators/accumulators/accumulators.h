@@ -33,6 +33,9 @@ extern const struct accumulator accumulator_latest;
 extern const struct accumulator accumulator_counted_extreme, accumulator_counted_distinct;
 extern const struct accumulator accumulator_counted_quantile, accumulator_histogram;
 
+/* folded_extremes.c: min or max by instant, of an append-only stream and of any. */
+extern const struct accumulator accumulator_folded_extreme, accumulator_counted_folded_extreme;
+
 /* Sketches of an append-only stream. */
 extern const struct accumulator accumulator_hyperloglog, accumulator_quantile_sketch;
 

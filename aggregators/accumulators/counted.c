@@ -112,17 +112,17 @@ static void finish_histogram(const struct aggregate *aggregate, uint64_t *const 
     buffer_free(&map);
 }
 
-static void release(uint64_t *state)
+void counted_release(uint64_t *state)
 {
     bag_free((struct bag *)state);
 }
 
-static void save(const uint64_t *state, struct buffer *out)
+void counted_save(const uint64_t *state, struct buffer *out)
 {
     bag_save((const struct bag *)state, out);
 }
 
-static bool load(uint64_t *state, struct text *in)
+bool counted_load(uint64_t *state, struct text *in)
 {
     return bag_load((struct bag *)state, in);
 }
@@ -136,7 +136,7 @@ DEFINE_FINISH(finish_quantile, counted_read_quantile)
 /* They differ only in how they finish. */
 #define COUNTED(finish)                                                                            \
     {                                                                                              \
-        WORDS_OF(struct bag), update, merge, finish, release, save, load                           \
+        WORDS_OF(struct bag), update, merge, finish, counted_release, counted_save, counted_load   \
     }
 
 const struct accumulator accumulator_counted_extreme = COUNTED(finish_extreme);

@@ -14,4 +14,9 @@ struct value counted_value(struct text key, enum storage storage);
 /* Writes the aggregate's quantile of the values, or returns MISSING_NULL. */
 uint8_t counted_read_quantile(const struct bag *bag, struct result result);
 
+/* An accumulator's release(), save() and load(), for a state that is one bag. */
+void counted_release(uint64_t *state);
+void counted_save(const uint64_t *state, struct buffer *out);
+bool counted_load(uint64_t *state, struct text *in);
+
 #endif

@@ -1,6 +1,7 @@
 #include "aggregators/accumulators/latest.h"
 
 #include "aggregators/accumulators/accumulators.h"
+#include "core/fold.h"
 #include "state/key.h"
 
 /* An entry's fields, still packed: they compare as their bytes do. */
@@ -62,12 +63,29 @@ static bool has_version(const struct entry *entry)
     return entry->version.length > 0 && entry->version.bytes[0] != 0;
 }
 
+static int compare_versions(const struct aggregate *aggregate, const struct entry *a,
+                            const struct entry *b)
+{
+    struct text left = a->version, right = b->version;
+    return aggregate->zone && has_version(a) && has_version(b)
+               ? fold_compare(aggregate->zone, take_integer(&left), take_integer(&right))
+               : text_compare(left, right);
+}
+
+/* Of entries of different partitions. */
+static bool is_ahead(const struct aggregate *aggregate, const struct entry *a,
+                     const struct entry *b)
+{
+    int by_version = compare_versions(aggregate, a, b);
+    return (by_version ? by_version : text_compare(a->whole, b->whole)) > 0;
+}
+
 /* Of two entries of one partition. They share an offset if one is a tombstone in the place of the
  * other's record, and then the tombstone's values are the greater. */
 static bool replaces(const struct aggregate *aggregate, const struct entry *new,
                      const struct entry *old)
 {
-    int by_version = text_compare(new->version, old->version);
+    int by_version = compare_versions(aggregate, new, old);
     int by_offset = text_compare(new->offset, old->offset);
     if (by_version == 0)
         return (by_offset ? by_offset : text_compare(new->whole, old->whole)) > 0;
@@ -102,7 +120,7 @@ static void add_to_list(const struct aggregate *aggregate, struct key *state,
             buffer_free(&list);
             return;
         }
-        if (!is_placed && text_compare(new->whole, packed) > 0) {
+        if (!is_placed && is_ahead(aggregate, new, &old)) {
             append_entry(&list, new->whole);
             is_placed = true;
         }

@@ -117,6 +117,15 @@ const struct expr *expr_with_args(struct arena *arena, const struct expr *call,
     return expr_bound_call(arena, call->name, call->type, args, call->arg_count, call->binding);
 }
 
+const struct expr *expr_with_arg(struct arena *arena, const struct expr *call, size_t index,
+                                 const struct expr *arg)
+{
+    const struct expr **args =
+        arena_copy(arena, call->args, call->arg_count * sizeof(const struct expr *));
+    args[index] = arg;
+    return expr_with_args(arena, call, args);
+}
+
 bool expr_check_limits(const struct expr *expr, struct error *error)
 {
     if (expr->depth > EXPR_DEPTH_MAX)

@@ -38,6 +38,7 @@ struct expr {
 struct expr_context {
     struct arena *arena;
     const struct timezone *timezone;
+    bool keeps_folds; /* the plan will go through sql/optimiser/instants.h */
 };
 
 const struct expr *expr_column(struct arena *arena, size_t column, struct type type);
@@ -104,6 +105,10 @@ bool expr_check_limits(const struct expr *expr, struct error *error);
 /* The same call on other arguments, of the same types. */
 const struct expr *expr_with_args(struct arena *arena, const struct expr *call,
                                   const struct expr *const *args);
+
+/* The same with just one argument replaced. */
+const struct expr *expr_with_arg(struct arena *arena, const struct expr *call, size_t index,
+                                 const struct expr *arg);
 
 /* Two NULL pointers are equal too. */
 bool expr_equal(const struct expr *a, const struct expr *b);

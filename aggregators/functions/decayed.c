@@ -21,11 +21,20 @@ static void make_terms(struct call *call)
 static bool bind_terms(struct bind *bind, struct error *error)
 {
     (void)error;
-    struct decay decay = {bind->args[2]->constant.real, (size_t)bind->args[3]->constant.integer};
+    struct decay decay = {.rate_per_day = bind->args[2]->constant.real,
+                          .table = (size_t)bind->args[3]->constant.integer};
     bind->type = type_of(TYPE_DECAYED);
     bind->type.decay = arena_copy(bind->context->arena, &decay, sizeof decay);
     bind->binding.unread_args = 2;
     return true;
+}
+
+/* $decay_time(folded TIMESTAMP, since) */
+static void read_clock(struct call *call)
+{
+    const struct decay decay = {.zone = call->timezone, .since = call->args[1]->integers[0]};
+    for (size_t i = 0; i < call->row_count; i++)
+        call->out->integers[i] = decay_time(&decay, call->args[0]->integers[i]);
 }
 
 static uint8_t multiply(struct call *call, const struct value *args, struct value *out)
@@ -58,6 +67,7 @@ static const char NOT_FINITE[] = "a decayed value must be a finite number";
 const struct function decayed_functions[] = {
     {"$decay", "DOUBLE, TIMESTAMP, DOUBLE, BIGINT -> ANY", .vector = make_terms, .bind = bind_terms,
      .flags = FUNCTION_CAN_FAIL, .invalid = NOT_FINITE},
+    {"$decay_time", "TIMESTAMP, BIGINT -> TIMESTAMP", .vector = read_clock},
     {"*", "DECAYED, DOUBLE -> DECAYED", .row = multiply, .flags = FUNCTION_CAN_FAIL,
      .invalid = NOT_FINITE},
     {"*", "DOUBLE, DECAYED -> DECAYED", .row = multiply, .flags = FUNCTION_CAN_FAIL,

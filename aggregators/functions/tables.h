@@ -18,6 +18,7 @@
     TABLE(map_functions) \
     TABLE(summary_functions) \
     TABLE(decayed_functions) \
+    TABLE(folded_functions) \
     TABLE(text_slice_functions) \
     TABLE(text_build_functions) \
     TABLE(text_search_functions) \

@@ -10,17 +10,22 @@
 
 #include <sys/param.h>
 
+#include "core/fold.h"
+#include "core/scan.h"
 #include "core/wire.h"
 
 enum { ROWS, WATERMARKS };             /* the exchanges */
 enum { ID, TIME };                     /* the columns of the first */
 enum { NEWEST, PASSED, MARK_COLUMNS }; /* and of the second */
 
+/* Ends a saved shard. Without it, its times are local ones. */
+enum { IN_INSTANTS = 1 };
+
 static const struct type MARK_TYPES[MARK_COLUMNS] = {{.id = TYPE_BIGINT}, {.id = TYPE_BIGINT}};
 
 struct dedupe_shard {
     struct table recent, older;
-    int64_t newest;       /* event time seen, by this shard or in a watermark */
+    int64_t newest;       /* the latest instant seen, by this shard or in a watermark */
     int64_t recent_since; /* what `newest` was when `recent` began */
 };
 
@@ -35,6 +40,17 @@ struct scratch {
     uint64_t *ids;
     struct batch marks;
 };
+
+static const struct timezone *zone_of(const struct op *op)
+{
+    const struct table_schema *table = op->node->inputs[0].source->declared;
+    return table ? table->timezone : NULL;
+}
+
+static int64_t instant_of(const struct op *op, int64_t folded)
+{
+    return folded == NO_TIME ? NO_TIME : fold_instant(zone_of(op), folded);
+}
 
 static void init(struct op *op)
 {
@@ -125,12 +141,12 @@ static void admit(struct dedupe *dedupe, struct worker *worker, struct dedupe_sh
     layout_pack(&dedupe->ids, batch->columns, ids.count, ids.words);
     table_upsert(&shard->recent, &dedupe->ids, ids, seen, NULL);
 
+    int64_t newest = instant_of(op, fold_latest(zone_of(op), &batch->columns[TIME], run.count));
+    shard->newest = MAX(shard->newest, newest);
+
     uint16_t firsts[BATCH_ROWS];
     size_t count = 0;
     for (size_t row = 0; row < run.count; row++) {
-        const struct vector *times = &batch->columns[TIME];
-        if (!times->missing[row] && times->integers[row] > shard->newest)
-            shard->newest = times->integers[row];
         /* A row with no id repeats nothing. */
         if (!batch->columns[ID].missing[row]) {
             if (row_weight(seen[row]) > 0)
@@ -164,16 +180,22 @@ static void save(const struct op *op, size_t index, struct buffer *out)
     wire_put_word(out, (uint64_t)shard->recent_since);
     table_save(&shard->recent, &dedupe->ids, NO_PAYLOAD, out);
     table_save(&shard->older, &dedupe->ids, NO_PAYLOAD, out);
+    buffer_append_byte(out, IN_INSTANTS);
 }
 
 static bool load(struct op *op, size_t index, struct text *in)
 {
     struct dedupe *dedupe = (struct dedupe *)op;
     struct dedupe_shard *shard = &dedupe->shards[index];
-    return text_take_copy(in, &shard->newest, sizeof shard->newest) &&
-           text_take_copy(in, &shard->recent_since, sizeof shard->recent_since) &&
-           table_load(&shard->recent, &dedupe->ids, NO_PAYLOAD, in) &&
-           table_load(&shard->older, &dedupe->ids, NO_PAYLOAD, in);
+    bool intact = text_take_copy(in, &shard->newest, sizeof shard->newest) &&
+                  text_take_copy(in, &shard->recent_since, sizeof shard->recent_since) &&
+                  table_load(&shard->recent, &dedupe->ids, NO_PAYLOAD, in) &&
+                  table_load(&shard->older, &dedupe->ids, NO_PAYLOAD, in);
+    if (!scan_byte(in, IN_INSTANTS)) {
+        shard->newest = instant_of(op, shard->newest);
+        shard->recent_since = instant_of(op, shard->recent_since);
+    }
+    return intact;
 }
 
 const struct op_class DEDUPE_OP = {

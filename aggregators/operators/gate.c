@@ -2,11 +2,19 @@
  *
  * A row is either ahead of the bound or behind it. Those ahead are held in order, and are let go
  * as the bound passes them. Under a lower bound they are in the output until then; under an upper
- * bound they enter it then. Nothing behind the bound is kept. */
+ * bound they enter it then. Nothing behind the bound is kept.
+ *
+ * A gate with a zone compares folded TIMESTAMPs. It keeps their instants as its bound, and in front
+ * of each row that it holds. */
 #include <sys/param.h>
 
 #include "aggregators/op.h"
+#include "core/fold.h"
+#include "core/scan.h"
 #include "core/wire.h"
+
+/* Begins the saved bound of a gate that keeps instants. No encoded value begins so. */
+enum { BY_INSTANT = 0 };
 
 struct gate_shard {
     struct bag ahead;
@@ -28,6 +36,14 @@ static bool is_behind(const struct op *op, int order)
 {
     bool level_is_behind = op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_MOST;
     return order < 0 || (order == 0 && level_is_behind);
+}
+
+/* What a row's first column, or a bound, is ordered by. */
+static struct value position_of(const struct op *op, struct value value)
+{
+    if (op->node->gate.zone && !value.is_null)
+        value.integer = fold_instant(op->node->gate.zone, value.integer);
+    return value;
 }
 
 /* No encoding is a prefix of another, so the row's later columns cannot matter. */
@@ -53,6 +69,8 @@ static void clear(struct op *op, size_t shard)
 static void emit(struct op *op, struct worker *worker, struct text row, int64_t weight)
 {
     struct lane *lane = op_lane(op, worker);
+    if (op->node->gate.zone)
+        ordered_skip(&row, STORAGE_INTEGER, ASCENDING);
     row = arena_text(&lane->text, row);
     for (size_t i = 0; i < lane->out.column_count; i++) {
         struct vector *column = &lane->out.columns[i];
@@ -87,10 +105,13 @@ static void advance(struct op *op, struct worker *worker, struct gate_shard *sha
     op_flush_rows(op, worker, lane);
 }
 
-static void hold(struct gate_shard *shard, struct buffer *encoded, const struct batch *rows,
-                 size_t row)
+static void hold(const struct op *op, struct gate_shard *shard, struct buffer *encoded,
+                 const struct batch *rows, size_t row)
 {
     encoded->length = 0;
+    if (op->node->gate.zone)
+        ordered_write(encoded, STORAGE_INTEGER, ASCENDING,
+                      position_of(op, vector_get(rows->columns, row)));
     for (size_t i = 0; i < rows->column_count; i++) {
         const struct vector *column = &rows->columns[i];
         ordered_write(encoded, column->storage, ASCENDING, vector_get(column, row));
@@ -115,10 +136,10 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
     for (size_t row = 0; row < run.count; row++) {
         if (times->missing[row])
             continue;
-        bool behind = !bound.is_null &&
-                      is_behind(op, value_compare(times->storage, vector_get(times, row), bound));
+        struct value time = position_of(op, vector_get(times, row));
+        bool behind = !bound.is_null && is_behind(op, value_compare(times->storage, time, bound));
         if (!behind && !op->hub->is_last_tick)
-            hold(shard, &lane->bytes, rows, row);
+            hold(op, shard, &lane->bytes, rows, row);
         if (!bound.is_null && behind != is_lower_bound(op))
             passing[count++] = (uint16_t)row;
     }
@@ -136,7 +157,7 @@ static void collect_bounds(struct op *op, struct worker *worker, size_t index,
         struct batch bounds = lane->out; /* its first column has their type */
         op_unpack_run(exchange_layout(op->exchanges[1]), run, &bounds);
         for (size_t row = 0; row < run.count; row++) {
-            struct value bound = vector_get(bounds.columns, row);
+            struct value bound = position_of(op, vector_get(bounds.columns, row));
             lane->bytes.length = 0;
             ordered_write(&lane->bytes, bounds.columns->storage, ASCENDING, bound);
             if (!bound.is_null &&
@@ -165,8 +186,41 @@ static void tick(struct op *op, struct worker *worker, size_t index)
 static void save(const struct op *op, size_t index, struct buffer *out)
 {
     const struct gate_shard *shard = &((const struct gate *)op)->shards[index];
-    wire_put_text(out, buffer_text(&shard->bound));
+    size_t start = wire_begin_text(out);
+    if (op->node->gate.zone)
+        buffer_append_byte(out, BY_INSTANT);
+    buffer_append_text(out, buffer_text(&shard->bound));
+    wire_end_text(out, start);
     bag_save(&shard->ahead, out);
+}
+
+/* Appends the position of what begins with an encoded TIMESTAMP. */
+static void write_position(const struct op *op, struct buffer *out, struct text encoded)
+{
+    struct text time = ordered_take(&encoded);
+    if (time.length > 0)
+        ordered_write(out, STORAGE_INTEGER, ASCENDING,
+                      position_of(op, ordered_read(&time, STORAGE_INTEGER, ASCENDING, NULL)));
+}
+
+/* For what the gate saved before its plan gave it a zone. */
+static bool load_local_times(struct op *op, struct gate_shard *shard, struct text bound,
+                             struct text *in)
+{
+    write_position(op, &shard->bound, bound);
+    struct bag saved = {0};
+    bool intact = bag_load(&saved, in);
+    struct buffer row = {0};
+    struct bag_entry entry;
+    for (struct bag_cursor cursor = bag_start(&saved); intact && bag_next(&cursor, &entry);) {
+        row.length = 0;
+        write_position(op, &row, entry.key);
+        buffer_append_text(&row, entry.key);
+        bag_add(&shard->ahead, buffer_text(&row), entry.count);
+    }
+    buffer_free(&row);
+    bag_free(&saved);
+    return intact;
 }
 
 static bool load(struct op *op, size_t index, struct text *in)
@@ -175,6 +229,8 @@ static bool load(struct op *op, size_t index, struct text *in)
     struct text bound;
     if (!wire_get_text(in, &bound))
         return false;
+    if (op->node->gate.zone && !scan_byte(&bound, BY_INSTANT))
+        return load_local_times(op, shard, bound, in);
     buffer_append_text(&shard->bound, bound);
     return bag_load(&shard->ahead, in);
 }

@@ -306,8 +306,9 @@ static bool adopt(const struct opening *opening, struct error *error)
     struct pipeline *pipeline = opening->pipeline;
     const struct charter_record *record = &opening->record;
     struct manifest manifest = record->manifest;
+    struct saved_lineage saved = {manifest.lineage, .format = record->version};
     if (!positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
-        !(charter->lineage = lineage_plan(pipeline, manifest.lineage, record->version, error)))
+        !(charter->lineage = lineage_plan(pipeline, saved, error)))
         return error_prefix(error, "cannot load the plan in topic %s: ", charter->charter_topic);
     charter->identity = arena_printf(&pipeline->arena, "cluster-%" PRId64, record->founded_micros);
     charter->origin.has_checkpoints = record->has_checkpoints;

@@ -87,7 +87,7 @@ static int64_t read_clock(struct instance *instance)
         (instance->tenure.has_input_ended && instance->progress.shards[VIEW_SHARD].note.has_ended))
         return NO_TIME;
     instance->clock_due = clock_seconds() + instance->options->driver.interval;
-    return timezone_to_local(instance->pipeline->schema.timezone, clock_utc_micros());
+    return clock_utc_micros();
 }
 
 static bool has_dedupe(const struct schema *schema)

@@ -7,6 +7,7 @@
 #include "app/stop.h"
 #include "core/calendar.h"
 #include "core/clock.h"
+#include "core/fold.h"
 #include "core/hash.h"
 #include "core/log.h"
 #include "ingest/records/encode.h"
@@ -96,6 +97,11 @@ static int64_t hash_row(const struct table_schema *table, const struct batch *ba
         struct vector cell = batch->columns[i];
         cell.data = (char *)cell.data + row * storage_size(cell.storage);
         cell.missing += row;
+        int64_t local;
+        if (table->columns[i].type.id == TYPE_TIMESTAMP) {
+            local = fold_local(cell.integers[0]);
+            cell.integers = &local;
+        }
         if (!table->columns[i].generated)
             hash_vector(&hash, &cell, 1);
     }
@@ -130,12 +136,10 @@ static size_t pace_by_time(struct sender *sender, const struct batch *batch, siz
 {
     const struct table_schema *table = sender->table;
     const struct vector *times = &batch->columns[table->time_column];
-    bool is_date = table->columns[table->time_column].type.id == TYPE_DATE;
-    double unit_seconds = (is_date ? (double)MICROS_PER_DAY : 1.0) / MICROS_PER_SECOND;
     for (size_t row = first; row < end; row++) {
         if (times->missing[row])
             continue;
-        double event = (double)times->integers[row] * unit_seconds;
+        double event = (double)table_time(table, times->integers[row]) / MICROS_PER_SECOND;
         if (sender->timed_table != table) {
             sender->timed_table = table;
             sender->first_event = event;

@@ -5,9 +5,9 @@
 
 #include "core/calendar.h"
 #include "core/cpu.h"
+#include "core/fold.h"
 #include "core/format.h"
 #include "core/format_number.h"
-#include "core/instant.h"
 #include "core/memory.h"
 #include "ingest/records/pack.h"
 #include "ingest/records/record.h"
@@ -187,8 +187,9 @@ static void write_spelling(struct record_encoder *encoder, struct type type, str
 static void pack_timestamp(struct record_encoder *encoder, struct type type, struct value value)
 {
     const struct timezone *zone = encoder->table->timezone;
-    int64_t utc = timestamp_to_instant(type.id, zone, value.integer);
-    if (utc < 0 || timestamp_from_instant(type.id, zone, utc) != value.integer) {
+    bool is_local = type.id == TYPE_TIMESTAMP;
+    int64_t utc = is_local ? fold_instant(zone, value.integer) : value.integer;
+    if (utc < 0 || (is_local && fold_of_instant(zone, utc) != value.integer)) {
         write_spelling(encoder, type, value);
         return;
     }
@@ -259,6 +260,12 @@ static void pack_value(struct record_encoder *encoder, struct type type, struct 
 
 static void write_json_value(struct record_encoder *encoder, struct type type, struct value value)
 {
+    /* Only its offset tells which of its two instants it is. */
+    const struct timezone *zone = encoder->table->timezone;
+    if (!value.is_null && type.id == TYPE_TIMESTAMP && fold_is_repeated(zone, value.integer)) {
+        type = type_instant(zone);
+        value.integer = fold_instant(zone, value.integer);
+    }
     if (!value.is_null && type.id == TYPE_JSON)
         write_string(encoder, value.text); /* keeps its spacing, and tells null from NULL */
     else if (!value.is_null && type_storage(type) == STORAGE_REAL && !isfinite(value.real))

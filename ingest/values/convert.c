@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/fold.h"
 #include "core/ordered.h"
 #include "core/parse.h"
 #include "core/scan.h"
@@ -29,6 +30,8 @@ struct collection {
 
 static void add_value(struct collection *collection, struct type type, struct value value)
 {
+    if (type.id == TYPE_TIMESTAMP)
+        value.integer = fold_local(value.integer);
     ordered_write(&collection->encoded, type_storage(type), ASCENDING, value);
 }
 

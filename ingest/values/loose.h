@@ -36,7 +36,7 @@ const char *loose_boolean(struct text text, int64_t *out);
 /* For integers, DECIMAL, FLOAT and DOUBLE. */
 const char *loose_number(struct text text, struct type type, char decimal_mark, struct value *out);
 
-/* For DATE, TIME and both timestamps. */
+/* For DATE, TIME and both timestamps. Here and below a TIMESTAMP is folded: see core/fold.h. */
 const char *loose_temporal(struct text text, enum type_id type, const struct spelling *spelling,
                            int64_t *out);
 

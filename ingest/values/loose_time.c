@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/fold.h"
 #include "core/instant.h"
 #include "core/memory.h"
 #include "core/parse_time.h"
@@ -217,8 +218,9 @@ static const char *read_clock(struct text in, struct clock *out)
                           : "ends in something other than a time zone such as Z, UTC or +08:00";
 }
 
-static const char *to_date(int64_t local, int64_t *out)
+static const char *to_date(int64_t folded, int64_t *out)
 {
+    int64_t local = fold_local(folded);
     *out = timestamp_days(local);
     return timestamp_time(local) != 0 ? HAS_TIME_OF_DAY : NULL;
 }
@@ -244,7 +246,7 @@ const char *loose_instant(int64_t utc, enum type_id type, const struct timezone 
     /* Programs send a date as its midnight, in UTC as often as in their own zone. */
     if (type == TYPE_DATE)
         return to_date(timestamp_time(utc) == 0 ? utc : timezone_to_local(zone, utc), out);
-    *out = timestamp_from_instant(type, zone, utc);
+    *out = type == TYPE_TIMESTAMP ? fold_of_instant(zone, utc) : utc;
     return NULL;
 }
 
@@ -321,8 +323,11 @@ static bool read_formatted(struct text text, enum type_id type, const struct spe
                            int64_t *out)
 {
     const struct time_pattern *pattern = spelling->date_format;
-    if (time_pattern_parse(pattern, text, type, spelling->zone, out))
-        return true;
+    bool has_offset =
+        time_pattern_has(pattern, FIELD_OFFSET) || time_pattern_has(pattern, FIELD_ZONE_NAME);
+    if (time_pattern_parse(pattern, text, has_offset ? TYPE_TIMESTAMPTZ : type, spelling->zone,
+                           out))
+        return !has_offset || !loose_instant(*out, type, spelling->zone, out);
     if (time_pattern_has(pattern, FIELD_HOUR) || time_pattern_has(pattern, FIELD_HOUR_OF_12))
         return false;
     for (size_t i = 1; i < text.length && i < 64; i++) {
@@ -361,7 +366,7 @@ const char *loose_temporal(struct text text, enum type_id type, const struct spe
     const bool is_date = type == TYPE_DATE;
     if (spelling->date_format &&
         read_formatted(text, is_date ? TYPE_TIMESTAMP : type, spelling, out)) {
-        if (lacks_century(text, *out))
+        if (lacks_century(text, fold_local(*out)))
             return "has a short year where date_format wants four digits; write %y or yy for two";
         return is_date ? to_date(*out, out) : NULL;
     }

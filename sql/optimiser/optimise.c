@@ -1,6 +1,7 @@
 #include "sql/optimiser/optimise.h"
 
 #include "aggregators/fingerprint.h"
+#include "sql/optimiser/instants.h"
 #include "sql/optimiser/passes.h"
 #include "sql/optimiser/upsert.h"
 
@@ -67,7 +68,7 @@ static struct node *view_node(struct pipeline *pipeline, size_t view, struct rel
 
 uint64_t view_fingerprint(struct pipeline *pipeline, size_t view)
 {
-    struct expr_context context = {&pipeline->arena, pipeline->schema.timezone};
+    struct expr_context context = {&pipeline->arena, .timezone = pipeline->schema.timezone};
     struct relation rows = prune(&context, pipeline->plan.views[view]);
     return node_fingerprint(&pipeline->plan, view_node(pipeline, view, rows));
 }
@@ -77,7 +78,8 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
     struct arena *arena = &pipeline->arena;
     const struct schema *schema = &pipeline->schema;
     struct plan *plan = &pipeline->plan;
-    struct expr_context context = {arena, schema->timezone};
+    struct expr_context context = {arena, .timezone = schema->timezone};
+    context.keeps_folds = timezone_shifts(schema->timezone) && !schema->is_format_1;
     struct commons commons = {.context = &context};
 
     struct node **views = arena_array(arena, schema->view_count, sizeof(struct node *));
@@ -85,8 +87,11 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
     for (size_t view = 0; view < schema->view_count; view++) {
         if (wanted ? !wanted[view] : !schema->views[view].publish)
             continue;
-        struct relation rows = share(&commons, prune(&context, plan->views[view]));
-        views[count++] = view_node(pipeline, view, rows);
+        struct relation rows = prune(&context, plan->views[view]);
+        if (context.keeps_folds)
+            rows = view_by_instants(&context, schema, rows);
+        view_set_decay_clock(arena, schema, view, new_decay_since(schema));
+        views[count++] = view_node(pipeline, view, share(&commons, rows));
     }
     roll_up(&commons);
 

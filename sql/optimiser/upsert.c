@@ -10,7 +10,10 @@ static void choose_aggregates(struct node *group)
         struct aggregate *aggregate = &group->group.aggregates[i];
         if (aggregate->kind == AGGREGATE_ROWS)
             continue;
-        bool is_of_tombstones = !expr_is_call(group->inputs[0].columns[column++], "pack");
+        const struct expr *argument = group->inputs[0].columns[column++];
+        if (argument->type.id != TYPE_BYTES) /* the fold of a key */
+            continue;
+        bool is_of_tombstones = !expr_is_call(argument, "pack");
         if (is_of_tombstones)
             aggregate->kind = AGGREGATE_LATEST_EACH;
         else
@@ -44,7 +47,7 @@ static const struct expr *compare_by_partition(const struct expr_context *contex
 
 void order_upserts(struct arena *arena, struct plan *plan)
 {
-    struct expr_context context = {arena, plan->schema->timezone};
+    struct expr_context context = {arena, .timezone = plan->schema->timezone};
     for (size_t id = 0; id < plan->node_count; id++) {
         struct node *node = plan->nodes[id];
         if (node_is_keyed_table(node))

@@ -100,7 +100,7 @@ static bool read_time(struct binder *binder, const struct option *options,
                                             "future_margin needs an event time; add time = 'ts'");
 
     const struct column *column = &table->columns[table->time_column];
-    if (column->type.id == TYPE_TIMESTAMP || column->type.id == TYPE_DATE)
+    if (type_is_dated(column->type))
         return true;
     return binder_fail(binder, time.location,
                        "the event time must be a TIMESTAMP or a DATE, and \"%s\" is %s; declare "

@@ -167,7 +167,7 @@ void tag_table_add(struct tag_table *table, size_t view, const struct rowset *ro
 {
     const struct decay *decay = decay_of(table->schemas[view]);
     if (decay && stream_times[decay->table] != NO_TIME)
-        table->views.views[view].now = stream_times[decay->table];
+        table->views.views[view].now = decay_time(decay, stream_times[decay->table]);
     for (size_t i = 0; i < rows->batch_count; i++) {
         for (size_t row = 0; row < rows->batches[i].row_count; row++)
             add_row(table, view, &rows->batches[i], row);

@@ -47,7 +47,7 @@ static void prepare(void)
     struct error error = {""};
     everything = pipeline_load("tests/checkpoints/everything.sql", NULL, &error);
     require(everything, error.message);
-    lineage_plan(everything, (struct text){0}, CHECKPOINT_VERSION, &error);
+    lineage_plan(everything, (struct saved_lineage){0}, &error);
     samples[0] = rig_create(&everything->plan);
     samples[1] = rig_create(&everything->plan);
     engine_save_shard(samples[0].engine, 0, &empty_shard);
@@ -101,7 +101,8 @@ static void load_lineage(struct text input, uint64_t format)
 {
     struct error error;
     struct pipeline *pipeline = pipeline_parse(text_of(NEW_SQL), "new.sql", NULL, &error);
-    struct lineage *lineage = lineage_plan(pipeline, input, format, &error);
+    struct lineage *lineage =
+        lineage_plan(pipeline, (struct saved_lineage){input, .format = format}, &error);
     if (lineage) {
         struct buffer saved = {0};
         lineage_save(lineage, &saved);
@@ -181,7 +182,7 @@ static void sample_lineage(struct buffer *out)
 {
     struct error error;
     struct pipeline *pipeline = pipeline_parse(text_of(OLD_SQL), "old.sql", NULL, &error);
-    lineage_save(lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error), out);
+    lineage_save(lineage_plan(pipeline, (struct saved_lineage){0}, &error), out);
     pipeline_destroy(pipeline);
 }
 

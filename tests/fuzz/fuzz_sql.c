@@ -18,8 +18,9 @@ static void restart(struct text sql, const struct lineage *lineage, struct rig *
     require(pipeline, error.message);
     struct buffer saved = {0};
     lineage_save(lineage, &saved);
-    struct lineage *revived =
-        lineage_plan(pipeline, buffer_text(&saved), CHECKPOINT_VERSION, &error);
+    struct lineage *revived = lineage_plan(
+        pipeline, (struct saved_lineage){buffer_text(&saved), .format = CHECKPOINT_VERSION},
+        &error);
     require(revived, "a saved lineage loads");
     for (size_t view = 0; view < pipeline->schema.view_count; view++)
         require(!pipeline->schema.views[view].publish || revived->views[view].fate == VIEW_KEPT,
@@ -47,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(pipeline || error.message[0], "a failure has a message");
     if (!pipeline)
         return 0;
-    struct lineage *lineage = lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error);
+    struct lineage *lineage = lineage_plan(pipeline, (struct saved_lineage){0}, &error);
     require(lineage, error.message);
     struct buffer explained = {0};
     plan_explain(&explained, &pipeline->plan);

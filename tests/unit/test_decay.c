@@ -7,8 +7,11 @@
 enum { TERMS = 200 };
 
 /* From no decay, through k = 1.68, to half-lives of a second and a millisecond. */
-static const struct decay DECAYS[] = {
-    {0, 0}, {1e-4, 0}, {1.68, 0}, {M_LN2 * 86400, 0}, {DECAY_RATE_MAX, 0}};
+static const struct decay DECAYS[] = {{.rate_per_day = 0},
+                                      {.rate_per_day = 1e-4},
+                                      {.rate_per_day = 1.68},
+                                      {.rate_per_day = M_LN2 * 86400},
+                                      {.rate_per_day = DECAY_RATE_MAX}};
 
 static long double faded(const struct decay *decay, double value, int64_t age)
 {

@@ -125,7 +125,7 @@ static void write_value(struct driver *driver, struct buffer *out, struct type t
 {
     if (type.id == TYPE_DECAYED && !value.is_null) {
         int64_t now = engine_stream_time(driver->engine, type.decay->table);
-        value.real = decay_value_at(type.decay, value.wide, now);
+        value.real = decay_value_at(type.decay, value.wide, decay_time(type.decay, now));
         type = type_of(TYPE_DOUBLE);
     }
     /* As DuckDB hands them to Python. */
@@ -246,7 +246,7 @@ int main(int argc, char **argv)
         pipeline->schema.tables[i].turn = (size_t)take_number(&argv[i + 3]);
     if (argc > 3)
         pipeline_optimise(pipeline, NULL); /* as `run` does */
-    else if (!lineage_plan(pipeline, (struct text){0}, CHECKPOINT_VERSION, &error))
+    else if (!lineage_plan(pipeline, (struct saved_lineage){0}, &error))
         log_fatal("%s", error.message);
     for (size_t id = 0; id < pipeline->plan.node_count; id++)
         pipeline->plan.nodes[id]->is_new = false; /* so that a restart loads it */

@@ -1,0 +1,309 @@
+#include "sql/optimiser/instants.h"
+
+#include "core/decay.h"
+#include "sql/optimiser/carry_folds.h"
+
+enum { DEDUPE_TIME = 1 }; /* its column */
+
+struct rewrite {
+    struct folding folding;
+    const struct schema *schema;
+    int64_t decay_since;
+};
+
+static void unfold_scan(struct folding *folding, struct node *scan)
+{
+    scan->is_folded = true;
+    for (size_t i = 0; i < scan->column_count; i++) {
+        if (scan->types[i].id == TYPE_TIMESTAMP)
+            folding_unfold(folding, scan, expr_column(folding->context->arena, i, scan->types[i]));
+    }
+}
+
+/* The version is the first field of each pack: see sql/relation.c. */
+static void order_versions(struct folding *folding, struct node *group)
+{
+    const struct table_schema *table = group->inputs[0].source->declared;
+    if (group->key_count == 0 || !table || table->version_column == NO_COLUMN)
+        return;
+    for (size_t i = 0; i < group->group.aggregate_count; i++) {
+        struct aggregate *aggregate = &group->group.aggregates[i];
+        size_t column = group_argument(group, i);
+        if (aggregate->kind != AGGREGATE_ROWS &&
+            expr_is_call(group->inputs[0].columns[column], "pack") &&
+            folding_fold_field(folding, group->inputs, column, 0)) {
+            aggregate->kind = AGGREGATE_LATEST_VERSION;
+            aggregate->zone = folding->context->timezone;
+        }
+    }
+}
+
+static bool is_clock(const struct node *node, size_t column)
+{
+    return node->kind == NODE_GROUP && node->key_count == 0 &&
+           node->group.aggregates[column].is_clock;
+}
+
+/* A stream of dates counts in whole days, however long those are. */
+static bool decays_by_instant(const struct schema *schema, const struct decay *decay)
+{
+    const struct table_schema *table = &schema->tables[decay->table];
+    return table->columns[table->time_column].type.id != TYPE_DATE;
+}
+
+/* Whether a call gives the instant of a TIMESTAMP. `epoch` reads the local clock as if it were
+ * UTC's, so it only stands for one where two of them are compared. */
+static bool takes_instant(const struct expr *expr, bool with_epochs)
+{
+    if (expr->kind != EXPR_CALL || expr->arg_count != 1 || expr->args[0]->type.id != TYPE_TIMESTAMP)
+        return false;
+    if (expr_is_call(expr, "epoch") || expr_is_call(expr, "epoch_ms"))
+        return with_epochs;
+    return expr_is_call(expr, "unix_timestamp") ||
+           (expr_is_call(expr, "cast") && expr->type.id == TYPE_TIMESTAMPTZ);
+}
+
+static bool has_epoch(const struct expr *expr)
+{
+    bool has = takes_instant(expr, true) && !takes_instant(expr, false);
+    for (size_t i = 0; !has && i < expr->arg_count; i++)
+        has = has_epoch(expr->args[i]);
+    return has;
+}
+
+/* Gives each such call the true instant. */
+static const struct expr *with_instants(const struct expr_context *context, const struct expr *expr,
+                                        bool with_epochs)
+{
+    const struct expr *time =
+        takes_instant(expr, with_epochs) ? expr_fold(context, expr->args[0], FOLD_ELAPSED) : NULL;
+    if (time) {
+        time = expr_fold_instant(context, time);
+        return expr_is_call(expr, "cast") ? time : known_call(context, expr->name, time, NULL);
+    }
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        const struct expr *arg = with_instants(context, expr->args[i], with_epochs);
+        if (arg != expr->args[i])
+            expr = expr_with_arg(context->arena, expr, i, arg);
+    }
+    return expr;
+}
+
+/* A side of a comparison with a clock. A TIMESTAMP comes out folded. */
+static const struct expr *side_by_instant(const struct expr_context *context,
+                                          const struct expr *side, bool with_epochs)
+{
+    const struct expr *folded = expr_fold(context, side, FOLD_ELAPSED);
+    return folded ? folded : with_instants(context, side, with_epochs);
+}
+
+/* The gate's first column is also one that it gives, and stores. So it may only become other than
+ * it was if no reader and no stored row will notice. Returns whether it could. */
+static bool free_gate_value(struct folding *folding, struct node *gate)
+{
+    bool is_read = folding_is_read(folding, gate, 0);
+    if (folding->has_state)
+        return !is_read && !gate->inputs[0].source->retracting;
+    if (is_read)
+        folding_replace(folding, gate, expr_column(folding->context->arena, 0, gate->types[0]),
+                        folding_widen(folding, gate, gate->inputs[0].columns[0]));
+    return true;
+}
+
+static void rewrite_gate(struct folding *folding, struct node *gate)
+{
+    const struct expr_context *context = folding->context;
+    struct relation *rows = &gate->inputs[0], *clock = &gate->inputs[1];
+    folding_demand(folding, rows->source, rows->columns[0]);
+    folding_demand(folding, clock->source, clock->columns[0]);
+
+    const struct expr *value = rows->columns[0], *bound = clock->columns[0];
+    bool with_epochs = !folding->has_state && has_epoch(value) && has_epoch(bound);
+    relation_set_column(context->arena, clock, 0, side_by_instant(context, bound, with_epochs));
+    if (value->type.id == TYPE_TIMESTAMP)
+        gate->gate.zone = context->timezone;
+
+    const struct expr *exact = side_by_instant(context, value, with_epochs);
+    bool is_moved = exact != value && !expr_equal(exact, expr_fold(context, value, FOLD_COMPUTED));
+    if (is_moved && free_gate_value(folding, gate))
+        relation_set_column(context->arena, rows, 0, exact);
+    else
+        folding_demand(folding, gate, expr_column(context->arena, 0, value->type));
+}
+
+/* Whether an expression over the node reads a clock, which may have come through joins. */
+static bool reads_clock(const struct node *node, const struct expr *expr)
+{
+    if (expr->kind == EXPR_COLUMN && node->kind == NODE_JOIN) {
+        size_t left_count = node->inputs[0].column_count;
+        const struct relation *side = &node->inputs[expr->column >= left_count];
+        size_t column =
+            expr->column < left_count ? expr->column : node->key_count + expr->column - left_count;
+        return reads_clock(side->source, side->columns[column]);
+    }
+    bool reads = expr->kind == EXPR_COLUMN && is_clock(node, expr->column);
+    for (size_t i = 0; !reads && i < expr->arg_count; i++)
+        reads = reads_clock(node, expr->args[i]);
+    return reads;
+}
+
+static bool compares_times(const struct expr *expr)
+{
+    bool orders = expr_is_call(expr, "<") || expr_is_call(expr, "<=") || expr_is_call(expr, ">") ||
+                  expr_is_call(expr, ">=");
+    return orders && type_is_timestamp(expr->args[0]->type);
+}
+
+/* Besides gates, instants are needed by decay, and by windows that are plain expressions. Stored
+ * rows have passed those already, and must be retracted as they were. */
+static bool needs_instants(const struct rewrite *rewrite, const struct node *source,
+                           const struct expr *expr)
+{
+    if (expr_is_call(expr, "$decay"))
+        return decays_by_instant(rewrite->schema, expr->type.decay);
+    return !rewrite->folding.has_state && (compares_times(expr) || takes_instant(expr, false)) &&
+           reads_clock(source, expr);
+}
+
+static void demand_parts(struct rewrite *rewrite, struct node *source, const struct expr *expr)
+{
+    if (!expr)
+        return;
+    bool needs = needs_instants(rewrite, source, expr);
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (needs && type_is_timestamp(expr->args[i]->type))
+            folding_demand(&rewrite->folding, source, expr->args[i]);
+        demand_parts(rewrite, source, expr->args[i]);
+    }
+}
+
+static const struct expr *decay_by_instant(const struct rewrite *rewrite,
+                                           const struct relation *input, const struct expr *call)
+{
+    const struct expr_context *context = rewrite->folding.context;
+    const struct expr *folded =
+        expr_fold(context, call->args[1], folding_reach(&rewrite->folding, input, FOLD_COMPUTED));
+    const struct expr *since = expr_typed_constant(context->arena, type_of(TYPE_BIGINT),
+                                                   (struct value){.integer = rewrite->decay_since});
+    return expr_with_arg(
+        context->arena, call, 1,
+        known_call(context, "$decay_time", folded ? folded : call->args[1], since));
+}
+
+static const struct expr *compare_instants(const struct expr_context *context,
+                                           const struct expr *comparison)
+{
+    const struct expr *sides[2];
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        sides[i] = side_by_instant(context, comparison->args[i], false);
+        if (sides[i]->type.id == TYPE_TIMESTAMP)
+            sides[i] = expr_fold_instant(context, sides[i]);
+    }
+    return known_call(context, comparison->name, sides[0], sides[1]);
+}
+
+static const struct expr *rewrite_parts(const struct rewrite *rewrite, const struct relation *input,
+                                        const struct expr *expr)
+{
+    const struct expr_context *context = rewrite->folding.context;
+    if (!expr)
+        return NULL;
+    bool needs = needs_instants(rewrite, input->source, expr);
+    if (needs && takes_instant(expr, false))
+        return with_instants(context, expr, false);
+    if (needs && compares_times(expr))
+        return compare_instants(context, expr);
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        const struct expr *arg = rewrite_parts(rewrite, input, expr->args[i]);
+        if (arg != expr->args[i])
+            expr = expr_with_arg(context->arena, expr, i, arg);
+    }
+    return needs ? decay_by_instant(rewrite, input, expr) : expr;
+}
+
+static void rewrite_input(struct rewrite *rewrite, struct relation *input)
+{
+    demand_parts(rewrite, input->source, input->filter);
+    for (size_t i = 0; i < input->column_count; i++)
+        demand_parts(rewrite, input->source, input->columns[i]);
+
+    input->filter = rewrite_parts(rewrite, input, input->filter);
+    for (size_t i = 0; i < input->column_count; i++) {
+        const struct expr *column = rewrite_parts(rewrite, input, input->columns[i]);
+        if (column != input->columns[i])
+            relation_set_column(rewrite->folding.context->arena, input, i, column);
+    }
+}
+
+/* Each node comes after its inputs. */
+static void rewrite_nodes(struct rewrite *rewrite)
+{
+    struct folding *folding = &rewrite->folding;
+    struct arena *arena = folding->context->arena;
+    for (size_t id = 0; id < folding->node_count; id++) {
+        struct node *node = folding->nodes[id];
+        if (node->kind == NODE_SCAN)
+            unfold_scan(folding, node);
+        if (node->kind == NODE_GROUP)
+            order_versions(folding, node);
+        for (size_t i = 0; i < node->column_count; i++) {
+            if (is_clock(node, i) || (node->kind == NODE_DEDUPE && i == DEDUPE_TIME))
+                folding_demand(folding, node, expr_column(arena, i, node->types[i]));
+        }
+        if (node->kind == NODE_GATE)
+            rewrite_gate(folding, node);
+        for (size_t i = 0; i < node->input_count; i++)
+            rewrite_input(rewrite, &node->inputs[i]);
+    }
+}
+
+struct node_list {
+    struct node **items;
+    size_t count;
+};
+
+/* A pruned view is a tree, so no node comes twice. */
+static void list_nodes(struct arena *arena, struct node_list *list, struct node *node)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        list_nodes(arena, list, node->inputs[i].source);
+    list->items = arena_extend(arena, list->items, list->count, sizeof(struct node *));
+    list->items[list->count++] = node;
+}
+
+struct relation view_by_instants(const struct expr_context *context, const struct schema *schema,
+                                 struct relation rows)
+{
+    struct node view = {.kind = NODE_VIEW, .inputs = &rows, .input_count = 1};
+    struct node_list nodes = {0};
+    list_nodes(context->arena, &nodes, &view);
+    struct folding folding = {context, nodes.items, nodes.count, .has_state = false};
+    rewrite_nodes(&(struct rewrite){folding, schema, new_decay_since(schema)});
+    return rows;
+}
+
+void plan_by_instants(struct arena *arena, struct plan *plan, int64_t decay_since)
+{
+    struct expr_context context = {arena, .timezone = plan->schema->timezone};
+    struct folding folding = {&context, plan->nodes, plan->node_count, .has_state = true};
+    if (timezone_shifts(context.timezone))
+        rewrite_nodes(&(struct rewrite){folding, plan->schema, decay_since});
+}
+
+int64_t new_decay_since(const struct schema *schema)
+{
+    return timezone_shifts(schema->timezone) ? INT64_MIN : INT64_MAX;
+}
+
+void view_set_decay_clock(struct arena *arena, const struct schema *schema, size_t view,
+                          int64_t decay_since)
+{
+    for (size_t i = 0; i < schema->views[view].column_count; i++) {
+        struct type *type = &schema->views[view].columns[i].type;
+        if (type->id != TYPE_DECAYED || !decays_by_instant(schema, type->decay))
+            continue;
+        struct decay decay = {type->decay->rate_per_day, type->decay->table, schema->timezone,
+                              decay_since};
+        type->decay = arena_copy(arena, &decay, sizeof decay);
+    }
+}
