@@ -10,6 +10,7 @@
 #include "ingest/files/csv_column.h"
 #include "ingest/files/escapes.h"
 #include "ingest/files/plain.h"
+#include "ingest/files/row_screen.h"
 #include "ingest/files/sniff.h"
 #include "ingest/files/split.h"
 #include "ingest/files/totals.h"
@@ -17,15 +18,11 @@
 
 enum { QUOTES_UNKNOWN, QUOTES_AS_NEEDED, QUOTES_EVERYTHING };
 
-/* What a byte at an end of a row's first field could mean. */
-enum { MAY_BE_ODD = 1, MAY_BE_LABEL = 2 };
-
 struct csv {
     struct chunk_decoder decoder;
     struct fault_handler handler;
     const struct table_schema *table;
     struct field_parser *parser;
-    const struct totals_filter *totals_filter;
     struct batch batch;
     struct arena arena;
 
@@ -38,7 +35,8 @@ struct csv {
     _Atomic uint8_t *marks_seen;
     struct separators separators;
     bool is_utf8;
-    uint8_t suspicions[256]; /* see needs_closer_look() */
+    bool seeks_any_label; /* in any field, and at either end of it */
+    bool screens_rows;    /* or else each gets a closer look */
     size_t next_row, next_field;
 
     /* The batch. */
@@ -49,37 +47,16 @@ struct csv {
     bool has_gaps; /* fields that belong to no row of it, or to no column */
     struct column_fields fields;
     struct arena scratch;
+
+    struct row_screen screen; /* for `layout` */
 };
-
-/* How the first field of a blank row, a repeated header or a row of totals could start and end. */
-static void list_suspicions(struct csv *csv)
-{
-    uint8_t *suspicions = csv->suspicions;
-    /* A qualified label could be in any field. */
-    const bool all_are_odd = !csv->is_utf8 || !csv->separators.tidy ||
-                             csv->totals->verdicts[LABEL_QUALIFIED] == VERDICT_TOTALS;
-    const bool seeks_labels = csv->table->text.totals != TOTALS_KEEP;
-    memset(suspicions, all_are_odd * MAY_BE_ODD | seeks_labels * MAY_BE_LABEL, 256);
-    memset(suspicions + '0', all_are_odd * MAY_BE_ODD, 10);
-
-    for (const char *byte = " \t\r\n" BYTE_ORDER_MARK; *byte; byte++)
-        suspicions[(unsigned char)*byte] |= MAY_BE_ODD;
-    suspicions[(unsigned char)csv->dialect.delimiter.bytes[0]] |= MAY_BE_ODD;
-    suspicions[(unsigned char)csv->dialect.quote] |= MAY_BE_ODD;
-    const struct text name = csv->layout->names ? csv->layout->names[0] : text_of("");
-    if (name.length == 0)
-        return;
-    const unsigned char ends[] = {name.bytes[0], name.bytes[name.length - 1]};
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        suspicions[tolower(ends[i])] |= MAY_BE_ODD;
-        suspicions[toupper(ends[i])] |= MAY_BE_ODD;
-    }
-}
 
 static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
 {
     struct csv *csv = (struct csv *)decoder;
     csv->bytes = chunk->text.bytes;
+    if (csv->layout != &chunk->part->layout)
+        row_screen_prepare(&csv->screen, &chunk->part->layout);
     csv->layout = &chunk->part->layout;
     csv->dialect = chunk->dialect;
     csv->totals = &chunk->part->totals;
@@ -88,7 +65,9 @@ static void start(struct chunk_decoder *decoder, const struct chunk *chunk)
     csv->next_row = csv->next_field = 0;
     split_text(csv->fields.kernel, &csv->dialect, chunk->text, &csv->separators);
     csv->is_utf8 = !csv->separators.has_non_ascii || utf8_is_valid(chunk->text);
-    list_suspicions(csv);
+    csv->seeks_any_label = csv->table->text.totals == TOTALS_SKIP ||
+                           csv->totals->verdicts[LABEL_QUALIFIED] == VERDICT_TOTALS;
+    csv->screens_rows = csv->is_utf8 && csv->separators.tidy && !csv->seeks_any_label;
 }
 
 /* `field` counts from the start of the chunk. */
@@ -126,10 +105,13 @@ static bool holds_no_data(struct csv *csv, struct text row, size_t first, size_t
 
 static bool may_have_label(const struct csv *csv, size_t first, size_t count)
 {
+    const struct totals_filter *labels = csv->screen.labels;
     for (size_t i = 0; i + 1 < count; i++) {
         const struct text text = text_trim(bare_field_at(csv, first + i).text);
-        if (text.length >= 3 &&
-            totals_filter_passes(csv->totals_filter, text.bytes, text.bytes + text.length))
+        if (text.length >= 3 && totals_filter_passes(labels, text.bytes))
+            return true;
+        if (text.length >= 3 && csv->seeks_any_label &&
+            totals_filter_passes(labels, text.bytes + text.length - 3))
             return true;
         if (text.length > 0 && csv->totals->verdicts[LABEL_QUALIFIED] != VERDICT_TOTALS)
             break;
@@ -196,33 +178,21 @@ static bool take_odd_row(struct csv *csv, struct span span, size_t place)
     return true;
 }
 
-/* Judges a row by the two ends of its first field. */
-static ALWAYS_INLINE bool needs_closer_look(const struct csv *csv, const unsigned char *bytes,
-                                            int32_t before, const int32_t *end)
-{
-    const unsigned suspicions = csv->suspicions[bytes[before + 1]];
-    if (!suspicions)
-        return false;
-    const bool is_quoted = bytes[before + 1] == csv->dialect.quote;
-    const unsigned char *start = bytes + before + 1 + is_quoted, *stop = bytes + *end - is_quoted;
-    if ((suspicions & MAY_BE_ODD) && (stop <= start || csv->suspicions[stop[-1]] & MAY_BE_ODD))
-        return true;
-    return (suspicions & MAY_BE_LABEL) &&
-           totals_filter_passes(csv->totals_filter, (const char *)start, (const char *)stop);
-}
-
 /* Takes rows for as long as they plainly have the right shape. Returns the batch's new size. */
 static size_t take_plain_rows(struct csv *csv, struct span *restrict rows, size_t count)
 {
     const struct separators separators = csv->separators;
-    const unsigned char *bytes = (const unsigned char *)csv->bytes;
+    if (!csv->screens_rows)
+        return count;
+    const char *bytes = csv->bytes;
     const size_t width = csv->layout->width;
     size_t row = csv->next_row, field = csv->next_field;
     /* A chunk ends with a row, so while there are fields left, there is a row left. */
     for (; count < BATCH_ROWS && field + width <= separators.field_count; count++) {
         const int32_t *end = &separators.row_ends[row];
         if (separators.field_ends[field + width - 1] != end[0] ||
-            needs_closer_look(csv, bytes, end[-1], &separators.field_ends[field]))
+            !row_screen_clears(&csv->screen, bytes + end[-1] + 1,
+                               bytes + separators.field_ends[field]))
             break;
         memcpy(&rows[count], end - 1, sizeof *rows);
         csv->first_fields[count] = (uint32_t)field;
@@ -471,7 +441,6 @@ struct chunk_decoder *csv_decoder_create(const struct table_schema *table,
     csv->table = table;
     csv->fields.kernel = split_best_kernel();
     csv->parser = parser;
-    csv->totals_filter = totals_filter();
 
     const size_t width = table_batch_width(table);
     struct type *types = arena_array(&csv->arena, width, sizeof *types);

@@ -66,7 +66,6 @@ static ALWAYS_INLINE struct masks masks_at(classify_step *classify, const struct
         masks.quotes &= present;
         masks.line_breaks &= present;
         masks.returns &= present;
-        masks.backslashes &= present;
         masks.non_ascii &= present;
     }
     return masks;
@@ -120,16 +119,13 @@ static ALWAYS_INLINE struct survey survey_with(classify_step *classify, struct d
                                                struct text text)
 {
     size_t lines = 0;
-    uint64_t quotes = 0, escapes = 0, after_backslash = 0;
+    uint64_t quotes = 0;
     for (size_t at = 0; at < text.length; at += 64) {
         const struct masks masks = masks_at(classify, &dialect, text, at);
         lines += (size_t)__builtin_popcountll(masks.line_breaks);
         quotes |= masks.quotes;
-        escapes |= (masks.backslashes << 1 | after_backslash) & (masks.quotes | masks.backslashes);
-        after_backslash = masks.backslashes >> 63;
     }
-    const bool may_have_escapes = escapes || text_ends_with(text, text_of("\\"));
-    return (struct survey){lines, quotes != 0, may_have_escapes};
+    return (struct survey){.lines = lines, .has_quotes = quotes != 0};
 }
 
 /* The three loops above, so that each instruction set needs one function to hold them. */
@@ -268,5 +264,7 @@ struct survey split_survey(enum split_kernel kernel, const struct dialect *diale
 {
     struct job job = {JOB_SURVEY, dialect, text, .survey = {0}};
     run(kernel, &job);
+    job.survey.may_have_escapes = job.survey.has_quotes && (escapes_matter(dialect, text) ||
+                                                            text_ends_with(text, text_of("\\")));
     return job.survey;
 }

@@ -43,7 +43,7 @@ size_t split_whole_rows(enum split_kernel kernel, const struct dialect *dialect,
 struct survey {
     size_t lines; /* line breaks, quoted or not */
     bool has_quotes;
-    bool may_have_escapes; /* a backslash ends it, or stands before a quote or a backslash */
+    bool may_have_escapes; /* it has quotes, and a backslash that could be an escape */
 };
 
 /* This text may start anywhere. */

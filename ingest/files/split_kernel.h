@@ -17,7 +17,7 @@ struct punctuation {
 };
 
 struct masks {
-    uint64_t delimiters, quotes, line_breaks, returns, backslashes, non_ascii;
+    uint64_t delimiters, quotes, line_breaks, returns, non_ascii;
 };
 
 typedef struct masks classify_step(const char *bytes, struct punctuation punctuation);
@@ -46,7 +46,6 @@ static inline struct masks classify_portable(const char *bytes, struct punctuati
         masks.quotes |= match_portable(word, punctuation.quote) << i;
         masks.line_breaks |= match_portable(word, punctuation.line_break) << i;
         masks.returns |= match_portable(word, '\r') << i;
-        masks.backslashes |= match_portable(word, '\\') << i;
         masks.non_ascii |= top_bits(word) << i;
     }
     return masks;
@@ -88,7 +87,6 @@ WITH_AVX2 static inline struct masks classify_avx2(const char *bytes,
         .quotes = match_avx2(low, high, punctuation.quote),
         .line_breaks = match_avx2(low, high, punctuation.line_break),
         .returns = match_avx2(low, high, '\r'),
-        .backslashes = match_avx2(low, high, '\\'),
         .non_ascii = top_bits_avx2(low, high),
     };
 }
@@ -102,7 +100,6 @@ WITH_AVX512 static inline struct masks classify_avx512(const char *bytes,
         .quotes = _mm512_cmpeq_epi8_mask(all, _mm512_set1_epi8(punctuation.quote)),
         .line_breaks = _mm512_cmpeq_epi8_mask(all, _mm512_set1_epi8(punctuation.line_break)),
         .returns = _mm512_cmpeq_epi8_mask(all, _mm512_set1_epi8('\r')),
-        .backslashes = _mm512_cmpeq_epi8_mask(all, _mm512_set1_epi8('\\')),
         .non_ascii = _mm512_movepi8_mask(all),
     };
 }

@@ -51,14 +51,19 @@ static const struct {
     {"Итого", LABEL_BARE},
 };
 
-static struct totals_filter filter;
+const char *totals_word(size_t index)
+{
+    return index < COUNT_OF(WORDS) ? WORDS[index].text : NULL;
+}
+
+static struct totals_filter word_filter;
 
 static void fill_filter(void)
 {
     for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
         const char *word = WORDS[i].text;
-        filter.passes[totals_filter_slot(word)] = true;
-        filter.passes[totals_filter_slot(word + strlen(word) - 3)] = true;
+        word_filter.passes[totals_filter_slot(word)] = true;
+        word_filter.passes[totals_filter_slot(word + strlen(word) - 3)] = true;
     }
 }
 
@@ -66,7 +71,7 @@ const struct totals_filter *totals_filter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_filter);
-    return &filter;
+    return &word_filter;
 }
 
 /* Chinese needs no space between words. */
@@ -92,6 +97,8 @@ static enum totals_label label_of_field(struct text field)
         const bool ends = text_equal_nocase(text_after(field, rest), word);
         if (starts && rest == 0)
             return WORDS[i].label;
+        if (starts && WORDS[i].label == LABEL_CERTAIN && strchr(" :", field.bytes[word.length]))
+            return LABEL_CERTAIN;
         if ((starts && parts_words(word, field.bytes[word.length])) ||
             (ends && parts_words(word, field.bytes[rest - 1])))
             found = LABEL_QUALIFIED;
@@ -258,7 +265,7 @@ static bool mentions_a_label(struct text rows)
 {
     const struct totals_filter *words = totals_filter();
     for (size_t at = 0; at + 4 <= rows.length; at++) {
-        if (!words->passes[totals_filter_slot(rows.bytes + at)])
+        if (!totals_filter_passes(words, rows.bytes + at))
             continue;
         for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
             struct text rest = text_after(rows, at);

@@ -11,7 +11,7 @@
 
 enum totals_label {
     LABEL_NONE,
-    LABEL_CERTAIN,   /* "Subtotal", "Grand total" */
+    LABEL_CERTAIN,   /* "Subtotal", "Grand total 2024" */
     LABEL_BARE,      /* "Total" */
     LABEL_QUALIFIED, /* "East Total", or a label beside other text */
     LABEL_COUNT,
@@ -39,6 +39,9 @@ bool totals_in_row(const struct totals_habits *habits, struct row_fields row);
  * file, such a row is totals whatever the habits. */
 const char *totals_at_end(const struct dialect *dialect, struct text rows);
 
+/* The words that labels are made of, and then NULL. */
+const char *totals_word(size_t index);
+
 /* Tells from three bytes at either end of a field that it is no label. */
 struct totals_filter {
     bool passes[1 << 12];
@@ -55,11 +58,10 @@ static ALWAYS_INLINE size_t totals_filter_slot(const char *bytes)
     return ((word | 0x202020) << 8) * UINT32_C(0x9e3779b1) >> 20;
 }
 
-/* The field has no padding, and four bytes on each side of it are readable. */
 static ALWAYS_INLINE bool totals_filter_passes(const struct totals_filter *filter,
-                                               const char *start, const char *end)
+                                               const char *bytes)
 {
-    return filter->passes[totals_filter_slot(start)] | filter->passes[totals_filter_slot(end - 3)];
+    return filter->passes[totals_filter_slot(bytes)];
 }
 
 #endif
