@@ -12,6 +12,15 @@ struct target {
     size_t *slots; /* of its columns */
     struct batch results;
     struct batch survivors; /* made at the first failure */
+    int64_t *row_numbers;   /* made when needed, for a screen */
+};
+
+/* Rows on their way along a branch. */
+struct passage {
+    struct program *program;
+    const struct batch *source;
+    const struct batch *batch;
+    const uint16_t *origins; /* each row's place in `source`; NULL if the two are the same */
 };
 
 /* The edges that have one filter. */
@@ -20,9 +29,14 @@ struct branch {
     size_t filter_slot;      /* in the fanout's program */
     struct program *program; /* over the rows that pass */
     bool *reads;             /* which of the source's columns that needs */
-    struct batch passed;
     struct target *targets;
     size_t target_count;
+
+    /* Of the loaded batch, once some target has asked for it. */
+    struct passage passage; /* its batch is NULL until then */
+    bool has_filter_failed;
+    struct batch passed;
+    uint16_t *origins;
 };
 
 struct fanout {
@@ -30,15 +44,7 @@ struct fanout {
     struct program *program; /* over all the rows */
     struct branch *branches;
     size_t branch_count;
-};
-
-/* Rows on their way along a branch. */
-struct passage {
-    struct worker *worker;
-    struct program *program;
-    const struct batch *source;
     const struct batch *batch;
-    const uint16_t *origins; /* each row's place in `source`; NULL if the two are the same */
 };
 
 uint64_t edge_key(const struct edge *edge)
@@ -72,6 +78,7 @@ static struct branch *branch_for(struct fanout *fanout, const struct relation *r
     if (branch->filter) {
         branch->filter_slot = program_add(fanout->program, branch->filter);
         branch->program = new_program(fanout->arena);
+        branch->origins = arena_array(fanout->arena, BATCH_ROWS, sizeof *branch->origins);
     }
     return branch;
 }
@@ -145,30 +152,58 @@ static void describe_row(struct buffer *out, const struct relation *relation,
     memory_free(reads);
 }
 
-static void record_failure(struct edge *edge, const struct passage *passage, size_t slot,
-                           size_t row)
+static size_t origin_of(const struct passage *passage, size_t row)
 {
-    if (passage->worker->rescanning)
-        return;
-    const struct node *source = edge->relation->source;
-    size_t origin = passage->origins ? passage->origins[row] : row;
-    if (source->kind == NODE_SCAN && origin < passage->worker->failed_row)
-        passage->worker->failed_row = origin;
+    return passage->origins ? passage->origins[row] : row;
+}
 
+static void count_failure(struct worker *worker, struct edge *edge, const struct passage *passage,
+                          size_t slot, size_t row)
+{
     /* One example is enough, unless its row may be retracted. */
     struct buffer message = {0};
-    if (source->retracting || !atomic_exchange(&edge->has_example, true)) {
+    if (edge->relation->source->retracting || !atomic_exchange(&edge->has_example, true)) {
         program_explain_failure(passage->program, slot, row, &message);
-        describe_row(&message, edge->relation, passage->source, origin);
+        describe_row(&message, edge->relation, passage->source, origin_of(passage, row));
     }
     struct value example = {.text = buffer_text(&message), .is_null = message.length == 0};
-    ledger_add(passage->worker->failures, passage->worker, edge_key(edge), example,
+    ledger_add(worker->failures, worker, edge_key(edge), example,
                batch_weight(passage->batch, row));
     buffer_free(&message);
 }
 
-static const struct batch *drop_failures(struct arena *arena, struct target *target,
-                                         const struct passage *passage)
+/* Within a screen, a row's weight is the number of the scan's row that it came from. */
+static void blame(struct faults *faults, const struct edge *edge, const struct passage *passage,
+                  size_t slot, size_t row)
+{
+    const struct screen *screen = edge->consumer->node->screen;
+    size_t culprit = edge->relation->source->kind == NODE_SCAN
+                         ? origin_of(passage, row)
+                         : (size_t)passage->batch->weights[row];
+    uint8_t failure = program_result(passage->program, slot)->missing[row];
+    if (!(failure & screen->failures) || faults->causes[culprit])
+        return;
+    struct buffer cause = {0};
+    buffer_printf(&cause, "view %s: ", screen->view);
+    if (screen->hides_values)
+        program_name_failure(passage->program, slot, row, &cause);
+    else
+        program_explain_failure(passage->program, slot, row, &cause);
+    faults_add(faults, culprit, buffer_text(&cause));
+    buffer_free(&cause);
+}
+
+static void record_failure(struct worker *worker, struct edge *edge, const struct passage *passage,
+                           size_t slot, size_t row)
+{
+    if (worker->screening)
+        blame(worker->screening, edge, passage, slot, row);
+    else if (!worker->rescanning)
+        count_failure(worker, edge, passage, slot, row);
+}
+
+static const struct batch *drop_failures(struct arena *arena, struct worker *worker,
+                                         struct target *target, const struct passage *passage)
 {
     const struct batch *results = &target->results;
     uint16_t rows[BATCH_ROWS];
@@ -178,7 +213,7 @@ static const struct batch *drop_failures(struct arena *arena, struct target *tar
         while (i < results->column_count && !(results->columns[i].missing[row] & MISSING_FAILED))
             i++;
         if (i < results->column_count)
-            record_failure(target->edge, passage, target->slots[i], row);
+            record_failure(worker, target->edge, passage, target->slots[i], row);
         else
             rows[count++] = (uint16_t)row;
     }
@@ -186,28 +221,40 @@ static const struct batch *drop_failures(struct arena *arena, struct target *tar
     return &target->survivors;
 }
 
-static void deliver(struct arena *arena, struct target *target, const struct passage *passage)
+static int64_t *number_rows(struct arena *arena, struct target *target,
+                            const struct passage *passage)
 {
+    if (!target->row_numbers)
+        target->row_numbers = arena_array(arena, BATCH_ROWS, sizeof *target->row_numbers);
+    for (size_t row = 0; row < passage->batch->row_count; row++)
+        target->row_numbers[row] = (int64_t)origin_of(passage, row);
+    return target->row_numbers;
+}
+
+static void deliver(struct arena *arena, struct worker *worker, struct target *target,
+                    const struct passage *passage)
+{
+    struct op *consumer = target->edge->consumer;
     struct batch *results = &target->results;
     results->row_count = passage->batch->row_count;
     results->weights = passage->batch->weights;
+    if (worker->screening && !results->weights && consumer->output_count > 0)
+        results->weights = number_rows(arena, target, passage);
     bool failed = false;
     for (size_t i = 0; i < results->column_count; i++) {
         results->columns[i] = *program_result(passage->program, target->slots[i]);
         failed =
             failed || vector_any_missing(&results->columns[i], results->row_count, MISSING_FAILED);
     }
-    const struct batch *batch = failed ? drop_failures(arena, target, passage) : results;
+    const struct batch *batch = failed ? drop_failures(arena, worker, target, passage) : results;
     if (batch->row_count == 0)
         return;
 
-    struct op *consumer = target->edge->consumer;
-    if (!passage->worker->rescanning &&
-        !atomic_load_explicit(&consumer->has_work, memory_order_relaxed))
+    if (!worker->rescanning && !atomic_load_explicit(&consumer->has_work, memory_order_relaxed))
         atomic_store_explicit(&consumer->has_work, true, memory_order_relaxed);
-    struct op *charged = op_charge(passage->worker, consumer);
-    consumer->class->consume(consumer, passage->worker, target->edge->input, batch);
-    op_charge(passage->worker, charged);
+    struct op *charged = op_charge(worker, consumer);
+    consumer->class->consume(consumer, worker, target->edge->input, batch);
+    op_charge(worker, charged);
 }
 
 static size_t select_rows(const struct vector *condition, size_t count, uint16_t *restrict rows)
@@ -220,50 +267,70 @@ static size_t select_rows(const struct vector *condition, size_t count, uint16_t
     return passed;
 }
 
-/* Narrows the passage to the rows that pass. `rows` must last as long as it does. */
-static void apply_filter(struct fanout *fanout, struct branch *branch, struct passage *passage,
-                         uint16_t *rows)
+static struct passage whole_batch(const struct fanout *fanout)
 {
-    const struct batch *batch = passage->source;
+    return (struct passage){fanout->program, fanout->batch, fanout->batch, NULL};
+}
+
+static void apply_filter(struct fanout *fanout, struct branch *branch)
+{
+    const struct batch *batch = fanout->batch;
+    struct passage *passage = &branch->passage;
+    *passage = whole_batch(fanout);
+    if (!branch->filter)
+        return;
     const struct vector *condition = program_result(fanout->program, branch->filter_slot);
-    if (vector_any_missing(condition, batch->row_count, MISSING_FAILED)) {
-        for (size_t row = 0; row < batch->row_count; row++) {
-            if (!(condition->missing[row] & MISSING_FAILED))
-                continue;
-            for (size_t i = 0; i < branch->target_count; i++)
-                record_failure(branch->targets[i].edge, passage, branch->filter_slot, row);
-        }
-    }
-    size_t count = select_rows(condition, batch->row_count, rows);
+    branch->has_filter_failed = vector_any_missing(condition, batch->row_count, MISSING_FAILED);
+    size_t count = select_rows(condition, batch->row_count, branch->origins);
     if (count < batch->row_count) {
-        gather(fanout->arena, &branch->passed, batch, branch->reads, rows, count);
+        gather(fanout->arena, &branch->passed, batch, branch->reads, branch->origins, count);
         passage->batch = &branch->passed;
-        passage->origins = rows;
+        passage->origins = branch->origins;
     }
     passage->program = branch->program;
     program_start(branch->program, passage->batch);
 }
 
-static bool is_open(const struct target *target, const struct worker *worker)
+static void record_filter_failures(struct fanout *fanout, struct worker *worker,
+                                   const struct branch *branch, struct edge *edge)
 {
-    return !worker->rescanning || worker->rescanning == target->edge;
+    struct passage passage = whole_batch(fanout);
+    const struct vector *condition = program_result(fanout->program, branch->filter_slot);
+    for (size_t row = 0; row < fanout->batch->row_count; row++) {
+        if (condition->missing[row] & MISSING_FAILED)
+            record_failure(worker, edge, &passage, branch->filter_slot, row);
+    }
 }
 
-void fanout_send(struct fanout *fanout, struct worker *worker, const struct batch *batch)
+static bool is_open(const struct edge *edge, const struct worker *worker)
 {
+    if (worker->rescanning)
+        return worker->rescanning == edge;
+    return (worker->screening != NULL) == (edge->consumer->node->screen != NULL);
+}
+
+void fanout_load(struct fanout *fanout, const struct batch *batch)
+{
+    fanout->batch = batch;
     program_start(fanout->program, batch);
+    for (size_t b = 0; b < fanout->branch_count; b++)
+        fanout->branches[b].passage.batch = NULL;
+}
+
+void fanout_send(struct fanout *fanout, struct worker *worker)
+{
     for (size_t b = 0; b < fanout->branch_count; b++) {
         struct branch *branch = &fanout->branches[b];
-        if (worker->rescanning && !expr_equal(worker->rescanning->relation->filter, branch->filter))
-            continue;
-
-        uint16_t rows[BATCH_ROWS];
-        struct passage passage = {worker, fanout->program, batch, batch, NULL};
-        if (branch->filter)
-            apply_filter(fanout, branch, &passage, rows);
-        for (size_t i = 0; i < branch->target_count && passage.batch->row_count > 0; i++) {
-            if (is_open(&branch->targets[i], worker))
-                deliver(fanout->arena, &branch->targets[i], &passage);
+        for (size_t i = 0; i < branch->target_count; i++) {
+            struct target *target = &branch->targets[i];
+            if (!is_open(target->edge, worker))
+                continue;
+            if (!branch->passage.batch)
+                apply_filter(fanout, branch);
+            if (branch->has_filter_failed)
+                record_filter_failures(fanout, worker, branch, target->edge);
+            if (branch->passage.batch->row_count > 0)
+                deliver(fanout->arena, worker, target, &branch->passage);
         }
     }
 }

@@ -1,16 +1,15 @@
 /* An edge carries one operator's output, through a relation's filter and columns, to another.
  *
- * A row on which an expression fails stops at that edge, and is counted there with its weight. So
- * it is missing only from the views below, and its retraction takes the failure back. */
+ * A batch of a table first takes the edges of its screens, which only look for rows to blame. Any
+ * other row on which an expression fails stops at that edge, and is counted there with its weight.
+ * So the views below know that they lack it, and its retraction takes the failure back. */
 #ifndef AGGREGATORS_EDGE_H
 #define AGGREGATORS_EDGE_H
 
 #include <stdatomic.h>
 
+#include "aggregators/faults.h"
 #include "aggregators/plan.h"
-#include "core/batch.h"
-
-#define NO_ROW SIZE_MAX
 
 /* What a thread carries from operator to operator. */
 struct worker {
@@ -19,7 +18,7 @@ struct worker {
     struct op *charged;
     struct ledger *failures;       /* a message for each failed row, by edge_key() */
     const struct edge *rescanning; /* if set, rows take this edge only, and count for nothing */
-    size_t failed_row;             /* the first row of a pushed batch that failed, or NO_ROW */
+    struct faults *screening;      /* if set, rows take the screens' edges only */
 };
 
 struct edge {
@@ -37,6 +36,10 @@ uint64_t edge_key(const struct edge *edge);
  * share the filtering and any subexpression. It lives in the arena. */
 struct fanout *fanout_create(struct arena *arena, struct edge *const *edges, size_t count);
 
-void fanout_send(struct fanout *fanout, struct worker *worker, const struct batch *batch);
+/* Borrows a batch until the next call. What is computed on it serves every fanout_send(). */
+void fanout_load(struct fanout *fanout, const struct batch *batch);
+
+/* Sends it along the edges that are open to the worker. */
+void fanout_send(struct fanout *fanout, struct worker *worker);
 
 #endif

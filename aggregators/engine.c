@@ -35,6 +35,7 @@ struct engine {
     size_t level_count;
     struct op **scans;
     size_t scan_count;
+    struct op **screens;
     struct outlet *outlets; /* by view */
     struct seat *seats;     /* by worker */
     struct batch clock;
@@ -104,6 +105,18 @@ static void add_node(struct engine *engine, const struct node *node)
     }
 }
 
+static void add_screens(struct engine *engine)
+{
+    const struct plan *plan = engine->plan;
+    engine->screens = arena_array(&engine->arena, plan->screen_count, sizeof(struct op *));
+    for (size_t i = 0; i < plan->screen_count; i++) {
+        size_t id = plan->screens[i]->inputs[0].source->id;
+        struct op **source =
+            id < plan->node_count ? &engine->ops[id] : &engine->screens[id - plan->node_count];
+        engine->screens[i] = op_create(plan->screens[i], source, &engine->hub);
+    }
+}
+
 struct engine *engine_create(const struct plan *plan, struct pool *pool)
 {
     struct engine *engine = memory_zeroed(1, sizeof *engine);
@@ -131,6 +144,7 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     }
     for (size_t id = 0; id < plan->node_count; id++)
         add_node(engine, plan->nodes[id]);
+    add_screens(engine);
     add_ledgers(engine);
     return engine;
 }
@@ -139,6 +153,8 @@ void engine_destroy(struct engine *engine)
 {
     if (!engine)
         return;
+    for (size_t i = engine->plan->screen_count; i-- > 0;)
+        op_destroy(engine->screens[i]);
     for (size_t id = engine->op_count; id-- > 0;)
         op_destroy(engine->ops[id]);
     rowset_free(&engine->failures.totals);
@@ -147,20 +163,24 @@ void engine_destroy(struct engine *engine)
     memory_free(engine);
 }
 
+/* Sends a batch from each of the table's scans. With a NULL `batch`, sends the last one again. */
 static void feed_scans(struct engine *engine, struct worker *worker, size_t table,
                        const struct batch *batch)
 {
     for (size_t i = 0; i < engine->scan_count; i++) {
         const struct node *scan = engine->scans[i]->node;
-        if (scan->table == table && (scan->is_new || !engine->is_rebuilding))
-            op_emit(engine->scans[i], worker, batch);
+        if (scan->table != table || (engine->is_rebuilding && !scan->is_new))
+            continue;
+        struct fanout *fanout = op_lane(engine->scans[i], worker)->fanout;
+        if (batch)
+            fanout_load(fanout, batch);
+        fanout_send(fanout, worker);
     }
 }
 
-bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
-                 size_t *failed_row)
+static void note_stream_time(struct engine *engine, struct seat *seat, size_t table,
+                             const struct batch *batch)
 {
-    struct seat *seat = &engine->seats[worker];
     const struct table_schema *declared = &engine->plan->schema->tables[table];
     int64_t newest = table_stream_time(declared, batch);
     if (fold_compare(declared->timezone, newest, seat->stream_times[table]) > 0) {
@@ -168,11 +188,24 @@ bool engine_push(struct engine *engine, size_t worker, size_t table, const struc
         ledger_add(&engine->stream_times, &seat->worker, time_key(engine, table),
                    (struct value){.integer = newest}, 1);
     }
+}
 
-    seat->worker.failed_row = NO_ROW;
-    feed_scans(engine, &seat->worker, table, batch);
-    *failed_row = seat->worker.failed_row;
-    return *failed_row == NO_ROW;
+bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
+                 struct faults *faults)
+{
+    struct seat *seat = &engine->seats[worker];
+    if (batch->row_count == 0)
+        return true;
+    if (faults) {
+        seat->worker.screening = faults;
+        feed_scans(engine, &seat->worker, table, batch);
+        seat->worker.screening = NULL;
+        if (faults->count > 0)
+            return false;
+    }
+    note_stream_time(engine, seat, table, batch);
+    feed_scans(engine, &seat->worker, table, faults ? NULL : batch);
+    return true;
 }
 
 void engine_add_watermark(struct engine *engine, size_t table, struct watermark watermark)
@@ -340,6 +373,11 @@ void engine_read_view(struct engine *engine, size_t view, struct rowset *out)
 void engine_take_changes(struct engine *engine, size_t view, struct rowset *out)
 {
     view_take_changes(engine->outlets[view].op, &engine->seats[0].worker, out);
+}
+
+void engine_withdraw_view(struct engine *engine, size_t view, struct rowset *out)
+{
+    view_withdraw(engine->outlets[view].op, &engine->seats[0].worker, out);
 }
 
 int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example)

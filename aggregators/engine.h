@@ -7,6 +7,7 @@
 #define AGGREGATORS_ENGINE_H
 
 #include "aggregators/exchange.h"
+#include "aggregators/faults.h"
 #include "aggregators/plan.h"
 #include "core/pool.h"
 #include "core/rowset.h"
@@ -21,9 +22,11 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool);
 void engine_destroy(struct engine *engine);
 
 /* Takes in a batch of a table, generated columns filled. No two threads use one `worker`.
- * Returns false if an expression failed on a row straight away, and sets which row. */
+ *
+ * If any row fails one of the plan's screens, takes in nothing, notes the causes in `faults`, which
+ * had none, and returns false. With NULL `faults` no row is screened. */
 bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
-                 size_t *failed_row);
+                 struct faults *faults);
 
 /* Says how far the batches of a table have come, which is all that lets it forget the ids of its
  * `dedupe` option. It acts at the next tick. In a cluster, any one process may say so, once the
@@ -54,8 +57,12 @@ void engine_read_view(struct engine *engine, size_t view, struct rowset *out);
  * Each distinct row comes at most once. With a NULL `out`, the changes are dropped. */
 void engine_take_changes(struct engine *engine, size_t view, struct rowset *out);
 
-/* How many rows the view leaves out because an expression fails on them. If any, and `example`
- * is not NULL, describes one there. A view that is not in the plan has none. */
+/* The same for a view that is to be shown as empty: appends the retraction of all that was taken.
+ * The next changes are again from an empty view. */
+void engine_withdraw_view(struct engine *engine, size_t view, struct rowset *out);
+
+/* On how many rows an expression fails on their way to the view, which is wrong unless that is 0.
+ * If `example` is not NULL, describes one there. A view that is not in the plan has none. */
 int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example);
 
 /* The memory of all the state that the view depends on, some of which other views may share.

@@ -111,8 +111,11 @@ void op_unpack_run(const struct layout *layout, struct key_run run, struct batch
 
 void op_emit(struct op *op, struct worker *worker, const struct batch *batch)
 {
-    if (batch->row_count > 0)
-        fanout_send(op_lane(op, worker)->fanout, worker, batch);
+    if (batch->row_count == 0)
+        return;
+    struct fanout *fanout = op_lane(op, worker)->fanout;
+    fanout_load(fanout, batch);
+    fanout_send(fanout, worker);
 }
 
 void op_end_row(struct op *op, struct worker *worker, struct lane *lane, int64_t weight)

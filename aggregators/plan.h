@@ -51,6 +51,13 @@ enum gate_kind { GATE_ABOVE, GATE_AT_LEAST, GATE_BELOW, GATE_AT_MOST };
 #define NO_LIMIT INT64_MAX
 #define FIRST_STATE_KEY (UINT64_C(1) << 32) /* lower ones are the engine's own */
 
+/* What makes a node part of a screen: see sql/optimiser/screen.h. */
+struct screen {
+    uint8_t failures;  /* the MISSING_ flags in its input that make a source row bad */
+    const char *view;  /* one that the row would make wrong */
+    bool hides_values; /* in the cause, since the table has a mask */
+};
+
 struct node {
     enum node_kind kind;
     struct relation *inputs;
@@ -63,6 +70,7 @@ struct node {
     const struct table_schema *declared; /* NODE_SCAN, but for WALL_CLOCK */
     bool is_folded; /* NODE_SCAN: its readers expect folded TIMESTAMPs; see core/fold.h */
     size_t view;    /* NODE_VIEW */
+    const struct screen *screen; /* or NULL */
 
     /* Set by plan_finish(). */
     size_t id;          /* its place among the plan's nodes */
@@ -117,6 +125,10 @@ struct plan {
     /* What runs, once optimised: each node after its inputs. */
     struct node **nodes;
     size_t node_count;
+
+    /* Stateless nodes that try a scan's rows first. Their ids follow those of the others. */
+    struct node **screens;
+    size_t screen_count;
 };
 
 /* Sets used[i] for each column i of its source that the relation reads. */

@@ -20,7 +20,7 @@ struct feed {
     int64_t newest; /* event time that it has given, of tables with `dedupe` */
     enum read_result result;
     struct error error;
-    bool has_failed_row; /* then the error is only its place */
+    struct faults faults;
 };
 
 bool driver_read_flags(const struct arguments *arguments, struct driver_options *options,
@@ -45,7 +45,7 @@ struct driver *driver_create(const struct plan *plan, struct driver_options opti
     driver->engine = engine_create(plan, driver->pool);
     driver->watchdog = watchdog_start(options.memory_limit, driver->engine, plan->schema);
     driver->feeds = memory_zeroed(options.worker_count, sizeof *driver->feeds);
-    driver->logged_failures = memory_zeroed(plan->schema->view_count, sizeof(int64_t));
+    driver->is_withdrawn = memory_zeroed(plan->schema->view_count, sizeof(bool));
     driver->ticked_at = clock_seconds();
     return driver;
 }
@@ -56,7 +56,7 @@ void driver_destroy(struct driver *driver)
         return;
     driver_read_topics(driver, NULL, false);
     memory_free(driver->feeds);
-    memory_free(driver->logged_failures);
+    memory_free(driver->is_withdrawn);
     watchdog_stop(driver->watchdog);
     engine_destroy(driver->engine);
     pool_destroy(driver->pool);
@@ -67,6 +67,7 @@ void driver_set_reader(struct driver *driver, size_t worker, struct reader *read
 {
     struct feed *feed = &driver->feeds[worker];
     intake_destroy(feed->intake);
+    arena_free(&feed->faults.arena);
     feed->reader = reader;
     feed->intake = reader ? intake_create(driver->plan, reader) : NULL;
     feed->newest = NO_TIME;
@@ -107,16 +108,13 @@ static void note_time(const struct driver *driver, struct feed *feed, size_t tab
 static void push(struct driver *driver, struct feed *feed, size_t worker, size_t table,
                  const struct batch *batch)
 {
+    while (!engine_push(driver->engine, worker, table, batch, &feed->faults)) {
+        if (!intake_reject(feed->intake, &feed->faults, &feed->error)) {
+            feed->result = READ_FAILED;
+            return;
+        }
+    }
     note_time(driver, feed, table, batch);
-    size_t row;
-    if (engine_push(driver->engine, worker, table, batch, &row) || !driver->stops_at_failed_row)
-        return;
-    struct buffer place = {0};
-    intake_locate(feed->intake, row, &place);
-    error_set(&feed->error, "%s", buffer_string(&place));
-    buffer_free(&place);
-    feed->has_failed_row = true;
-    feed->result = READ_FAILED;
 }
 
 static void pump_task(void *context, size_t index, size_t worker)
@@ -175,16 +173,6 @@ static void run_readers(struct driver *driver)
         driver_advance_watermarks(driver, NULL);
 }
 
-static void explain_failure(struct driver *driver, const struct feed *feed, struct error *error)
-{
-    *error = feed->error;
-    if (!feed->has_failed_row)
-        return;
-    driver_tick(driver); /* to learn the view and the cause */
-    driver_check_views(driver, error);
-    error_prefix(error, "%s: ", feed->error.message);
-}
-
 enum read_result driver_pump(struct driver *driver, double interval, struct error *error)
 {
     /* Leave room for a tick like the last, but never spend most of the time ticking. */
@@ -201,7 +189,7 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
     for (size_t i = 0; i < pool_size(driver->pool); i++) {
         const struct feed *feed = &driver->feeds[i];
         if (feed->result == READ_FAILED) {
-            explain_failure(driver, feed, error);
+            *error = feed->error;
             return READ_FAILED;
         }
         if (feed->result != READ_END)
@@ -233,14 +221,13 @@ void driver_log_failed_rows(struct driver *driver)
     const struct schema *schema = driver->plan->schema;
     for (size_t view = 0; view < schema->view_count; view++) {
         struct error example = {""};
-        int64_t count = engine_failed_rows(driver->engine, view, &example);
-        int64_t *logged = &driver->logged_failures[view];
-        bool is_news = count > 0 && count >= 2 * *logged;
-        if (is_news)
-            log_warning("view %s leaves out %" PRId64 " row%s: %s", schema->views[view].name, count,
-                        plural(count), example.message);
-        if (is_news || count < *logged)
-            *logged = count;
+        bool is_withdrawn = engine_failed_rows(driver->engine, view, &example) != 0;
+        if (is_withdrawn && !driver->is_withdrawn[view])
+            log_warning("view %s is withdrawn, because an expression fails: %s",
+                        schema->views[view].name, example.message);
+        if (!is_withdrawn && driver->is_withdrawn[view])
+            log_info("view %s is right again", schema->views[view].name);
+        driver->is_withdrawn[view] = is_withdrawn;
     }
 }
 
@@ -256,17 +243,25 @@ static void measure_rate(struct driver *driver, int64_t rows)
     driver->reported_rows = rows;
 }
 
+static void fill_view(struct engine *engine, size_t view, bool is_full, struct view_snapshot *out)
+{
+    struct rowset *changes = is_full ? NULL : &out->rows;
+    out->failed_rows = engine_failed_rows(engine, view, &out->failure);
+    if (out->failed_rows != 0) {
+        engine_withdraw_view(engine, view, changes);
+        return;
+    }
+    engine_take_changes(engine, view, changes);
+    if (is_full)
+        engine_read_view(engine, view, &out->rows);
+}
+
 void driver_fill_snapshot(struct driver *driver, struct report *report, struct snapshot *snapshot)
 {
     const struct schema *schema = driver->plan->schema;
     for (size_t view = 0; view < schema->view_count; view++) {
-        if (!schema->views[view].publish)
-            continue;
-        struct view_snapshot *out = &snapshot->views[view];
-        engine_take_changes(driver->engine, view, snapshot->full ? NULL : &out->rows);
-        if (snapshot->full)
-            engine_read_view(driver->engine, view, &out->rows);
-        out->failed_rows = engine_failed_rows(driver->engine, view, &out->failure);
+        if (schema->views[view].publish)
+            fill_view(driver->engine, view, snapshot->full, &snapshot->views[view]);
     }
 
     int64_t rows = 0;

@@ -40,7 +40,6 @@ struct driver {
     struct watchdog *watchdog;
 
     /* The caller may set these. */
-    bool stops_at_failed_row;
     bool is_relayed;              /* in a cluster, where only a whole tick can empty the engine */
     void (*watch)(void *context); /* called between batches, by one worker at a time */
     void *context;
@@ -58,7 +57,7 @@ struct driver {
     double ticked_at, tick_seconds;
     double reported_at, rows_per_second;
     int64_t reported_rows;
-    int64_t *logged_failures; /* per view */
+    bool *is_withdrawn; /* per view, as last logged */
 };
 
 /* Reads --workers, --interval and --memory-limit. A failure is EXIT_USAGE. */
@@ -88,10 +87,10 @@ void driver_advance_watermarks(struct driver *driver, const struct positions *sh
 
 void driver_tick(struct driver *driver);
 
-/* Fails, naming the view and a row, if any view leaves out rows because an expression fails. */
+/* Fails, naming the view and a row, if any view is wrong because an expression fails. */
 bool driver_check_views(const struct driver *driver, struct error *error);
 
-/* Logs a view's first failed row, and again each time that their number has doubled. */
+/* Logs each view that has become so, or is so no longer. Snapshots show it as empty meanwhile. */
 void driver_log_failed_rows(struct driver *driver);
 
 /* Fills all of a snapshot but its positions. */

@@ -17,8 +17,12 @@ struct intake {
     struct table_intake *tables;
     struct arena arena;
 
-    bool has_dropped;             /* rows of the last batch */
-    uint16_t origins[BATCH_ROWS]; /* if so, where the others were */
+    /* The last batch. */
+    size_t table;
+    struct batch *stored;
+    bool has_dropped;
+    uint16_t origins[BATCH_ROWS]; /* if so, where the rows that are left were */
+    struct faults faults;
 };
 
 static bool is_computed(const struct plan *plan, size_t table, size_t column)
@@ -58,6 +62,7 @@ void intake_destroy(struct intake *intake)
         return;
     for (size_t t = 0; t < intake->plan->schema->table_count; t++)
         program_destroy(intake->tables[t].program);
+    arena_free(&intake->faults.arena);
     arena_free(&intake->arena);
     memory_free(intake);
 }
@@ -143,49 +148,53 @@ static void find_fault(struct intake *intake, size_t index, size_t row, int64_t 
     }
 }
 
-static bool drop_faulty_rows(struct intake *intake, size_t index, struct batch *stored,
-                             int64_t latest, struct error *error)
+static void find_faults(struct intake *intake, int64_t latest)
 {
-    uint16_t *kept = intake->origins;
-    size_t count = 0;
     struct buffer cause = {0};
-    bool ok = true;
-    for (size_t row = 0; ok && row < stored->row_count; row++) {
+    for (size_t row = 0; row < intake->stored->row_count; row++) {
         cause.length = 0;
-        find_fault(intake, index, row, latest, &cause);
-        if (cause.length == 0)
-            kept[count++] = (uint16_t)row;
-        else
-            ok = intake->reader->reject(intake->reader, row, buffer_string(&cause), error);
+        find_fault(intake, intake->table, row, latest, &cause);
+        if (cause.length > 0)
+            faults_add(&intake->faults, row, buffer_text(&cause));
     }
     buffer_free(&cause);
-    if (!ok)
-        return false;
+}
+
+bool intake_reject(struct intake *intake, struct faults *faults, struct error *error)
+{
+    uint16_t kept[BATCH_ROWS];
+    size_t count = 0;
+    bool ok = true;
+    for (size_t row = 0; ok && row < intake->stored->row_count; row++) {
+        uint16_t origin = intake->has_dropped ? intake->origins[row] : (uint16_t)row;
+        if (faults->causes[row]) {
+            ok = intake->reader->reject(intake->reader, origin, faults->causes[row], error);
+        } else {
+            intake->origins[count] = origin;
+            kept[count++] = (uint16_t)row;
+        }
+    }
+    faults_clear(faults);
     intake->has_dropped = true;
-    batch_keep_rows(stored, kept, count);
-    generate(intake, index, stored);
-    return true;
+    batch_keep_rows(intake->stored, kept, count);
+    generate(intake, intake->table, intake->stored);
+    return ok;
 }
 
 enum read_result intake_next(struct intake *intake, size_t *table, const struct batch **batch,
                              struct error *error)
 {
-    struct batch *stored;
-    enum read_result result = intake->reader->next(intake->reader, table, &stored, error);
+    enum read_result result = intake->reader->next(intake->reader, table, &intake->stored, error);
     if (result != READ_BATCH)
         return result;
 
+    intake->table = *table;
     intake->has_dropped = false;
-    generate(intake, *table, stored);
-    int64_t latest = latest_allowed(&intake->plan->schema->tables[*table]);
-    if (!looks_clean(intake, *table, latest) &&
-        !drop_faulty_rows(intake, *table, stored, latest, error))
-        return READ_FAILED;
     *batch = &intake->tables[*table].out;
-    return READ_BATCH;
-}
-
-void intake_locate(struct intake *intake, size_t row, struct buffer *out)
-{
-    intake->reader->locate(intake->reader, intake->has_dropped ? intake->origins[row] : row, out);
+    generate(intake, *table, intake->stored);
+    int64_t latest = latest_allowed(&intake->plan->schema->tables[*table]);
+    if (looks_clean(intake, *table, latest))
+        return READ_BATCH;
+    find_faults(intake, latest);
+    return intake_reject(intake, &intake->faults, error) ? READ_BATCH : READ_FAILED;
 }

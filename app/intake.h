@@ -3,6 +3,7 @@
 #ifndef APP_INTAKE_H
 #define APP_INTAKE_H
 
+#include "aggregators/faults.h"
 #include "aggregators/plan.h"
 #include "ingest/reader.h"
 
@@ -18,7 +19,8 @@ void intake_destroy(struct intake *intake);
 enum read_result intake_next(struct intake *intake, size_t *table, const struct batch **batch,
                              struct error *error);
 
-/* As the reader's locate(), for a row of the batch that intake_next() last gave. */
-void intake_locate(struct intake *intake, size_t row, struct buffer *out);
+/* Rejects rows of the batch that intake_next() last gave, which then holds the others. Leaves
+ * `faults` empty. Fails as the reader's reject() does. */
+bool intake_reject(struct intake *intake, struct faults *faults, struct error *error);
 
 #endif

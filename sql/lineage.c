@@ -7,6 +7,7 @@
 #include "core/wire.h"
 #include "sql/optimiser/instants.h"
 #include "sql/optimiser/optimise.h"
+#include "sql/optimiser/screen.h"
 #include "sql/plan_codec.h"
 #include "sql/upgrade.h"
 
@@ -205,6 +206,7 @@ static void finish(struct lineage *lineage, struct node **roots)
         roots[count++] = roots[view];
     }
     plan_finish(&pipeline->arena, &pipeline->plan, roots, count);
+    plan_add_screens(&pipeline->arena, &pipeline->plan);
 
     struct buffer bytes = {0};
     plan_encode(&bytes, roots, count);

@@ -66,6 +66,37 @@ void view_take_changes(struct op *op, struct worker *worker, struct rowset *out)
     op_charge(worker, NULL);
 }
 
+/* Notes every row of the shard as one that has gone. */
+static void retract_rows(struct view *view, size_t shard)
+{
+    const struct layout *layout = view->layout;
+    uint64_t *copies = memory_alloc(BATCH_ROWS * layout->key_words * sizeof *copies);
+    uint64_t *rows[BATCH_ROWS];
+    size_t position = 0;
+    for (size_t count; (count = table_scan(&view->rows[shard], layout, &position, rows));) {
+        struct key_run run = {copies, layout->key_words, count};
+        for (size_t i = 0; i < count; i++) {
+            memcpy(key_run_at(run, i), rows[i], layout->key_words * sizeof *copies);
+            row_add_weight(key_run_at(run, i), -2 * row_weight(rows[i]));
+        }
+        table_add_weights(&view->changes[shard], layout, run);
+    }
+    memory_free(copies);
+}
+
+void view_withdraw(struct op *op, struct worker *worker, struct rowset *out)
+{
+    struct view *view = (struct view *)op;
+    if (!view->is_watched)
+        return;
+    op_charge(worker, op);
+    for (size_t shard = 0; out && shard < SHARD_COUNT; shard++)
+        retract_rows(view, shard);
+    op_charge(worker, NULL);
+    view_take_changes(op, worker, out);
+    view->is_watched = false;
+}
+
 static void save(const struct op *op, size_t shard, struct buffer *out)
 {
     const struct view *view = (const struct view *)op;

@@ -5,8 +5,9 @@
 #include "aggregators/op.h"
 #include "core/rowset.h"
 
-/* Both take a VIEW_OP, between ticks. See engine_read_view() and engine_take_changes(). */
+/* These take a VIEW_OP, between ticks. See their namesakes in aggregators/engine.h. */
 void view_read(struct op *op, struct worker *worker, struct rowset *out);
 void view_take_changes(struct op *op, struct worker *worker, struct rowset *out);
+void view_withdraw(struct op *op, struct worker *worker, struct rowset *out);
 
 #endif

@@ -83,7 +83,8 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     if (!reading.published)
         return EXIT_FAILED;
     reading.output = output_open(NULL, format, error);
-    bool done = all ? print_all(&reading, error) : print_named(&reading, arguments, error);
+    bool done = published_check_tags(reading.published, error) &&
+                (all ? print_all(&reading, error) : print_named(&reading, arguments, error));
     if (reading.printer)
         profile_output_end(reading.printer);
     done = output_close(reading.output, error) && done;

@@ -14,6 +14,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "sql/optimiser/optimise.h"
+#include "sql/optimiser/screen.h"
 
 struct run {
     const struct arguments *arguments;
@@ -125,7 +126,6 @@ static bool start(struct run *run, struct error *error)
     }
     run->progress = progress_start();
     run->driver = driver_create(&run->pipeline->plan, run->options);
-    run->driver->stops_at_failed_row = true;
     run->driver->watch = run->progress.enabled ? show_progress : NULL;
     run->driver->context = run;
     return true;
@@ -197,8 +197,8 @@ static bool consume(struct run *run, struct error *error)
     }
     run->is_finished = true;
     /* Only now: a row that failed on the way may have been retracted since. */
-    return driver_check_views(run->driver, error) &&
-           (!run->publisher || driver_publish_last(run->publisher, fill_snapshot, run, error));
+    return (!run->publisher || driver_publish_last(run->publisher, fill_snapshot, run, error)) &&
+           driver_check_views(run->driver, error);
 }
 
 static void print_view(struct run *run, struct output *output, size_t view)
@@ -290,6 +290,7 @@ static enum exit_status execute(struct run *run, struct error *error)
 
     inputs_take_turns(&run->pipeline->schema, run->files);
     pipeline_optimise(run->pipeline, run->wanted);
+    plan_add_screens(&run->pipeline->arena, &run->pipeline->plan);
 
     bool ok = start(run, error) && consume(run, error);
     progress_finish(&run->progress);

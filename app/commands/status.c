@@ -125,10 +125,9 @@ static void print_views(const struct sheet *sheet)
     }
     output_end(sheet->output);
     for (size_t i = 0; i < health->status.view_count; i++) {
-        const struct published_view *view = &health->status.views[i];
-        if (view->failed_rows > 0)
-            output_title(sheet->output, arena_printf(sheet->arena, "%s leaves out rows such as: %s",
-                                                     view->name, view->failure.bytes));
+        struct error withdrawal;
+        if (!published_check_view(&health->status.views[i], &withdrawal))
+            output_title(sheet->output, withdrawal.message);
     }
 }
 

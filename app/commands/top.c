@@ -82,14 +82,16 @@ static bool read_rows(struct top *top, struct page *page, struct error *error)
 static bool show_view(struct top *top, struct output *output, struct error *error)
 {
     const struct published_view *view = top->view;
+    if (!published_check_view(view, error)) {
+        if (!flag_given(top->arguments, "watch"))
+            return false;
+        log_warning("%s", error->message);
+    }
     struct page page = {0};
     if (!read_rows(top, &page, error))
         return false;
 
     bool valid = output_published(output, top->published, view, &page, error);
-    if (view->failed_rows > 0)
-        log_warning("view '%s' leaves out %" PRId64 " row%s, such as: %s", view->name,
-                    view->failed_rows, plural(view->failed_rows), view->failure.bytes);
     if (top->health.views[view - top->health.status.views].is_partial)
         log_warning("view '%s' is partial: earlier events were gone when it was built", view->name);
     return valid;

@@ -99,10 +99,10 @@ export class Card {
   #explain() {
     const { partial, failed_rows: failed, failure } = this.#status;
     const notes = [
-      this.#trouble,
+      failed > 0 ? `Withdrawn, because an expression fails: ${failure}` : this.#trouble,
       partial && "Partial: earlier events were gone when this view was built.",
-      failed > 0 && `Leaves out ${format.count(failed, "row")}, such as: ${failure}`,
     ];
+    this.body.style.visibility = failed > 0 ? "hidden" : "";
     this.note.title = notes.filter(Boolean).join(" ");
     setText(this.note, this.note.title);
   }

@@ -73,17 +73,17 @@ static struct subject describe_table(const struct health *health, size_t index)
 static struct subject describe_view(const struct health *health, size_t index)
 {
     const struct published_view *view = &health->status.views[index];
-    return (struct subject){
-        view->name,
-        {
-            {"view_rows", "gauge", "Rows in the view.", (double)view->rows},
-            {"view_failed_rows", "gauge", "Rows left out because an expression fails.",
-             (double)view->failed_rows},
-            {"view_memory_bytes", "gauge", "State that the view depends on.",
-             health->views[index].bytes},
-            {"view_partial", "gauge", "Whether the view lacks early history.",
-             health->views[index].is_partial},
-        }};
+    return (struct subject){view->name,
+                            {
+                                {"view_rows", "gauge", "Rows in the view.", (double)view->rows},
+                                {"view_failed_rows", "gauge",
+                                 "Rows on which an expression fails; if any, it is withdrawn.",
+                                 (double)view->failed_rows},
+                                {"view_memory_bytes", "gauge", "State that the view depends on.",
+                                 health->views[index].bytes},
+                                {"view_partial", "gauge", "Whether the view lacks early history.",
+                                 health->views[index].is_partial},
+                            }};
 }
 
 /* The format wants all the samples of one metric together. */

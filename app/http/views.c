@@ -45,6 +45,8 @@ static bool begin_query(struct query *query, struct request *request)
         request_fail(request, MHD_HTTP_NOT_FOUND, "%s", error.message);
         return false;
     }
+    if (!published_check_view(query->view, &error))
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", error.message);
     int64_t cursor = 0, limit = PAGE_ROWS;
     bool is_valid = request_integer(request, "cursor", 0, CURSOR_MAX, &cursor) &&
                     request_integer(request, "limit", 1, PAGE_ROWS_MAX, &limit);

@@ -74,7 +74,8 @@ bool audience_find(struct published *published, const struct condition *conditio
     *audience = (struct audience){0};
     struct search search = {.condition = condition};
     size_t count;
-    if (!profiles_read_all_tags(published, arena, &audience->tags, &audience->fields, error) ||
+    if (!published_check_tags(published, error) ||
+        !profiles_read_all_tags(published, arena, &audience->tags, &audience->fields, error) ||
         !plan_search(&search, audience, arena, error) ||
         !profiles_read_users(published, arena, &audience->users, &count, error))
         return false;

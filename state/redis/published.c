@@ -201,6 +201,24 @@ bool published_read_status(struct published *published, struct arena *arena,
                                     published->keys.status.bytes);
 }
 
+bool published_check_view(const struct published_view *view, struct error *error)
+{
+    return view->failed_rows == 0 ||
+           error_set(error, "view '%s' is withdrawn, because an expression fails: %s", view->name,
+                     view->failure.bytes);
+}
+
+bool published_check_tags(struct published *published, struct error *error)
+{
+    struct arena arena = {0};
+    struct published_status status;
+    bool ok = published_read_status(published, &arena, &status, error);
+    for (size_t i = 0; ok && i < status.view_count; i++)
+        ok = status.views[i].kind != VIEW_TAGS || published_check_view(&status.views[i], error);
+    arena_free(&arena);
+    return ok;
+}
+
 const struct published_view *published_find_view(const struct published_status *status,
                                                  const char *name, struct error *error)
 {

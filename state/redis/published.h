@@ -55,6 +55,12 @@ bool published_read_status(struct published *published, struct arena *arena,
 const struct published_view *published_find_view(const struct published_status *status,
                                                  const char *name, struct error *error);
 
+/* Fails, with the cause, on a view that is withdrawn because an expression fails. */
+bool published_check_view(const struct published_view *view, struct error *error);
+
+/* The same for every tag view: while one is withdrawn, profiles lack its tags. */
+bool published_check_tags(struct published *published, struct error *error);
+
 /* Set the first two. The call fills the rest, and moves `cursor` on for the next call. */
 struct page {
     uint64_t cursor; /* 0 at first; an offset, except in a hash */

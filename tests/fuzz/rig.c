@@ -199,8 +199,8 @@ void rig_feed(struct rig *rig, size_t first, size_t count)
             continue;
         struct intake *intake = intake_create(rig->plan, &source.reader);
         const struct batch *batch;
-        for (size_t index, row; intake_next(intake, &index, &batch, &error) == READ_BATCH;)
-            engine_push(rig->engine, 0, index, batch, &row);
+        for (size_t index; intake_next(intake, &index, &batch, &error) == READ_BATCH;)
+            engine_push(rig->engine, 0, index, batch, NULL);
         intake_destroy(intake);
         record_decoder_destroy(source.decoder);
     }

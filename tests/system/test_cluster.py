@@ -8,8 +8,10 @@ import math
 import os
 import re
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timezone
 from random import Random
 from threading import Event
@@ -335,6 +337,21 @@ def send_events(topics, name, events):
     assert producer.flush(60) == 0
 
 
+def without_dead_letters(tally, path, events):
+    """Only a row that meets the expression that is meant to fail may be one."""
+    letters = parse_rows(tally("dead-letters", path, "--format", "json").stdout.splitlines())
+    assert all("poison" in letter["cause"] for letter in letters), letters
+    places = {(letter["table"], letter["partition"], letter["offset"]) for letter in letters}
+    offsets, kept = Counter(), []
+    for event in events:
+        partition = event.table, event.place[1]
+        if (*partition, offsets[partition]) not in places:
+            kept.append(event)
+        offsets[partition] += 1
+    assert len(kept) == len(events) - len(places)
+    return kept
+
+
 def as_published(value, column):
     """DuckDB's value as it stands in a row of JSON."""
     if column["type"] == "JSON" and value is not None:
@@ -380,9 +397,10 @@ def test_random_pipelines_equal_duckdb(tally, kafka, redis, topics, name, seed, 
     send_events(topics, name, events[cuts[1] :])
     cluster.add()
 
+    cluster.wait_for_records(len(events))
+    trial = replace(trial, events=without_dead_letters(tally, path, events))
     last = trial.run_duckdb({TICKS - 1: datetime.now(timezone.utc).replace(tzinfo=None)})
     answers = {view: rows for _, view, rows in last if rows is not None}
-    cluster.wait_for_records(len(events))
     cluster.wait_for_lull()  # it takes long to compare rows that differ
     compared = cluster.wait_until_passes(lambda: check_trial(cluster.client, name, trial, answers))
     assert compared > 0

@@ -4,8 +4,6 @@ import socket
 
 import pytest
 
-from harness.published import read_rows
-
 SALES = """\
 CREATE TABLE sales (shop INT, amount BIGINT, code TEXT) WITH (topic = '{name}', format = 'json');
 CREATE VIEW total AS SELECT count(*) AS sales FROM sales;
@@ -13,12 +11,6 @@ CREATE VIEW total AS SELECT count(*) AS sales FROM sales;
 GOOD_ROWS = "shop,amount,code\n1,10,7\n2,20,8\n"
 BAD_ROW = GOOD_ROWS + "3,thirty,9\n4,40,10\n"
 AMOUNTS = "CREATE VIEW amounts AS SELECT sum(amount) AS amount FROM sales;\n"
-
-# A view, a row on which it fails, what the message must show of it, and the view without that row.
-FAILING_VIEWS = {
-    "cast": ("sum(CAST(code AS INT))", "3,30,n/a", "n/a", 15),
-    "overflow": ("sum(amount * amount)", "3,4000000000,9", "4000000000", 500),
-}
 
 
 def sales(tally, name, views=""):
@@ -101,30 +93,3 @@ def test_an_unreachable_redis_is_named(tally, kafka, name, closed_port, command)
     arguments = {"run": [pipeline, rows], "serve": [pipeline, "--state", "state"], "top": []}
     result = tally(command, *arguments[command], "--redis", f"redis://{closed_port}", status=1)
     assert_mentions(result.stderr, closed_port, "refused")
-
-
-@pytest.fixture(params=FAILING_VIEWS)
-def failing(request, tally, name):
-    aggregate, row, value, rest = FAILING_VIEWS[request.param]
-    view = f"CREATE VIEW fragile AS SELECT {aggregate} AS n FROM sales;"
-    rows = tally.write("sales.csv", f"{GOOD_ROWS}{row}\n")
-    return sales(tally, name, view), f"sales={rows}", value, rest
-
-
-def test_a_failing_expression_fails_run(tally, failing):
-    pipeline, rows, value, _ = failing
-    result = tally("run", pipeline, rows, status=1)
-    assert_mentions(result.stderr, "fragile", value)
-    assert result.stdout == ""
-
-
-def test_serve_leaves_a_failing_row_out_of_that_view_only(tally, kafka, redis, name, failing):
-    pipeline, rows, value, rest = failing
-    tally("replay", pipeline, rows)
-    result = tally("serve", pipeline, "--state", "state", "--exit-at-end")
-
-    assert_mentions(result.stderr, "fragile", value)
-    assert read_rows(redis.client(), name, "total") == [{"sales": 3}]
-    assert read_rows(redis.client(), name, "fragile") == [{"n": rest}]
-    assert "leaves out 1 row," in tally("top", "fragile", "--pipeline", name).stderr
-    assert tally("top", "total", "--pipeline", name).stderr == ""

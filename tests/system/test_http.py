@@ -309,7 +309,7 @@ def test_an_old_snapshot_is_called_stale_and_a_cluster_is_listed(web, tally, red
 
 def test_status_and_metrics_of_serve(tally, kafka, redis, topics, name):
     options = f") WITH (topic = '{name}', format = 'json');"
-    failing = "CREATE VIEW numbers AS SELECT sum(CAST(item AS INT)) AS total FROM sales;"
+    failing = "CREATE VIEW numbers AS SELECT CAST(max(item) AS INT) AS total FROM sales;"
     sql = tally.write(f"{name}.sql", SQL.replace("));", ")" + options, 1) + failing)
     topics.create(name)
     topics.send(name, [b'{"user_id":1,"item":"cup","price":2}'] * 40 + [b"{"])
@@ -318,7 +318,7 @@ def test_status_and_metrics_of_serve(tally, kafka, redis, topics, name):
     expected = [
         f'tally_table_rows_total{{{labels},table="sales"}} 40\n',
         f'tally_table_rejects_total{{{labels},table="sales"}} 1\n',
-        f'tally_view_failed_rows{{{labels},view="numbers"}} 40\n',
+        f'tally_view_failed_rows{{{labels},view="numbers"}} 1\n',
         f'tally_view_memory_bytes{{{labels},view="a?\\"b 品"}} ',
         f"tally_lag_records{{{labels}}} 0\n",
         *(f"tally_{m}{{" for m in ("rows_per_second", "snapshot_age_seconds")),
@@ -334,7 +334,7 @@ def test_status_and_metrics_of_serve(tally, kafka, redis, topics, name):
     printed = tally("status", "--pipeline", name).stdout
     words = [line.split() for line in printed.splitlines()]
     assert ["state", "live"] in words and ["sales", "40", "1", "0", "-"] in words
-    assert "numbers leaves out rows such as" in printed
+    assert "view 'numbers' is withdrawn" in printed
     [status] = lines(tally("status", "--pipeline", name, "--format", "json"))
     assert status["views"][1]["bytes"] > 0 and status["checkpoint"]["bytes"] > 0
     web.process.stop()

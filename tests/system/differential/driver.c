@@ -45,8 +45,7 @@ static void push(struct driver *driver)
     for (size_t table = 0; table < driver->schema->table_count; table++) {
         for (struct batch *batch; (batch = record_decoder_take(driver->decoders[table]));) {
             size_t worker = driver->pushes++ % pool_size(driver->pool);
-            size_t failed_row; /* its views count it */
-            engine_push(driver->engine, worker, table, batch, &failed_row);
+            engine_push(driver->engine, worker, table, batch, NULL);
         }
     }
 }
