@@ -114,8 +114,7 @@ static void add_time(struct statement *statement)
                    : NULL;
     }
     /* The option is a list of names. */
-    if (table->inference.is_event_time && time && !strpbrk(time, ",\"") &&
-        table->inference.guesses[column].type.id != TYPE_TIMESTAMPTZ)
+    if (table->inference.is_event_time && time && !strpbrk(time, ",\""))
         add_option(statement, "time", time, NULL);
 }
 

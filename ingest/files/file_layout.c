@@ -4,6 +4,7 @@
 
 #include "core/json.h"
 #include "core/memory.h"
+#include "core/scan.h"
 #include "core/utf8.h"
 #include "ingest/files/header_rows.h"
 #include "ingest/files/sniff.h"
@@ -175,6 +176,11 @@ static enum layout_result take_header(struct search *search, struct attempt atte
     const struct text above =
         text_before(search->head, search->starts[search->line_count - attempt.rows]);
     layout->body += attempt.header.length;
+    const struct row_fields below = dialect_read_row(
+        &layout->dialect, text_after(search->head, layout->body), &search->scratch);
+    if (!below.terminated && !search->is_whole)
+        return LAYOUT_NEEDS_MORE;
+    layout->body += header_rows_is_rule(below) ? below.length : 0;
     return adopt_header(search, attempt.header, arena, error) &&
                    titles_check(search->table, text_after(above, search->starts[0]), layout, error)
                ? LAYOUT_FOUND
@@ -237,9 +243,19 @@ static enum layout_result choose_delimiter(struct search *search, struct error *
     return LAYOUT_FAILED;
 }
 
+/* A line such as "sep=;" is there for Excel. Above a header it is just a title. */
+static void skip_separator_hint(struct search *search)
+{
+    const size_t length = line_length(search);
+    struct text line = text_before(text_after(search->head, search->layout.body), length);
+    if (scan_word(&line, text_of("sep=")) && text_trim(line).length <= 1)
+        search->layout.body += length;
+}
+
 static enum layout_result lay_out_by_position(struct search *search, struct arena *arena,
                                               struct error *error)
 {
+    skip_separator_hint(search);
     if (search->stored_count > 1) {
         const enum layout_result result = choose_delimiter(search, error);
         if (result != LAYOUT_FOUND)

@@ -78,7 +78,9 @@ static bool refuse_row(struct file_reader *self, struct span row, const char *ca
     if (!self->input->rejects) {
         const bool may_be_header = rejected.line == 1 && !part->layout.is_json;
         error_set(error, "%s:%" PRIu64 ": %s%s", part->name, rejected.line, cause,
-                  may_be_header ? " (with header = false, the first line is data)" : "");
+                  may_be_header
+                      ? " (with header = false, the first line is data; `skip` drops titles)"
+                      : "");
     } else if (rejects_write(self->input->rejects, &rejected, error)) {
         self->input->counts[self->table].rejects++;
         return true;

@@ -36,3 +36,15 @@ struct row_fields header_rows_join(const struct row_fields *rows, size_t count, 
     buffer_free(&name);
     return joined;
 }
+
+bool header_rows_is_rule(struct row_fields row)
+{
+    for (size_t place = 0; place < row.filled; place++) {
+        const struct text field = row_field(row, place);
+        for (size_t i = 0; i < field.length; i++) {
+            if (field.bytes[i] != '-' && field.bytes[i] != '=')
+                return false;
+        }
+    }
+    return row.filled > 0 && row.count > 1;
+}

@@ -15,4 +15,7 @@ enum { HEADER_ROWS_MAX = 3 };
 struct row_fields header_rows_join(const struct row_fields *rows, size_t count,
                                    struct arena *arena);
 
+/* Whether the row only underlines a header, as `---,---` does. */
+bool header_rows_is_rule(struct row_fields row);
+
 #endif

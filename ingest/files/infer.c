@@ -15,9 +15,14 @@
 
 enum { SCALE_MAX = 4, CATEGORY_LENGTH_MAX = 80 };
 
+static bool has_point(struct text value)
+{
+    return memchr(value.bytes, '.', value.length);
+}
+
 static bool has_mark(struct text value)
 {
-    return memchr(value.bytes, '.', value.length) || memchr(value.bytes, ',', value.length);
+    return has_point(value) || memchr(value.bytes, ',', value.length);
 }
 
 static bool overflows_bigint(struct text value)
@@ -101,6 +106,8 @@ static struct type guess_number(const struct sample_column *column, struct text_
     return type_of(TYPE_DOUBLE);
 }
 
+enum { COMMA = 1, POINT = 2, EITHER_MARK = 3 };
+
 /* A bit for each of the marks "," and "." under which the column is one of numbers. */
 static unsigned find_marks(const struct sample_column *column, struct text_options options)
 {
@@ -108,14 +115,23 @@ static unsigned find_marks(const struct sample_column *column, struct text_optio
     options.decimal = ",";
     const bool takes_comma = trial_fits(column, TYPE_DOUBLE, options);
     options.decimal = ".";
-    return takes_comma | trial_fits(column, TYPE_DOUBLE, options) << 1;
+    return takes_comma * COMMA | trial_fits(column, TYPE_DOUBLE, options) * POINT;
+}
+
+/* Files with semicolons come from where 1.234 is a thousand as often as not. */
+static bool needs_decimal(const struct sample *sample, const struct sample_column *column,
+                          struct text_options options)
+{
+    if (!trial_fits(column, TYPE_DOUBLE, options))
+        return true;
+    return !options.decimal && text_equal(sample->outline.dialect.delimiter, text_of(";")) &&
+           sample_any_value(column, has_point) && find_marks(column, options) == EITHER_MARK;
 }
 
 /* The mark that some column proves and none contradicts. A point is the default, so it is only
  * spelled out where that helps. */
 static const char *infer_decimal(const struct sample *sample)
 {
-    enum { COMMA = 1, POINT = 2, EITHER = 3 };
     unsigned proven = 0;
     bool helps = false;
     for (size_t i = 0; i < sample->column_count; i++) {
@@ -123,8 +139,8 @@ static const char *infer_decimal(const struct sample *sample)
         if (names_a_version(column->name) || (sample->is_json && !column->has_strings))
             continue;
         const unsigned marks = find_marks(column, sample->options);
-        proven |= marks == EITHER ? 0 : marks;
-        helps |= marks && !trial_fits(column, TYPE_DOUBLE, sample->options);
+        proven |= marks == EITHER_MARK ? 0 : marks;
+        helps |= marks && needs_decimal(sample, column, sample->options);
     }
     return proven == COMMA ? "," : proven == POINT && helps ? "." : NULL;
 }
@@ -149,8 +165,8 @@ static const char *find_exception(const struct sample_column *column, struct are
     return note;
 }
 
-static void guess_type(const struct sample_column *column, struct text_options options,
-                       struct column_guess *guess, struct arena *arena)
+static void guess_type(const struct sample *sample, const struct sample_column *column,
+                       struct text_options options, struct column_guess *guess, struct arena *arena)
 {
     guess->type = type_of(TYPE_TEXT);
     const bool is_numeric = find_marks(column, options) || trial_fits(column, TYPE_DOUBLE, options);
@@ -162,8 +178,8 @@ static void guess_type(const struct sample_column *column, struct text_options o
 
     if (is_numeric && sample_any_value(column, loose_is_code))
         guess->note = "a number would lose its leading zeros or plus";
-    else if (is_numeric && !trial_fits(column, TYPE_DOUBLE, options))
-        guess->note = "a number, once decimal = '.' or ',' says what 1,234 means";
+    else if (is_numeric && needs_decimal(sample, column, options))
+        guess->note = "a number, once decimal = '.' or ',' says what 1,234 and 1.234 mean";
     else if (is_numeric)
         guess->type = guess_number(column, options);
     else if (trial_fits(column, TYPE_BOOLEAN, options) && sample_any_value(column, is_word))
@@ -244,7 +260,7 @@ bool infer_table(const struct sample *sample, struct arena *arena, struct infere
         struct text_options spelling = *options;
         if (sample->is_json && !column->has_strings)
             spelling.decimal = ".";
-        guess_type(column, spelling, guess, arena);
+        guess_type(sample, column, spelling, guess, arena);
         guess->role = guess_role(column, sample->row_count, guess->type.id);
         has_numbers |=
             type_is_number(guess->type.id == TYPE_LIST ? *guess->type.element : guess->type);

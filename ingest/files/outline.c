@@ -8,6 +8,7 @@
 #include "ingest/files/cell.h"
 #include "ingest/files/file_layout.h"
 #include "ingest/files/header_rows.h"
+#include "ingest/files/name_hints.h"
 #include "ingest/files/sniff.h"
 
 enum {
@@ -254,13 +255,22 @@ static bool starts_header(const struct page *page, size_t line)
     return true;
 }
 
+/* pandas gives the name of the first column a row of its own. */
+static bool names_the_index(const struct page *page, size_t line)
+{
+    return page->lines[line].row.filled == 1 && cell_at(page, line - 1, 0) == CELL_EMPTY &&
+           cell_at(page, line - 2, 0) == CELL_EMPTY;
+}
+
 /* Units, translations or the names within groups: words over every column of numbers. It takes more
  * than one such word, or some other sign, to tell them from a row with "unknown" in it. */
 static bool continues_header(const struct page *page, size_t line)
 {
     if (!are_adjacent(page, line - 1) || !fits(&page->lines[line], page->width) ||
-        !holds_names(page, line))
+        !holds_names(page, line) || header_rows_is_rule(page->lines[line].row))
         return false;
+    if (line == page->top + 2 && names_the_index(page, line))
+        return true;
     struct text first = {0};
     bool has_sign =
         row_field(page->lines[line].row, 0).length == 0 || !names_each_column(page, line - 1);
@@ -270,7 +280,7 @@ static bool continues_header(const struct page *page, size_t line)
             !holds_values(page, line + 1, place))
             continue;
         has_sign |= (first.bytes && !text_equal(name, first)) || scan_peek(&name) == '(' ||
-                    scan_peek(&name) == '[';
+                    scan_peek(&name) == '[' || names_a_quantity(name);
         first = name;
     }
     return first.bytes && has_sign;
@@ -298,9 +308,12 @@ static bool resembles_rows(const struct page *page, size_t line, size_t body)
         if (cell != CELL_EMPTY && cell_is_value(cell) != holds_values(page, body, place))
             return false;
     }
-    /* As in "Account:,123", or in a sentence that has a comma. */
-    return (above->used > 1 || cell_is_value(cell_at(page, line, 0))) &&
-           !text_ends_with(row_field(above->row, 0), text_of(":")) &&
+    const struct text first = row_field(above->row, 0);
+    if (above->used == 1 && !cell_is_value(cell_at(page, line, 0)))
+        return fits(above, page->width) && !memchr(first.bytes, ' ', first.length) &&
+               !heads_values(page, page->top);
+    /* Not so "Account:,123", or a sentence that has a comma. */
+    return !text_ends_with(first, text_of(":")) &&
            !(above->row.indented && !page->lines[page->top].row.indented);
 }
 
@@ -361,6 +374,8 @@ bool outline_find(const struct text_options *options, struct text text, struct a
         rows[line - page.top] = page.lines[line].row;
     out->header = header_rows_join(rows, body - page.top, arena);
     out->width = out->header.filled;
+    if (are_adjacent(&page, body - 1) && header_rows_is_rule(page.lines[body].row))
+        out->body = page.lines[body].end;
     return !has_rows_above(&page, body) ||
            error_set(error,
                      "line %zu looks like a header, but the lines above it look like rows; pass "

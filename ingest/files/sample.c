@@ -1,6 +1,7 @@
 #include "ingest/files/sample.h"
 
 #include "core/json.h"
+#include "core/scan.h"
 #include "core/utf8.h"
 #include "ingest/files/escapes.h"
 #include "ingest/files/file_layout.h"
@@ -160,17 +161,31 @@ bool sample_any_value(const struct sample_column *column, bool (*test)(struct te
     return false;
 }
 
-/* Escapes hide separators, so the outline is found again if there are any. */
+static bool has_single_quotes(struct row_fields header)
+{
+    for (size_t i = 0; i < header.filled; i++) {
+        struct text name = row_field(header, i);
+        if (!scan_byte(&name, '\'') || !text_ends_with(name, text_of("'")))
+            return false;
+    }
+    return header.filled > 0;
+}
+
+/* Quotes and escapes hide separators, so the outline is found again if they are not the usual. */
 static bool find_outline(struct sample *sample, struct arena *arena, struct error *error)
 {
     struct outline *outline = &sample->outline;
-    if (!outline_find(&sample->options, sample->text, arena, outline, error))
+    struct text_options *options = &sample->options;
+    if (!outline_find(options, sample->text, arena, outline, error))
         return false;
-    if (!escapes_matter(&outline->dialect, sample->text) ||
-        !escapes_fit_better(outline->dialect, outline->width, sample->text))
+    if (!options->quote && has_single_quotes(outline->header))
+        options->quote = "'";
+    else if (!options->escape && escapes_matter(&outline->dialect, sample->text) &&
+             escapes_fit_better(outline->dialect, outline->width, sample->text))
+        options->escape = "\\";
+    else
         return true;
-    sample->options.escape = "\\";
-    return outline_find(&sample->options, sample->text, arena, outline, error);
+    return find_outline(sample, arena, error);
 }
 
 static bool read_delimited(struct head head, struct sample *sample, struct arena *arena,

@@ -123,6 +123,8 @@ FORMS = {
         "",
     ),
     "titles and no header": ("Sales\n\n" + table_text(header=None), "header = false, skip = 2"),
+    "a hint for Excel": ("sep=;\n" + table_text(header=None, delimiter=";"), "header = false"),
+    "an underlined header": (CLEAN.replace("paid\n", "paid\n--,----,-,,==\n"), ""),
     "subtotals": (
         CLEAN.replace("17850", "Subtotal,,$1303.50,,\n17850") + ",Total:,1303.50,,",
         "totals = 'skip'",

@@ -47,6 +47,13 @@ def test_what_could_be_read_two_ways_stays_text_until_a_flag_settles_it(tally):
     assert types == {"day": "DATE", "size": "DECIMAL(18,2)"}
 
 
+def test_a_point_between_semicolons_could_mark_thousands(tally):
+    assert init(tally, "t.csv", "a;qty\nx;1.234\n")[0]["qty"] == "TEXT"
+    assert init(tally, "t.csv", "a,qty\nx,1.234\n")[0]["qty"] == "DECIMAL(18,4)"
+    types, _, views = init(tally, "t.csv", "a;qty\nx;1.234\ny;1.000.000\n")
+    assert (types["qty"], views["t_summary"][0]["total_qty"]) == ("DECIMAL(18,2)", 1_001_234)
+
+
 def test_a_first_row_of_values_is_not_a_header(tally):
     types, _, views = init(tally, "t.tsv", "7\tpv\n8\tpv\n")
     assert types == {"column1": "BIGINT", "column2": "TEXT"}
@@ -124,6 +131,7 @@ def test_offsets_that_differ_still_give_the_instants(tally):
     _, sql, _ = init(tally, "t.csv", content)
     view = "CREATE VIEW v AS SELECT CAST(epoch(min(ts_instant)) AS BIGINT) AS first FROM t;"
     [(first,)] = duckdb.sql(f"SELECT epoch(min(ts)) FROM '{tally.directory}/t.csv'").fetchall()
+    assert "time = 'ts_instant'" in sql
     assert tally.views(tally.write("p.sql", sql + view))["v"] == [{"first": first}]
 
 
@@ -137,6 +145,9 @@ LAYOUTS = {
     "groups of columns": ("name,Sold,\n,qty,tag\n" + ROWS, "sold_qty"),
     "names that repeat": (",In,Out\nname,qty,qty\n" + ROWS, "in_qty"),
     "units": ("name,weight,tag\n,qty,\n" + ROWS, "weight_qty"),
+    "from pandas": (",Sold,Sold\n,qty,tag\nname,,\n" + ROWS, "sold_qty"),
+    "single quotes": ("'name','qty','tag'\n" + ROWS.replace("item 3", "'a,b'"), "qty"),
+    "a rule": ("name,qty,tag\n----,---,---\n" + ROWS, "qty"),
     "subtotals": ("name,qty,tag\n" + ROWS.replace("item 3", "Subtotal,3,\nitem 3"), "qty"),
     "a total": ("name,qty,tag\n" + ROWS + "Total,55,\n", "qty"),
     "escapes": ("name,qty,tag\n" + ROWS.replace("item 3", r'"24\", wide"'), "qty"),
@@ -152,8 +163,9 @@ def test_each_layout_gives_the_same_rows(tally, case):
     assert views["t_summary"] == [{"row_count": 10} | total]
 
 
-def test_short_rows_are_not_taken_for_titles(tally):
-    content = "ann,red,,,\n" * 5 + "bob,blue,a,b,c\n" + "cat,blue,d,e,f\n" * 9
+@pytest.mark.parametrize("short", ["ann,red,,,\n", "ann,,,,\n"])
+def test_short_rows_are_not_taken_for_titles(tally, short):
+    content = short * 5 + "bob,blue,a,b,c\n" + "cat,blue,d,e,f\n" * 9
     failed = tally("init", tally.write("t.csv", content), status=1)
     assert "line 6 looks like a header" in failed.stderr
     assert init(tally, "t.csv", content, "--no-header")[2]["t_summary"] == [{"row_count": 15}]
