@@ -12,7 +12,8 @@
  * With a TURN for each table, the script must give the tables one after another, as `run` does.
  *
  * A view's line is a JSON array: how many rows failed, then each row. Before printing it, the
- * driver checks that the changes taken so far add up to those rows. */
+ * driver checks that the changes taken so far add up to those rows. A row that fails a screen is
+ * left out, and named on standard error: TABLE OFFSET CAUSE. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@
 #include "ingest/records/record.h"
 #include "sql/lineage.h"
 #include "sql/optimiser/optimise.h"
+#include "sql/optimiser/screen.h"
 #include "sql/pipeline.h"
 #include "state/bag.h"
 #include "state/checkpoint.h"
@@ -37,15 +39,36 @@ struct driver {
     struct engine *engine;
     struct record_decoder **decoders; /* one per table */
     struct bag *changes;              /* one per view: the sum of all that were taken */
+    struct faults faults;
     size_t pushes;
 };
+
+static void drop_faults(struct driver *driver, size_t table, struct batch *batch)
+{
+    uint16_t kept[BATCH_ROWS];
+    size_t count = 0;
+    for (size_t row = 0; row < batch->row_count; row++) {
+        const char *cause = driver->faults.causes[row];
+        if (cause)
+            fprintf(stderr, "%s %" PRId64 " %s\n", driver->schema->tables[table].name,
+                    record_decoder_place(driver->decoders[table], row).offset, cause);
+        else
+            kept[count++] = (uint16_t)row;
+    }
+    batch_keep_rows(batch, kept, count);
+    faults_clear(&driver->faults);
+}
 
 static void push(struct driver *driver)
 {
     for (size_t table = 0; table < driver->schema->table_count; table++) {
         for (struct batch *batch; (batch = record_decoder_take(driver->decoders[table]));) {
             size_t worker = driver->pushes++ % pool_size(driver->pool);
-            engine_push(driver->engine, worker, table, batch, NULL);
+            if (engine_push(driver->engine, worker, table, batch, &driver->faults))
+                continue;
+            drop_faults(driver, table, batch);
+            if (!engine_push(driver->engine, worker, table, batch, &driver->faults))
+                log_fatal("a row failed a screen that it had passed");
         }
     }
 }
@@ -243,10 +266,12 @@ int main(int argc, char **argv)
         log_fatal("%s", error.message);
     for (size_t i = 0; i < pipeline->schema.table_count && i + 3 < (size_t)argc; i++)
         pipeline->schema.tables[i].turn = (size_t)take_number(&argv[i + 3]);
-    if (argc > 3)
-        pipeline_optimise(pipeline, NULL); /* as `run` does */
-    else if (!lineage_plan(pipeline, (struct saved_lineage){0}, &error))
+    if (argc > 3) { /* as `run` does */
+        pipeline_optimise(pipeline, NULL);
+        plan_add_screens(&pipeline->arena, &pipeline->plan);
+    } else if (!lineage_plan(pipeline, (struct saved_lineage){0}, &error)) {
         log_fatal("%s", error.message);
+    }
     for (size_t id = 0; id < pipeline->plan.node_count; id++)
         pipeline->plan.nodes[id]->is_new = false; /* so that a restart loads it */
 
@@ -268,6 +293,7 @@ int main(int argc, char **argv)
     start(&driver, argv[2]);
     run_script(&driver);
     stop(&driver);
+    arena_free(&driver.faults.arena);
     pipeline_destroy(pipeline);
     return 0;
 }

@@ -13,7 +13,7 @@ from decimal import Decimal
 from itertools import cycle
 from pathlib import Path
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 
@@ -27,6 +27,9 @@ DRIVER = BINARY.parent / "tests/differential"
 VIEWS = 25
 WORKERS = [1, 2, 5]
 TICK = re.compile(r"^tick .*\n", re.MULTILINE)
+
+# Only the expression that is meant to fail may make a row bad.
+BAD_ROW = re.compile(r"^(\w+) (\d+) view .*'poison'", re.MULTILINE)
 
 # With these, DuckDB 2.0.1 gives some answers that it does not give without them.
 UNSOUND_OPTIMIZERS = ["common_subplan"]
@@ -43,6 +46,11 @@ class Mismatch(Exception):
     def __init__(self, message: str, view: str | None = None) -> None:
         super().__init__(message)
         self.view = view
+
+
+class Run(NamedTuple):
+    ticks: list[dict[str, bytes]]  # each view's line after each tick
+    bad_rows: frozenset[tuple[str, int]]  # by table and offset
 
 
 @dataclass(frozen=True)
@@ -75,12 +83,18 @@ class Trial:
         turns = [order.index(table) + 1 for table in self.tables]
         in_turns = self._run_tally(2, script_in_turns(self.tables, self.events, order), *turns)
 
-        counts = Counter({"queries": len(self.views)})
-        for tick, view, expected in self.run_duckdb({t: now_at(t) for t in range(TICKS)}):
-            answers = {run: output[tick][view] for run, output in runs.items()}
+        bad_rows = {run.bad_rows for run in [*runs.values(), at_once, in_turns]}
+        if len(bad_rows) > 1:
+            raise Mismatch(f"the runs disagree on which rows are bad: {bad_rows}")
+        good = [e for e in self.events if (e.table, e.place[2]) not in at_once.bad_rows]
+        expectations = replace(self, events=good).run_duckdb({t: now_at(t) for t in range(TICKS)})
+
+        counts = Counter({"queries": len(self.views), "bad rows": len(at_once.bad_rows)})
+        for tick, view, expected in expectations:
+            answers = {name: run.ticks[tick][view] for name, run in runs.items()}
             if tick == TICKS - 1:
-                answers["all in one tick"] = at_once[0][view]
-                answers[f"tables in turns {turns}"] = in_turns[-1][view]
+                answers["all in one tick"] = at_once.ticks[0][view]
+                answers[f"tables in turns {turns}"] = in_turns.ticks[-1][view]
             counts += self._compare(view, tick, answers, expected)
         return counts
 
@@ -97,15 +111,14 @@ class Trial:
             is_poisoned = "poison" in self.only([view]).sql(for_tally=True)
             if not is_poisoned or min(failures) <= 0:
                 raise Mismatch(f"{view} at tick {tick}: failed rows {failures}", view)
-            return Counter(["answers with failed rows"])
+            return Counter(["withdrawn answers"])
 
         for run, (_, *actual) in parsed.items():
             if problem := difference(actual, expected):
                 raise Mismatch(f"{view} at tick {tick}, {run}: {problem}", view)
         return Counter({"answers": 1, "empty answers": not expected, "rows": len(expected)})
 
-    def _run_tally(self, workers: int, commands: str, *turns: int) -> list[dict[str, bytes]]:
-        """Each view's line after each tick."""
+    def _run_tally(self, workers: int, commands: str, *turns: int) -> Run:
         with tempfile.TemporaryDirectory() as directory:
             path = Path(directory, "trial.sql")
             path.write_text(self.sql(for_tally=True), encoding="utf-8")
@@ -116,12 +129,14 @@ class Trial:
                 env=environment(),
                 timeout=PATIENCE_SECONDS,
             )
-        if result.returncode != 0:
-            message = result.stderr.decode(errors="replace")
-            raise Mismatch(f"exit {result.returncode} with {workers} workers: {message}")
+        log = result.stderr.decode(errors="replace")
+        bad_rows = BAD_ROW.findall(log)
+        if result.returncode != 0 or len(bad_rows) != len(log.splitlines()):
+            raise Mismatch(f"exit {result.returncode} with {workers} workers: {log}")
         lines = result.stdout.splitlines()
         starts = range(0, len(lines), len(self.views) or 1)
-        return [dict(zip(self.views, lines[start:], strict=False)) for start in starts]
+        ticks = [dict(zip(self.views, lines[start:], strict=False)) for start in starts]
+        return Run(ticks, frozenset((table, int(offset)) for table, offset in bad_rows))
 
     def run_duckdb(self, clocks: dict[int, datetime.datetime]) -> list[Expected]:
         try:
