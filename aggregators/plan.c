@@ -42,7 +42,7 @@ static bool is_retracting(const struct node *node)
         return retracting || !node->rank.in_place;
     case NODE_GATE:
         return node->inputs[0].source->retracting || node->gate.kind == GATE_ABOVE ||
-               node->gate.kind == GATE_AT_LEAST;
+               node->gate.kind == GATE_AT_LEAST || node->inputs[1].column_count > 1;
     default:
         return retracting;
     }

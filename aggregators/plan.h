@@ -35,7 +35,8 @@ enum node_kind {
      * next `order_count` order them, and the rest break ties. Gives all, then the BIGINT. */
     NODE_RANK,
     /* Gives the rows of input 0 whose first column passes a comparison with the one value of
-     * input 1, a bound that never goes back. */
+     * input 1, a bound. One that can go back has a second column: a floor that it will stay above.
+     */
     NODE_GATE,
     /* Gives the first row of each id. The input's first two columns are the id and the time. */
     NODE_DEDUPE,

@@ -318,7 +318,11 @@ static bool get_gate(struct decoder *decoder, struct node *node)
         !get_zone(decoder, &node->gate.zone))
         return false;
     node->gate.kind = (enum gate_kind)kind;
-    return node->inputs[0].column_count > 0 && node->inputs[1].column_count > 0;
+    const struct relation *rows = &node->inputs[0], *bounds = &node->inputs[1];
+    bool fits = rows->column_count > 0 && bounds->column_count > 0 && bounds->column_count <= 2;
+    for (size_t i = 0; fits && i < bounds->column_count; i++)
+        fits = type_storage(bounds->columns[i]->type) == type_storage(rows->columns[0]->type);
+    return fits && type_storage(rows->columns[0]->type) != STORAGE_TEXT;
 }
 
 static bool get_keys(struct decoder *decoder, struct node *node)

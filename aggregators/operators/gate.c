@@ -1,8 +1,11 @@
-/* Lets rows through according to a bound that only rises: the edge of a sliding window.
+/* Lets rows through according to a bound that rises: the edge of a sliding window.
  *
  * A row is either ahead of the bound or behind it. Those ahead are held in order, and are let go
  * as the bound passes them. Under a lower bound they are in the output until then; under an upper
- * bound they enter it then. Nothing behind the bound is kept.
+ * bound they enter it then.
+ *
+ * A bound that can fall back comes with a floor, below which it never will. Rows are then held
+ * until the floor passes them. Any other bound is its own floor.
  *
  * A gate with a zone compares folded TIMESTAMPs. It keeps their instants as its bound, and in front
  * of each row that it holds. */
@@ -17,8 +20,8 @@
 enum { BY_INSTANT = 0 };
 
 struct gate_shard {
-    struct bag ahead;
-    struct buffer bound; /* encoded; empty until there is one */
+    struct bag ahead;           /* of the floor */
+    struct buffer bound, floor; /* encoded; empty until there is a bound */
 };
 
 struct gate {
@@ -29,6 +32,11 @@ struct gate {
 static bool is_lower_bound(const struct op *op)
 {
     return op->node->gate.kind == GATE_ABOVE || op->node->gate.kind == GATE_AT_LEAST;
+}
+
+static bool has_floor(const struct op *op)
+{
+    return op->node->inputs[1].column_count > 1;
 }
 
 /* Whether a row is behind the bound, given how the two compare. */
@@ -64,6 +72,7 @@ static void clear(struct op *op, size_t shard)
     struct gate *gate = (struct gate *)op;
     bag_free(&gate->shards[shard].ahead);
     buffer_free(&gate->shards[shard].bound);
+    buffer_free(&gate->shards[shard].floor);
 }
 
 static void emit(struct op *op, struct worker *worker, struct text row, int64_t weight)
@@ -80,29 +89,56 @@ static void emit(struct op *op, struct worker *worker, struct text row, int64_t 
     op_end_row(op, worker, lane, weight);
 }
 
-static void advance(struct op *op, struct worker *worker, struct gate_shard *shard,
-                    struct text bound)
+/* Emits, times `sign`, the rows that are ahead of `low` and behind `high`. Empty is no limit. */
+static void emit_between(struct op *op, struct worker *worker, const struct gate_shard *shard,
+                         struct text low, struct text high, int sign)
 {
-    /* Until there is a bound nothing passes, so rows ahead of a lower one were not yet shown. */
-    bool were_shown = is_lower_bound(op) && shard->bound.length > 0;
-    shard->bound.length = 0;
-    buffer_append_text(&shard->bound, bound);
-
-    struct lane *lane = op_lane(op, worker);
     struct bag_entry entry;
-    while (bag_first(&shard->ahead, &entry) && is_behind(op, compare_encoded(entry.key, bound))) {
-        if (were_shown || !is_lower_bound(op))
-            emit(op, worker, entry.key, were_shown ? -entry.count : entry.count);
-        lane->bytes.length = 0;
-        buffer_append_text(&lane->bytes, entry.key);
-        bag_add(&shard->ahead, buffer_text(&lane->bytes), -entry.count);
+    for (struct bag_cursor cursor = bag_seek(&shard->ahead, low); bag_next(&cursor, &entry);) {
+        if (high.length > 0 && !is_behind(op, compare_encoded(entry.key, high)))
+            break;
+        if (low.length == 0 || !is_behind(op, compare_encoded(entry.key, low)))
+            emit(op, worker, entry.key, sign * entry.count);
     }
-    if (is_lower_bound(op) && !were_shown) {
-        struct bag_cursor cursor = bag_start(&shard->ahead);
-        while (bag_next(&cursor, &entry))
-            emit(op, worker, entry.key, entry.count);
+    op_flush_rows(op, worker, op_lane(op, worker));
+}
+
+static void forget_behind_floor(struct op *op, struct worker *worker, struct gate_shard *shard)
+{
+    struct buffer *key = &op_lane(op, worker)->bytes;
+    struct bag_entry entry;
+    while (bag_first(&shard->ahead, &entry) &&
+           is_behind(op, compare_encoded(entry.key, buffer_text(&shard->floor)))) {
+        key->length = 0;
+        buffer_append_text(key, entry.key);
+        bag_add(&shard->ahead, buffer_text(key), -entry.count);
     }
-    op_flush_rows(op, worker, lane);
+}
+
+/* Takes an encoded bound, and then its floor if it has one. */
+static void set_bound(struct gate_shard *shard, struct text encoded)
+{
+    struct text bound = ordered_take(&encoded);
+    shard->bound.length = shard->floor.length = 0;
+    buffer_append_text(&shard->bound, bound);
+    buffer_append_text(&shard->floor, encoded.length > 0 ? encoded : bound);
+}
+
+static void move(struct op *op, struct worker *worker, struct gate_shard *shard,
+                 struct text encoded)
+{
+    struct text from = buffer_text(&shard->bound), rest = encoded, to = ordered_take(&rest);
+    int sign = is_lower_bound(op) ? -1 : 1; /* of the rows that a rising bound passes */
+    if (from.length == 0 && is_lower_bound(op))
+        emit_between(op, worker, shard, to, from, 1); /* with no bound, nothing had passed */
+    else if (text_compare(to, from) >= 0)
+        emit_between(op, worker, shard, from, to, sign);
+    else if (has_floor(op))
+        emit_between(op, worker, shard, to, from, -sign);
+    else
+        return;
+    set_bound(shard, encoded);
+    forget_behind_floor(op, worker, shard);
 }
 
 static void hold(const struct op *op, struct gate_shard *shard, struct buffer *encoded,
@@ -119,6 +155,19 @@ static void hold(const struct op *op, struct gate_shard *shard, struct buffer *e
     bag_add(&shard->ahead, buffer_text(encoded), rows->weights[row]);
 }
 
+static struct value decode_bound(const struct buffer *bound, enum storage storage)
+{
+    struct text encoded = buffer_text(bound);
+    return encoded.length > 0 ? ordered_read(&encoded, storage, ASCENDING, NULL)
+                              : (struct value){.is_null = true};
+}
+
+static bool has_passed(const struct op *op, enum storage storage, struct value bound,
+                       struct value position)
+{
+    return !bound.is_null && is_behind(op, value_compare(storage, position, bound));
+}
+
 static void admit(struct op *op, struct worker *worker, struct gate_shard *shard,
                   struct key_run run)
 {
@@ -126,10 +175,8 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
     struct batch *rows = &lane->out;
     op_unpack_run(exchange_layout(op->exchanges[0]), run, rows);
     const struct vector *times = rows->columns;
-    struct value bound = {.is_null = true};
-    struct text encoded = buffer_text(&shard->bound);
-    if (encoded.length > 0)
-        bound = ordered_read(&encoded, times->storage, ASCENDING, &lane->text);
+    struct value bound = decode_bound(&shard->bound, times->storage);
+    struct value floor = decode_bound(&shard->floor, times->storage);
 
     uint16_t passing[BATCH_ROWS];
     size_t count = 0;
@@ -137,34 +184,40 @@ static void admit(struct op *op, struct worker *worker, struct gate_shard *shard
         if (times->missing[row])
             continue;
         struct value time = position_of(op, vector_get(times, row));
-        bool behind = !bound.is_null && is_behind(op, value_compare(times->storage, time, bound));
-        if (!behind && !op->hub->is_last_tick)
+        if (!op->hub->is_last_tick && !has_passed(op, times->storage, floor, time))
             hold(op, shard, &lane->bytes, rows, row);
-        if (!bound.is_null && behind != is_lower_bound(op))
+        if (!bound.is_null && has_passed(op, times->storage, bound, time) != is_lower_bound(op))
             passing[count++] = (uint16_t)row;
     }
     batch_keep_rows(rows, passing, count);
     op_flush_rows(op, worker, lane);
 }
 
-/* Sets `highest` to the highest bound that has arrived, if it is above what it holds. */
-static void collect_bounds(struct op *op, struct worker *worker, size_t index,
-                           struct buffer *highest)
+static struct batch *bounds_batch(struct op *op, struct lane *lane)
+{
+    if (!lane->own) {
+        const struct type types[] = {op->node->types[0], op->node->types[0]};
+        struct batch batch = op_batch(&lane->arena, types, COUNT_OF(types));
+        lane->own = arena_copy(&lane->arena, &batch, sizeof batch);
+    }
+    return lane->own;
+}
+
+/* Adds up the bounds that have come and gone, each with its floor. */
+static void collect_bounds(struct op *op, struct worker *worker, size_t index, struct bag *out)
 {
     struct collector collector = {.shard = index};
     for (struct key_run run; exchange_collect(op->exchanges[1], &collector, &run);) {
         struct lane *lane = op_lane(op, worker);
-        struct batch bounds = lane->out; /* its first column has their type */
-        op_unpack_run(exchange_layout(op->exchanges[1]), run, &bounds);
+        struct batch *bounds = bounds_batch(op, lane);
+        op_unpack_run(exchange_layout(op->exchanges[1]), run, bounds);
         for (size_t row = 0; row < run.count; row++) {
-            struct value bound = position_of(op, vector_get(bounds.columns, row));
             lane->bytes.length = 0;
-            ordered_write(&lane->bytes, bounds.columns->storage, ASCENDING, bound);
-            if (!bound.is_null &&
-                text_compare(buffer_text(&lane->bytes), buffer_text(highest)) > 0) {
-                highest->length = 0;
-                buffer_append_text(highest, buffer_text(&lane->bytes));
-            }
+            for (size_t i = 0; i <= has_floor(op) && !bounds->columns[i].missing[row]; i++)
+                ordered_write(&lane->bytes, bounds->columns[i].storage, ASCENDING,
+                              position_of(op, vector_get(&bounds->columns[i], row)));
+            if (lane->bytes.length > 0)
+                bag_add(out, buffer_text(&lane->bytes), bounds->weights[row]);
         }
     }
 }
@@ -172,11 +225,14 @@ static void collect_bounds(struct op *op, struct worker *worker, size_t index,
 static void tick(struct op *op, struct worker *worker, size_t index)
 {
     struct gate_shard *shard = &((struct gate *)op)->shards[index];
-    struct buffer bound = {0};
-    collect_bounds(op, worker, index, &bound);
-    if (text_compare(buffer_text(&bound), buffer_text(&shard->bound)) > 0)
-        advance(op, worker, shard, buffer_text(&bound));
-    buffer_free(&bound);
+    struct bag bounds = {0};
+    collect_bounds(op, worker, index, &bounds);
+    struct bag_entry entry;
+    for (struct bag_cursor cursor = bag_start(&bounds); bag_next(&cursor, &entry);) {
+        if (entry.count > 0)
+            move(op, worker, shard, entry.key);
+    }
+    bag_free(&bounds);
 
     struct collector collector = {.shard = index};
     for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);)
@@ -190,6 +246,8 @@ static void save(const struct op *op, size_t index, struct buffer *out)
     if (op->node->gate.zone)
         buffer_append_byte(out, BY_INSTANT);
     buffer_append_text(out, buffer_text(&shard->bound));
+    if (has_floor(op))
+        buffer_append_text(out, buffer_text(&shard->floor));
     wire_end_text(out, start);
     bag_save(&shard->ahead, out);
 }
@@ -208,6 +266,7 @@ static bool load_local_times(struct op *op, struct gate_shard *shard, struct tex
                              struct text *in)
 {
     write_position(op, &shard->bound, bound);
+    write_position(op, &shard->floor, bound);
     struct bag saved = {0};
     bool intact = bag_load(&saved, in);
     struct buffer row = {0};
@@ -231,7 +290,7 @@ static bool load(struct op *op, size_t index, struct text *in)
         return false;
     if (op->node->gate.zone && !scan_byte(&bound, BY_INSTANT))
         return load_local_times(op, shard, bound, in);
-    buffer_append_text(&shard->bound, bound);
+    set_bound(shard, bound);
     return bag_load(&shard->ahead, in);
 }
 

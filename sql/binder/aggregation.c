@@ -218,6 +218,7 @@ struct scope *bind_aggregation(struct scope *input)
         return NULL;
     output->base = output->relation;
     output->timed_table = input->timed_table;
+    output->uses_instants = input->uses_instants;
     return binder_check_size(binder, -1, output->relation) ? output : NULL;
 }
 

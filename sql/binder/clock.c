@@ -3,7 +3,7 @@
 #include "sql/binder/expression.h"
 #include "sql/binder/monotone.h"
 
-enum reading { READ_NOTHING, READ_TIMESTAMP, READ_DATE, READ_EPOCH };
+enum reading { READ_NOTHING, READ_NOW, READ_TIMESTAMP, READ_DATE, READ_EPOCH };
 
 struct joined_clock {
     size_t table;
@@ -17,8 +17,8 @@ static enum reading reading_of(const PgQuery__Node *node)
         const char *name;
         enum reading reading;
     } FUNCTIONS[] = {
-        {"now", READ_TIMESTAMP},
-        {"get_current_timestamp", READ_TIMESTAMP},
+        {"now", READ_NOW},
+        {"get_current_timestamp", READ_NOW},
         {"today", READ_DATE},
         {"unix_timestamp", READ_EPOCH},
     };
@@ -28,6 +28,7 @@ static enum reading reading_of(const PgQuery__Node *node)
         case PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_DATE:
             return READ_DATE;
         case PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_CURRENT_TIMESTAMP:
+            return READ_NOW;
         case PG_QUERY__SQLVALUE_FUNCTION_OP__SVFOP_LOCALTIMESTAMP:
             return READ_TIMESTAMP;
         default:
@@ -177,6 +178,11 @@ const struct expr *bind_clock(struct scope *scope, const PgQuery__Node *node)
     if (!scope_require_rows(scope, location, "a clock") || !clock_table(scope, node, &table))
         return NULL;
     const struct expr *column = clock_column(scope, location, table, reading == READ_DATE);
+    /* DuckDB's now() is a TIMESTAMPTZ. Here it is one only among others, so that a query over
+     * TIMESTAMPs stays on the pipeline's clock. */
+    if (column && reading == READ_NOW && scope->uses_instants)
+        return compose_cast(scope->binder, location, column,
+                            type_instant(scope->binder->context.timezone));
     return reading == READ_EPOCH ? compose_unary(scope->binder, location, "unix_timestamp", column)
                                  : column;
 }
@@ -245,6 +251,7 @@ static bool bind_comparison(struct scope *scope, struct comparison comparison,
     struct scope clock = scope_create(binder, NULL, scope->clause);
     clock.relation = clock.base = relation_unit(&binder->context);
     clock.timed_table = scope->timed_table;
+    clock.uses_instants = scope->uses_instants;
     sides[1] = bind_expression(&clock, comparison.bound);
     if (!compose_unify(binder, out->location, COERCE_TO_ORDER, sides))
         return false;

@@ -65,6 +65,11 @@ static bool add_leaf(struct reader *reader, struct from from, const char *alias,
     return true;
 }
 
+static bool statement_mentions(const struct binder *binder, const char *name)
+{
+    return source_find_name(binder->source, binder->statement, name) != binder->statement;
+}
+
 static bool add_rows(struct reader *reader, int location, struct rows rows, const char *name,
                      const PgQuery__Alias *alias, struct item *out)
 {
@@ -83,6 +88,8 @@ static bool add_rows(struct reader *reader, int location, struct rows rows, cons
         const struct expr *column =
             expr_column(binder->arena, out->from->first + i, rows.relation.columns[i]->type);
         names_add(binder, &out->names, (struct name){name, rows.names[i], column, false});
+        if (column->type.id == TYPE_TIMESTAMPTZ && statement_mentions(binder, rows.names[i]))
+            reader->scope->uses_instants = true;
     }
     scope_note_table(reader->scope, rows.timed_table);
     return true;

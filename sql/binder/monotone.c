@@ -15,14 +15,14 @@ static bool is_positive(const struct expr *constant)
                          (struct value){.wide = 0}) > 0;
 }
 
-static bool is_midnight(const struct expr *expr)
+bool monotone_is_midnight(const struct expr *expr)
 {
     static const char *const UNITS[] = {"day", "week", "month", "quarter", "year"};
 
     if (expr->type.id == TYPE_DATE)
         return true;
     if (expr_is_call(expr, "cast"))
-        return is_midnight(expr->args[0]);
+        return monotone_is_midnight(expr->args[0]);
     if (!expr_is_call(expr, "date_trunc") || expr->args[0]->kind != EXPR_CONSTANT)
         return false;
     for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
@@ -36,7 +36,7 @@ static bool is_midnight(const struct expr *expr)
 static bool shift_keeps_order(const struct expr *moving, const struct expr *constant)
 {
     return constant->type.id != TYPE_INTERVAL ||
-           interval_unpack(constant->constant.wide).months == 0 || is_midnight(moving);
+           interval_unpack(constant->constant.wide).months == 0 || monotone_is_midnight(moving);
 }
 
 static bool call_keeps_order(const struct expr *call, size_t index)

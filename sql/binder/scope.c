@@ -10,10 +10,12 @@ struct bound_node {
 struct scope scope_create(struct binder *binder, struct correlation *correlation,
                           const char *clause)
 {
+    const struct scope *outer = correlation ? correlation->outer : NULL;
     return (struct scope){.binder = binder,
                           .correlation = correlation,
                           .clause = clause,
-                          .timed_table = NO_TIMED_TABLE};
+                          .timed_table = NO_TIMED_TABLE,
+                          .uses_instants = outer && outer->uses_instants};
 }
 
 void names_add(struct binder *binder, struct names *names, struct name name)

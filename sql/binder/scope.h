@@ -48,6 +48,8 @@ struct scope {
     struct relation base;     /* the same rows, before columns were added */
     struct names names;
     size_t timed_table;
+    bool uses_instants; /* the statement names a TIMESTAMPTZ column of this FROM, or of an outer one
+                         */
 
     const PgQuery__SelectStmt *select;
     struct target *targets;

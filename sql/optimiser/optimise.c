@@ -88,8 +88,10 @@ void pipeline_optimise(struct pipeline *pipeline, const bool *wanted)
         if (wanted ? !wanted[view] : !schema->views[view].publish)
             continue;
         struct relation rows = prune(&context, plan->views[view]);
-        if (context.keeps_folds)
+        if (context.keeps_folds) {
             rows = view_by_instants(&context, schema, rows);
+            add_floors(&context, rows.source);
+        }
         view_set_decay_clock(arena, schema, view, new_decay_since(schema));
         views[count++] = view_node(pipeline, view, share(&commons, rows));
     }

@@ -14,6 +14,10 @@ struct relation prefer_lookup(const struct expr_context *context, struct relatio
 /* The rows of a pruned group, computed in stages where that needs less state. */
 struct relation split_group(const struct expr_context *context, struct node *group);
 
+/* In a pruned tree, gives a floor to each gate whose bound can go back when the zone's clock does.
+ */
+void add_floors(const struct expr_context *context, struct node *node);
+
 /* The nodes that views have in common. Starts zeroed but for the context. */
 struct commons {
     const struct expr_context *context;

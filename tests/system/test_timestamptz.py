@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import msgpack
 import pytest
@@ -206,3 +206,77 @@ def test_the_instant_survives_kafka_a_restart_and_redis(tally, kafka, topics, re
         assert msgpack.unpackb(sent)["seen"].seconds in (SECONDS, SECONDS + 3600)
     else:
         assert json.loads(sent)["seen"] in (FIRST, SECOND)
+
+
+WINDOWS = [
+    "seen > stream_time() - INTERVAL '15 minutes'",
+    "seen > stream_time() - INTERVAL '1 day'",
+    "seen <= stream_time() - INTERVAL '1 day'",
+    "seen BETWEEN stream_time() - INTERVAL '1 day 1 hour' AND stream_time() - INTERVAL '1 day'",
+    "seen >= date_trunc('hour', stream_time() - INTERVAL '1 day')",
+    "seen >= date_trunc('day', stream_time()) - INTERVAL '1 month'",
+    "seen >= time_bucket(INTERVAL '1 day', stream_time(), 'Asia/Tokyo')",
+    "seen::DATE = stream_time()::DATE",
+    "seen::DATE >= (stream_time()::TIMESTAMP - INTERVAL '90 minutes')::DATE",
+    "epoch(seen) > epoch(stream_time() - INTERVAL '1 day')",
+    "seen < now() - INTERVAL '1 day'",
+]
+
+
+@pytest.mark.parametrize("type_", ["TIMESTAMPTZ", "TIMESTAMP"])
+def test_windows_follow_their_bound_back(tally, kafka, topics, redis, name, type_):
+    """A day before stream time goes back an hour in each change of the clock."""
+    # A TIMESTAMP column goes by the instant too, but has no more than its reading in other SQL.
+    windows = WINDOWS if type_ == "TIMESTAMPTZ" else WINDOWS[:4]
+    sql = f"""SET timezone = 'America/New_York';
+        CREATE TABLE events (id INT, seen TYPE)
+            WITH (topic = '{name}', format = 'json', time = 'seen');
+        CREATE VIEW total AS SELECT count(*) AS n FROM events;
+        CREATE VIEW faded AS SELECT decayed_sum(1, seen, INTERVAL '1 hour') AS w FROM events;"""
+    for i, window in enumerate(windows):
+        sql += f"CREATE VIEW w{i} AS SELECT count(*) AS n, max(id) AS m FROM events WHERE {window};"
+    pipeline = tally.write(f"{name}.sql", sql.replace("TYPE", type_))
+    expected = oracle.Oracle(tally.write("oracle.sql", sql.replace("TYPE", "TIMESTAMPTZ")))
+    topics.create(name)
+    ids = itertools.count()
+
+    def advance(server, newest):
+        """Sends a day and more of events, most of them late."""
+        times = [datetime.fromisoformat(newest) - timedelta(minutes=10 * i) for i in range(170)]
+        rows = [{"id": next(ids), "seen": f"{time}Z"} for time in times]
+        topics.send(name, [json.dumps(row).encode() for row in rows])
+        expected.insert("events", rows)
+        server.wait_until(
+            lambda: read_rows(redis.client(), name, "total") == expected.rows("total")
+        )
+        expected.check_redis(redis.client(), name)
+
+    # The second day after the spring change has times whose day before was skipped.
+    for stretch in [
+        ["2024-03-10 06:50", "2024-03-10 07:10", "2024-03-11 06:50"],
+        ["2024-03-11 07:10", "2024-11-03 05:50"],
+        ["2024-11-03 06:00", "2024-11-03 06:20", "2024-11-03 07:10", "2024-11-04 06:30"],
+    ]:
+        server = tally.start("serve", pipeline, "--state", "state", "--interval", "20ms")
+        for newest in stretch:
+            advance(server, newest)
+        server.stop()
+
+
+def test_now_is_an_instant_in_a_query_that_names_one(tally):
+    now = datetime.now(timezone.utc)
+    rows = "".join(f"{now - timedelta(minutes=minutes)}\n" for minutes in (30, 90))
+    file = tally.write("in.csv", "seen\n" + rows)
+    pipeline = tally.write(
+        "now.sql",
+        """SET timezone = 'Asia/Shanghai';
+        CREATE TABLE events (seen TIMESTAMPTZ);
+        CREATE VIEW recent AS
+        SELECT count(*) AS n FROM events WHERE epoch(seen) > epoch(now()) - 3600;
+        CREATE VIEW idle AS SELECT floor((epoch(now()) - max(epoch(seen))) / 1800) AS n FROM events;
+        CREATE VIEW plain AS SELECT count(*) AS n, length(date_trunc('day', now())::TEXT) AS width
+        FROM events;""",
+    )
+    views = tally.views(pipeline, f"events={file}")
+    assert views["recent"] == views["idle"] == [{"n": 1}]
+    assert views["plain"] == [{"n": 2, "width": len("2024-11-03 00:00:00")}]
