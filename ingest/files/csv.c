@@ -314,10 +314,11 @@ static void check_marks(struct csv *csv, size_t column, const uint16_t *unusual,
         (atomic_fetch_or(seen, marks) | marks) != MARKS_IN_CONFLICT)
         return;
     struct error error;
-    error_set(&error,
-              "column %s has decimal commas, and also numbers like 1.234 that could be thousands; "
-              "set decimal = ',' or decimal = '.'",
-              declared->name);
+    error_set(
+        &error,
+        "column %s has numbers like 2,5 or 1.000.000, so those like 1.234 could be thousands; "
+        "set decimal = ',' or decimal = '.'",
+        declared->name);
     csv->handler.bad_file(csv->handler.context, error.message);
 }
 

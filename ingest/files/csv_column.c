@@ -288,11 +288,12 @@ static bool is_point_or_thousands(struct text text)
            text.bytes[0] != '0';
 }
 
-static bool has_decimal_comma(struct text text)
+/* As 261,96 does, and 1.000.000 too. */
+static bool implies_decimal_comma(struct text text)
 {
     const char *comma = memchr(text.bytes, ',', text.length);
     if (!comma)
-        return false;
+        return memchr(text.bytes, '.', text.length) != memrchr(text.bytes, '.', text.length);
     const size_t after = text.length - (size_t)(comma - text.bytes) - 1;
     return !memchr(comma + 1, '.', after) && !memchr(comma + 1, ',', after);
 }
@@ -308,7 +309,7 @@ unsigned csv_column_marks(const struct column_fields *fields, const uint16_t *un
     }
     for (size_t i = 0; i < unusual_count; i++) {
         const struct text text = text_trim(span_text(fields->bytes, fields->spans[unusual[i]]));
-        marks |= has_decimal_comma(text) ? MARKS_DECIMAL_COMMA : 0;
+        marks |= implies_decimal_comma(text) ? MARKS_DECIMAL_COMMA : 0;
         marks |= is_point_or_thousands(text) ? MARKS_POINT_OR_THOUSANDS : 0;
     }
     return marks;

@@ -136,7 +136,8 @@ static const char *infer_decimal(const struct sample *sample)
     bool helps = false;
     for (size_t i = 0; i < sample->column_count; i++) {
         const struct sample_column *column = &sample->columns[i];
-        if (names_a_version(column->name) || (sample->is_json && !column->has_strings))
+        if (names_a_version(column->name) || (sample->is_json && !column->has_strings) ||
+            !sample_any_value(column, has_mark))
             continue;
         const unsigned marks = find_marks(column, sample->options);
         proven |= marks == EITHER_MARK ? 0 : marks;
@@ -169,7 +170,7 @@ static void guess_type(const struct sample *sample, const struct sample_column *
                        struct text_options options, struct column_guess *guess, struct arena *arena)
 {
     guess->type = type_of(TYPE_TEXT);
-    const bool is_numeric = find_marks(column, options) || trial_fits(column, TYPE_DOUBLE, options);
+    const bool is_numeric = trial_fits(column, TYPE_DOUBLE, options) || find_marks(column, options);
     if ((is_numeric && names_a_code(column->name)) ||
         (names_a_version(column->name) && sample_any_value(column, has_mark)))
         return;
@@ -178,7 +179,8 @@ static void guess_type(const struct sample *sample, const struct sample_column *
 
     if (is_numeric && sample_any_value(column, loose_is_code))
         guess->note = "a number would lose its leading zeros or plus";
-    else if (is_numeric && needs_decimal(sample, column, options))
+    else if (is_numeric && sample_any_value(column, has_mark) &&
+             needs_decimal(sample, column, options))
         guess->note = "a number, once decimal = '.' or ',' says what 1,234 and 1.234 mean";
     else if (is_numeric)
         guess->type = guess_number(column, options);

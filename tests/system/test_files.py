@@ -308,6 +308,12 @@ def test_a_column_cannot_mix_decimal_commas_with_what_may_be_thousands(tally):
     assert rows_of(tally, sql, "t.csv") == [[1, "1234.0"], [2, "261.96"]]
 
 
+def test_millions_with_points_put_thousands_in_doubt(tally):
+    save(tally, "id;people\n1;1.234\n2;1.000.000\n")
+    failed = tally("run", pipeline(tally, "id INT, people DOUBLE"), "t.csv", status=1)
+    assert "set decimal = ','" in failed.stderr
+
+
 def test_a_row_without_a_header_must_fit_only_one_delimiter(tally):
     sql = pipeline(tally, "name TEXT, price DOUBLE", "header = false")
     assert "`delimiter`" in tally("run", sql, save(tally, "tea;2,5\n"), status=1).stderr
