@@ -162,6 +162,7 @@ static uint64_t note_progress(struct instance *instance)
     first->sent_bytes = instance->sent_bytes;
     for (size_t shard; shards_take(&shards, &shard);) {
         progress->shards[shard].offset = mail_position(tenure->mail, shard);
+        mail_update_witness(tenure->mail, shard, &progress->shards[shard].witness);
         progress->shards[shard].note.has_ended = tenure->has_input_ended;
         digest = hash_combine(digest, (uint64_t)progress->shards[shard].offset);
     }
@@ -320,6 +321,11 @@ static enum outcome commit(struct instance *instance, bool has_sent, struct erro
 enum outcome round_run(struct instance *instance, struct error *error)
 {
     struct tenure *tenure = &instance->tenure;
+    if (mail_is_interrupted(tenure->mail)) { /* a new tenure checks the logs, and keeps the state */
+        tenure_end(instance);
+        if (!tenure_begin(instance, error))
+            return OUTCOME_RETRY;
+    }
     double seconds = instance->options->driver.interval / ROUNDS_PER_INTERVAL;
     double reading = tenure->is_input_behind ? fmax(seconds, CATCH_UP_SECONDS) : seconds;
 

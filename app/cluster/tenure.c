@@ -111,6 +111,19 @@ static bool claim(struct instance *instance, struct error *error)
     return tenure_commit(instance, error);
 }
 
+static bool check_mail(const struct instance *instance, struct error *error)
+{
+    int64_t positions[CLUSTER_SHARDS];
+    struct mail_witness witnesses[CLUSTER_SHARDS];
+    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
+        positions[shard] = instance->progress.shards[shard].offset;
+        witnesses[shard] = instance->progress.shards[shard].witness;
+    }
+    return mail_check_logs(&instance->options->source.kafka,
+                           instance->charter.origin.exchange_topic, instance->tenure.shards,
+                           positions, witnesses, error);
+}
+
 /* Receives until the spans end or the bag holds `byte_limit`. */
 static bool await_mail(struct mail_reader *mail, size_t byte_limit, struct mail_bag *bag,
                        struct error *error)
@@ -119,6 +132,8 @@ static bool await_mail(struct mail_reader *mail, size_t byte_limit, struct mail_
     while (!mail_at_end(mail) && bag->byte_count < byte_limit) {
         if (stop_requested() || clock_seconds() > deadline)
             return error_set(error, "gave up waiting for the shards' state");
+        if (mail_is_interrupted(mail))
+            return error_set(error, "a broker went away while it sent the shards' state");
         if (!mail_receive(mail, POLL_SECONDS, byte_limit, bag, error))
             return false;
     }
@@ -259,7 +274,8 @@ bool tenure_begin(struct instance *instance, struct error *error)
 
     instance->failure_count++; /* until a round succeeds */
     uint64_t gained = shards & ~instance->held;
-    if (!load_shards(instance, gained, error) || !start_reading(instance, error))
+    if (!check_mail(instance, error) || !load_shards(instance, gained, error) ||
+        !start_reading(instance, error))
         return false;
     int count = __builtin_popcountll(shards);
     log_info("serving shards %zu to %zu, after loading %d of them in %.2f s", shards_first(shards),

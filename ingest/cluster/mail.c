@@ -1,6 +1,8 @@
 #include "ingest/cluster/mail.h"
 
-#include "ingest/kafka/topics.h"
+#include <inttypes.h>
+
+#include "ingest/kafka/witness.h"
 
 /* Within what a broker accepts by default. */
 enum { PART_BYTES_MAX = 900 << 10 };
@@ -11,6 +13,8 @@ struct part_key {
 
 struct mailbox {
     int64_t position, end;
+    struct partition_position witness;
+    int32_t broker;                      /* that has sent its records; negative before the first */
     struct buffer parts[CLUSTER_SHARDS]; /* of each sender's open message */
     uint64_t open_senders;
     struct mail_bag held; /* whole, but another was open beside them */
@@ -20,6 +24,7 @@ struct mail_reader {
     struct kafka_client *client;
     rd_kafka_topic_t *topic; /* or NULL */
     uint64_t reading;        /* the shards that are short of their ends */
+    bool has_changed_broker;
     struct mailbox boxes[CLUSTER_SHARDS];
 };
 
@@ -125,6 +130,8 @@ bool mail_seek(struct mail_reader *reader, const char *topic, uint64_t shards,
     for (size_t shard; shards_take(&shards, &shard);) {
         reader->boxes[shard].position = spans[shard].start;
         reader->boxes[shard].end = spans[shard].end;
+        reader->boxes[shard].witness = position_at(0);
+        reader->boxes[shard].broker = -1;
         if (spans[shard].start >= spans[shard].end)
             continue;
         reader->reading |= shard_bit(shard);
@@ -160,6 +167,12 @@ static bool take_record(struct mail_reader *reader, const rd_kafka_message_t *re
                         struct mail_bag *bag, struct error *error)
 {
     struct mailbox *box = &reader->boxes[record->partition];
+    if (box->broker < 0)
+        box->broker = rd_kafka_message_broker_id(record);
+    reader->has_changed_broker |= box->broker != rd_kafka_message_broker_id(record);
+    if (mail_is_interrupted(reader))
+        return true;
+
     bool is_part = !record->err && record->offset < box->end;
     if (is_part && !add_part(box, record, error))
         return false;
@@ -167,6 +180,8 @@ static bool take_record(struct mail_reader *reader, const rd_kafka_message_t *re
         return true;
 
     box->position = record->offset + is_part;
+    if (is_part)
+        witness_as_last(&box->witness, record);
     if (box->position >= box->end || (is_part && box->end == MAIL_ONE_MESSAGE))
         reader->reading &= ~shard_bit((size_t)record->partition);
     for (size_t i = 0; i < box->held.count; i++)
@@ -185,7 +200,13 @@ bool mail_receive(struct mail_reader *reader, double seconds, size_t byte_limit,
         rd_kafka_message_t *record = rd_kafka_consumer_poll(handle, millis);
         if (!record)
             break;
-        if (record->err && record->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        if (kafka_is_damage(record->err))
+            is_good = error_set(error,
+                                "topic %s, partition %d is damaged in the broker's log: %s. Make a "
+                                "sound replica the leader, or restore the segment",
+                                rd_kafka_topic_name(reader->topic), record->partition,
+                                rd_kafka_message_errstr(record));
+        else if (record->err && record->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
             is_good = kafka_fail(reader->client, record->err, error, "read topic %s, partition %d",
                                  rd_kafka_topic_name(reader->topic), record->partition);
         else if (record->rkt == reader->topic &&
@@ -201,7 +222,65 @@ int64_t mail_position(const struct mail_reader *reader, size_t shard)
     return reader->boxes[shard].position;
 }
 
+void mail_update_witness(const struct mail_reader *reader, size_t shard,
+                         struct mail_witness *witness)
+{
+    const struct partition_position *newer = &reader->boxes[shard].witness;
+    if (newer->last != NO_WITNESS)
+        *witness = (struct mail_witness){newer->last, newer->last_mark};
+}
+
+bool mail_is_interrupted(const struct mail_reader *reader)
+{
+    return reader->has_changed_broker || kafka_break_count(reader->client) > 0;
+}
+
 bool mail_at_end(const struct mail_reader *reader)
 {
     return reader->reading == 0;
+}
+
+/* Nothing compacts these topics, so a witness that was not trimmed must stand. */
+static bool judge_log(const struct topic_extent *extent, size_t shard,
+                      const struct partition_position *position, const struct hearing *hearing,
+                      struct error *error)
+{
+    if (hearing_is_clear(hearing, extent->ends[shard]) &&
+        (position->last < extent->lows[shard] || hearing->last == WITNESS_STANDS))
+        return true;
+    return error_set(error,
+                     "topic %s, partition %zu: the log was cut or damaged before offset %" PRId64
+                     ", so the cluster's state is no longer whole. Make a replica that has it all "
+                     "the leader; or stop every instance and delete the cluster's three topics, "
+                     "to count again what the input holds",
+                     extent->topic, shard, position->next);
+}
+
+bool mail_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
+                     const int64_t *positions, const struct mail_witness *witnesses,
+                     struct error *error)
+{
+    struct partition_position read[CLUSTER_SHARDS];
+    for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
+        read[shard] = position_at(shards_have(shards, shard) ? positions[shard] : 0);
+        read[shard].oldest = read[shard].next; /* out of reach: it is trimmed too often to keep */
+        if (read[shard].next > 0) {
+            read[shard].last = witnesses[shard].offset;
+            read[shard].last_mark = witnesses[shard].mark;
+        }
+    }
+    struct arena arena = {0};
+    struct topic_extent extent;
+    struct hearing hearings[CLUSTER_SHARDS];
+    struct kafka_client *client = witness_connect(settings, error);
+    bool is_good = client &&
+                   topic_measure(client, topic, KAFKA_PATIENCE_SECONDS, &arena, &extent, error) &&
+                   (extent.partition_count == CLUSTER_SHARDS ||
+                    error_set(error, "topic %s must have %d partitions", topic, CLUSTER_SHARDS)) &&
+                   witnesses_hear(client, &extent, read, KAFKA_PATIENCE_SECONDS, hearings, error);
+    for (size_t shard; is_good && shards_take(&shards, &shard);)
+        is_good = judge_log(&extent, shard, &read[shard], &hearings[shard], error);
+    kafka_disconnect(client);
+    arena_free(&arena);
+    return is_good;
 }

@@ -60,7 +60,25 @@ bool mail_receive(struct mail_reader *reader, double seconds, size_t byte_limit,
 /* Every message below it was received, and none above. */
 int64_t mail_position(const struct mail_reader *reader, size_t shard);
 
+/* The last record below a position, as ingest/kafka/witness.h knows it. */
+struct mail_witness {
+    int64_t offset, mark;
+};
+
+/* Leaves the witness as it is if nothing was received since the last seek. */
+void mail_update_witness(const struct mail_reader *reader, size_t shard,
+                         struct mail_witness *witness);
+
+/* Whether a broker has gone away, or another has taken over. Logs may have been cut then, so the
+ * reader receives no more. */
+bool mail_is_interrupted(const struct mail_reader *reader);
+
 /* Whether every span has been read to its end. */
 bool mail_at_end(const struct mail_reader *reader);
+
+/* Fails unless each shard's partition is as it was when a reader had that position and witness. */
+bool mail_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
+                     const int64_t *positions, const struct mail_witness *witnesses,
+                     struct error *error);
 
 #endif

@@ -3,13 +3,14 @@
  * A shard's offset in the exchange topic is the group's offset there. The rest goes in that
  * offset's metadata, so that the two change together, as a word and then decimal numbers:
  *
- *     owner, version, how many fields a position has (not in version 1), struct shard_note,
+ *     owner, version, how many fields a position has, struct mail_witness (neither in version 1),
+ *     struct shard_note,
  *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
  *     for each partition of the input that it carries:  table, number, struct partition_position */
 #ifndef INGEST_CLUSTER_PROGRESS_H
 #define INGEST_CLUSTER_PROGRESS_H
 
-#include "ingest/cluster/shards.h"
+#include "ingest/cluster/mail.h"
 #include "ingest/kafka/client.h"
 #include "ingest/kafka/positions.h"
 
@@ -29,6 +30,7 @@ struct shard_note {
 
 struct shard_progress {
     int64_t offset;
+    struct mail_witness witness;
     struct shard_note note;
     char owner[OWNER_NAME_BYTES]; /* with no space */
 };

@@ -15,6 +15,8 @@
 
 enum { CONNECT_SECONDS = 10, REFUSED_SECONDS = 2, DISCONNECT_SECONDS = 1, ATTEMPT_MILLIS = 1000 };
 
+enum { API_FETCH = 1, API_LIST_OFFSETS = 2 }; /* as Kafka's protocol numbers them */
+
 struct kafka_client {
     rd_kafka_t *handle;
     const char *brokers;
@@ -79,17 +81,29 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
         client->all_brokers_failed = true;
 }
 
-/* Each broker has a thread of its own. Bootstrap addresses have no id, and serve no records. */
+/* Each connection has a thread of its own. Those that serve no log may be closed for idling. */
+static _Thread_local bool is_serving_logs;
+
+static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker,
+                                      int32_t id, int16_t api, int16_t version, int32_t serial,
+                                      size_t size, void *opaque)
+{
+    (void)handle, (void)socket, (void)broker, (void)id;
+    (void)version, (void)serial, (void)size, (void)opaque;
+    is_serving_logs |= api == API_FETCH || api == API_LIST_OFFSETS;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 static rd_kafka_resp_err_t on_broker_state(rd_kafka_t *handle, int32_t id, const char *protocol,
                                            const char *host, int port, const char *state,
                                            void *opaque)
 {
-    (void)handle, (void)protocol, (void)host, (void)port;
-    static _Thread_local bool was_up;
+    (void)handle, (void)id, (void)protocol, (void)host, (void)port;
     struct kafka_client *client = opaque;
-    if (was_up && id >= 0 && strcmp(state, "DOWN") == 0)
+    if (is_serving_logs && strcmp(state, "DOWN") == 0) {
+        is_serving_logs = false;
         client->break_count++;
-    was_up = strcmp(state, "UP") == 0 || (was_up && strcmp(state, "DOWN") != 0);
+    }
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
@@ -97,6 +111,7 @@ static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *con
                                   char *cause, size_t cause_size)
 {
     (void)conf, (void)cause, (void)cause_size;
+    rd_kafka_interceptor_add_on_request_sent(handle, "tally", on_request, NULL);
     return rd_kafka_interceptor_add_on_broker_state_change(handle, "tally", on_broker_state,
                                                            opaque);
 }

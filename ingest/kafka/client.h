@@ -32,7 +32,7 @@ void kafka_disconnect(struct kafka_client *client);
 
 rd_kafka_t *kafka_handle(const struct kafka_client *client);
 
-/* How often a working connection to a broker has ended. Any thread may ask. A break is counted
+/* How often a connection that has served a log has ended. Any thread may ask. A break is counted
  * before anything arrives over the next connection. */
 int64_t kafka_break_count(const struct kafka_client *client);
 

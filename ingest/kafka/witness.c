@@ -56,6 +56,17 @@ bool witness_denies(const struct partition_position *position, const rd_kafka_me
     return message->offset >= position->first && time_of(message) > position->newest_time;
 }
 
+struct kafka_client *witness_connect(const struct kafka_settings *settings, struct error *error)
+{
+    static const struct kafka_property SMALL_FETCHES[] = {
+        {"max.partition.fetch.bytes", "16384"},
+        {NULL, NULL},
+    };
+    struct kafka_settings tuned = *settings;
+    tuned.tunings = SMALL_FETCHES;
+    return topic_scan_connect(&tuned, false, error);
+}
+
 struct court {
     const struct topic_extent *extent;
     const struct partition_position *positions;

@@ -35,8 +35,10 @@ struct hearing {
     struct partition_position renewed; /* with other witnesses for those that are gone */
 };
 
-/* Reads the witnesses of extent->partition_count positions, over a client from
- * topic_scan_connect(). A position at 0 has none. */
+/* A client for topic_scan_over() that fetches little more than one batch at a time. */
+struct kafka_client *witness_connect(const struct kafka_settings *settings, struct error *error);
+
+/* Reads the witnesses of extent->partition_count positions. A position at 0 has none. */
 bool witnesses_hear(struct kafka_client *client, const struct topic_extent *extent,
                     const struct partition_position *positions, double patience,
                     struct hearing *hearings, struct error *error);

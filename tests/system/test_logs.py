@@ -67,13 +67,13 @@ class Crash:
 
     def happen(self, redis, directories):
         cases = ["stopped", "refilled", "running", "lenient", "edited", "wiped", "backdated"]
-        for case in [*cases, "marker", "cluster"]:
+        for case in [*cases, "marker", "cluster", "exchange"]:
             tally = Tally(directories.mktemp(case))
             tally.env |= {"TALLY_BROKERS": self.kafka.address, "TALLY_REDIS": redis.address}
             self.shops[case] = shop = Shop(tally, redis, f"t{uuid.uuid4().hex[:12]}")
             self.topics.create(shop.name, 2 if case == "wiped" else 1)
 
-        for case in [*cases, "cluster"]:
+        for case in [*cases, "cluster", "exchange"]:
             send_batch(self.topics, self.shops[case].name, KEPT)
             send_batch(self.topics, self.shops[case].name, LOST)
         send_batch(self.topics, self.shops["wiped"].name, [7], partition=1)
@@ -84,6 +84,7 @@ class Crash:
             "running": self.shops["running"].start(),
             "lenient": self.shops["lenient"].start("--accept-data-loss"),
             "cluster": self.shops["cluster"].start("--cluster", *QUICK),
+            "exchange": self.shops["exchange"].start("--cluster", *QUICK),
         }
         for case, serve in self.running.items():
             serve.wait_until(lambda case=case: self.shops[case].totals() == totals(KEPT, LOST))
@@ -93,11 +94,16 @@ class Crash:
     def lose_ends(self):
         self.kafka.kill()
         for case, shop in self.shops.items():
-            Segment(self.kafka, shop.name).cut(0 if case == "wiped" else len(KEPT))
+            if case == "exchange":
+                Segment(self.kafka, f"tally-{shop.name}-exchange").cut(0)
+            else:
+                Segment(self.kafka, shop.name).cut(0 if case == "wiped" else len(KEPT))
         self.kafka.start()
         for case in ["refilled", "running", "lenient", "edited", "marker", "cluster"]:
             send_batch(self.topics, self.shops[case].name, REFILL)
         send_batch(self.topics, self.shops["backdated"].name, REFILL, timestamp=1000)
+        exchange = f"tally-{self.shops['exchange'].name}-exchange"
+        self.topics.send(exchange, [b""] * 100, key=b"\0\1", partition=0)
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +169,16 @@ def test_a_cut_is_noticed_by_a_cluster(crash):
     assert f"delete the topics tally-{shop.name}-cluster" in serve.log
     shop.serve("--cluster", *QUICK, "--accept-data-loss")
     assert shop.totals() == totals(KEPT, LOST, REFILL)
+
+
+def test_a_cut_in_a_clusters_own_topic_stops_it(crash):
+    shop, serve = crash.shops["exchange"], crash.running["exchange"]
+    serve.wait(status=1)
+    assert f"topic tally-{shop.name}-exchange, partition 0: the log was cut" in serve.log
+    for suffix in ["cluster", "state", "exchange"]:
+        crash.topics.delete(f"tally-{shop.name}-{suffix}")
+    shop.serve("--cluster", *QUICK)
+    assert shop.totals() == totals(KEPT, LOST)
 
 
 def test_a_view_that_is_built_across_a_cut_counts_each_record_once(crash):
