@@ -2,6 +2,7 @@
 #include <openssl/evp.h>
 
 #include "aggregators/expressions/program.h"
+#include "aggregators/functions/folded.h"
 #include "app/kafka_flags.h"
 #include "app/output.h"
 #include "core/json.h"
@@ -196,9 +197,11 @@ static bool resend_letters(struct pipeline *pipeline, const struct kafka_setting
         .program = program_create(),
         .slots = arena_array(&pipeline->arena, schema->table_count, sizeof *maker.slots),
     };
+    struct expr_context context = {&pipeline->arena, .timezone = schema->timezone};
     for (size_t i = 0; i < schema->table_count; i++) {
-        if (generated_version(maker.plan, i))
-            maker.slots[i] = program_add(maker.program, generated_version(maker.plan, i));
+        const struct expr *version = generated_version(maker.plan, i);
+        if (version)
+            maker.slots[i] = program_add(maker.program, expr_over_folded(&context, version));
     }
     struct resend_request request = {schema, table, {make_versions, &maker}};
     struct resend_report report;
@@ -257,7 +260,7 @@ const struct command dead_letters_command = {
     .operands_max = 1,
     .summary = "list the records that serve set aside, or send them again",
     .details = "Correct the pipeline and restart serve before --resend. A record that still fails\n"
-               "comes back as a new letter.",
+               "comes back as a new letter. One whose row has since been replaced is not sent.",
     .flags = FLAGS,
     .examples = "  tally dead-letters shop.sql\n"
                 "  tally dead-letters shop.sql --table orders --resend\n",

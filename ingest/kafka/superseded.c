@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "core/fold.h"
 #include "core/memory.h"
 #include "core/ordered.h"
 #include "ingest/kafka/topics.h"
@@ -64,10 +65,26 @@ static struct text name_in_partition(struct supersession *search, enum name_kind
     return keep_bytes(search, arena);
 }
 
-static void write_first_value(struct supersession *search, const struct vector *vector)
+static void write_value(struct supersession *search, enum storage storage, struct value value)
 {
-    ordered_write(&search->bytes, vector->storage, (struct direction){.nulls_first = true},
-                  vector_get(vector, 0));
+    ordered_write(&search->bytes, storage, (struct direction){.nulls_first = true}, value);
+}
+
+/* As the table goes: by the local time in a key, and by the instant in a version. */
+static void write_key_part(struct supersession *search, struct type type, struct value value)
+{
+    if (type.id == TYPE_TIMESTAMP)
+        value.integer = fold_local(value.integer);
+    write_value(search, type_storage(type), value);
+}
+
+static void write_version(struct supersession *search, struct type type, struct value value)
+{
+    if (type.id != TYPE_TIMESTAMP || value.is_null)
+        write_value(search, type_storage(type), value);
+    else
+        write_value(search, STORAGE_WIDE,
+                    (struct value){.wide = fold_order(search->table->timezone, value.integer)});
 }
 
 static void describe_row(struct supersession *search, const struct record *record,
@@ -81,12 +98,15 @@ static void describe_row(struct supersession *search, const struct record *recor
     if (!batch)
         return;
     buffer_append_byte(&search->bytes, BY_PRIMARY_KEY);
-    for (size_t i = 0; i < table->primary_key.count; i++)
-        write_first_value(search, &batch->columns[table->primary_key.indexes[i]]);
+    for (size_t i = 0; i < table->primary_key.count; i++) {
+        size_t column = table->primary_key.indexes[i];
+        write_key_part(search, table->columns[column].type, vector_get(&batch->columns[column], 0));
+    }
     profile->names[BY_PRIMARY_KEY] = keep_bytes(search, arena);
     if (table->version_column == NO_COLUMN || record->is_tombstone)
         return;
-    write_first_value(search, search->source.versions(search->source.context, table, batch));
+    const struct vector *versions = search->source.versions(search->source.context, table, batch);
+    write_version(search, table->columns[table->version_column].type, vector_get(versions, 0));
     profile->version = keep_bytes(search, arena);
 }
 

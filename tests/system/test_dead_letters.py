@@ -175,6 +175,26 @@ def test_with_versions_only_a_greater_one_holds_a_letter_back(shop, kafka, topic
     assert table(shop) == compacted(topics, name) == {"lower": TOO_BIG, "equal": 1, "greater": 1}
 
 
+@pytest.mark.parametrize("version", ["ts", "same"])
+def test_versions_in_a_repeated_hour_go_by_the_instant(shop, kafka, topics, name, version):
+    def declare(kind):
+        same = "same TIMESTAMP GENERATED ALWAYS AS (ts) STORED"
+        columns = f"id TEXT PRIMARY KEY, ts TIMESTAMP, {same}, n {kind}"
+        shop.declare(columns, f"{JSON}, version = '{version}'", ROWS)
+        shop.path.write_text(f"SET timezone = 'America/New_York'; {shop.path.read_text()}")
+
+    declare("INT")
+    topics.create(name)
+    early, late = "2024-11-03T05:50:00Z", "2024-11-03T06:10:00Z"
+    rows = [("a", late, TOO_BIG), ("a", early, 1), ("b", early, TOO_BIG), ("b", late, 1)]
+    send_keyed(topics, name, *[(key, record(id=key, ts=ts, n=n)) for key, ts, n in rows])
+    shop.serve()
+    declare("BIGINT")
+    resend(shop)
+    shop.serve()
+    assert table(shop) == compacted(topics, name) == {"a": TOO_BIG, "b": 1}
+
+
 def test_a_copy_does_not_replace_a_row_that_only_the_state_holds(shop, kafka, topics, name):
     shop.declare("id TEXT PRIMARY KEY, n INT, unread INT", JSON, ROWS)
     topics.create(name)
