@@ -21,7 +21,7 @@ TYPES = {
     "text": ["TEXT"],
     "bool": ["BOOLEAN"],
     "date": ["DATE"],
-    "timestamp": ["TIMESTAMP"],
+    "timestamp": ["TIMESTAMP", "TIMESTAMPTZ"],
     "time": ["TIME"],
     "json": ["JSON"],
     "list": ["INT[]"],

@@ -149,6 +149,7 @@ class Trial:
     ) -> Iterator[Expected]:
         with connect() as db:
             db.execute("SET threads = 1")
+            db.execute("SET timezone = 'UTC'")
             db.execute(f"SET disabled_optimizers = '{','.join(disabled)}'")
             db.execute("CREATE TABLE clocks (stream_time TIMESTAMP, now TIMESTAMP)")
             db.execute(self.sql(for_tally=False))
