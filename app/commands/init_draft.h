@@ -3,7 +3,7 @@
 #define APP_COMMANDS_INIT_DRAFT_H
 
 #include "core/buffer.h"
-#include "ingest/files/sample.h"
+#include "ingest/files/inference/sample.h"
 
 struct init_file {
     const char *path;

@@ -2,7 +2,7 @@
 #ifndef APP_COMMANDS_INIT_NAMES_H
 #define APP_COMMANDS_INIT_NAMES_H
 
-#include "ingest/files/sample.h"
+#include "ingest/files/inference/sample.h"
 
 enum { NAME_BYTES_MAX = 63 }; /* the SQL grammar cuts off the rest */
 

@@ -3,7 +3,7 @@
 #define APP_COMMANDS_INIT_TABLE_H
 
 #include "app/commands/init_draft.h"
-#include "ingest/files/infer.h"
+#include "ingest/files/inference/infer.h"
 
 struct init_table {
     const struct init_file *file;

@@ -1,4 +1,4 @@
-#include "ingest/files/cell.h"
+#include "ingest/files/inference/cell.h"
 
 #include "core/scan.h"
 #include "ingest/values/loose.h"

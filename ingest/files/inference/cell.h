@@ -1,6 +1,6 @@
 /* What a field looks like, before anything is known of its column. */
-#ifndef INGEST_FILES_CELL_H
-#define INGEST_FILES_CELL_H
+#ifndef INGEST_FILES_INFERENCE_CELL_H
+#define INGEST_FILES_INFERENCE_CELL_H
 
 #include "core/text.h"
 

@@ -1,8 +1,8 @@
 /* The first rows of a file for which no table is declared yet, as columns of text. */
-#ifndef INGEST_FILES_SAMPLE_H
-#define INGEST_FILES_SAMPLE_H
+#ifndef INGEST_FILES_INFERENCE_SAMPLE_H
+#define INGEST_FILES_INFERENCE_SAMPLE_H
 
-#include "ingest/files/outline.h"
+#include "ingest/files/inference/outline.h"
 #include "ingest/files/totals.h"
 
 enum { SAMPLE_BYTES = 8 << 20, SAMPLE_COLUMNS_MAX = 1000 };

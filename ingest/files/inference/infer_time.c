@@ -1,12 +1,12 @@
-#include "ingest/files/infer_time.h"
+#include "ingest/files/inference/infer_time.h"
 
 #include "core/calendar.h"
 #include "core/clock.h"
 #include "core/memory.h"
 #include "core/parse_time.h"
 #include "core/scan.h"
-#include "ingest/files/name_hints.h"
-#include "ingest/files/trial.h"
+#include "ingest/files/inference/name_hints.h"
+#include "ingest/files/inference/trial.h"
 #include "ingest/values/loose.h"
 
 /* Formats with the same separator are rivals, of which a file can only mean one. */

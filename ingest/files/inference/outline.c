@@ -1,14 +1,14 @@
 /* A header is a line of names whose width the lines below it keep. Of several, the widest wins, so
  * that titles lose however many they are. A file with no such line has its commonest width. */
-#include "ingest/files/outline.h"
+#include "ingest/files/inference/outline.h"
 
 #include <sys/param.h>
 
 #include "core/scan.h"
-#include "ingest/files/cell.h"
 #include "ingest/files/file_layout.h"
 #include "ingest/files/header_rows.h"
-#include "ingest/files/name_hints.h"
+#include "ingest/files/inference/cell.h"
+#include "ingest/files/inference/name_hints.h"
 #include "ingest/files/sniff.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "ingest/files/infer.h"
+#include "ingest/files/inference/infer.h"
 
 #include <stdlib.h>
 
@@ -6,10 +6,10 @@
 #include "core/memory.h"
 #include "core/scan.h"
 #include "core/utf8.h"
-#include "ingest/files/cell.h"
-#include "ingest/files/infer_time.h"
-#include "ingest/files/name_hints.h"
-#include "ingest/files/trial.h"
+#include "ingest/files/inference/cell.h"
+#include "ingest/files/inference/infer_time.h"
+#include "ingest/files/inference/name_hints.h"
+#include "ingest/files/inference/trial.h"
 #include "ingest/values/field.h"
 #include "ingest/values/loose.h"
 

@@ -1,8 +1,8 @@
-/* The part of ingest/files/infer.h that knows about dates and times. */
-#ifndef INGEST_FILES_INFER_TIME_H
-#define INGEST_FILES_INFER_TIME_H
+/* The part of ingest/files/inference/infer.h that knows about dates and times. */
+#ifndef INGEST_FILES_INFERENCE_INFER_TIME_H
+#define INGEST_FILES_INFERENCE_INFER_TIME_H
 
-#include "ingest/files/infer.h"
+#include "ingest/files/inference/infer.h"
 
 /* The format that some column's values prove and none contradicts, or NULL. A static string. */
 const char *infer_date_format(const struct sample *sample);

@@ -1,8 +1,8 @@
 /* Suggests types and options for a sample. What it leaves ambiguous stays TEXT. */
-#ifndef INGEST_FILES_INFER_H
-#define INGEST_FILES_INFER_H
+#ifndef INGEST_FILES_INFERENCE_INFER_H
+#define INGEST_FILES_INFERENCE_INFER_H
 
-#include "ingest/files/sample.h"
+#include "ingest/files/inference/sample.h"
 
 enum { ISO_DATE_LENGTH = 10 };
 

@@ -1,4 +1,4 @@
-#include "ingest/files/sample.h"
+#include "ingest/files/inference/sample.h"
 
 #include "core/json.h"
 #include "core/scan.h"

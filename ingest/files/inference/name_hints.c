@@ -1,4 +1,4 @@
-#include "ingest/files/name_hints.h"
+#include "ingest/files/inference/name_hints.h"
 
 /* Lists of words end with NULL. */
 static bool ends_with_any(struct text name, const char *const *suffixes)

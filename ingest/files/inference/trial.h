@@ -1,8 +1,8 @@
 /* Tries a type on a sample's column, with the parser that will read the file. */
-#ifndef INGEST_FILES_TRIAL_H
-#define INGEST_FILES_TRIAL_H
+#ifndef INGEST_FILES_INFERENCE_TRIAL_H
+#define INGEST_FILES_INFERENCE_TRIAL_H
 
-#include "ingest/files/sample.h"
+#include "ingest/files/inference/sample.h"
 
 struct trial {
     bool fits;      /* it reads every value, and at least one is not NULL */

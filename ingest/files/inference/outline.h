@@ -1,7 +1,7 @@
 /* Finds the delimiter, the titles, the header and the first row of a file for which no table is
  * declared yet. With a table, ingest/files/file_layout.h has the names to go by. */
-#ifndef INGEST_FILES_OUTLINE_H
-#define INGEST_FILES_OUTLINE_H
+#ifndef INGEST_FILES_INFERENCE_OUTLINE_H
+#define INGEST_FILES_INFERENCE_OUTLINE_H
 
 #include "ingest/files/dialect.h"
 

@@ -1,4 +1,4 @@
-#include "ingest/files/trial.h"
+#include "ingest/files/inference/trial.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* What a column's name suggests about its values. */
-#ifndef INGEST_FILES_NAME_HINTS_H
-#define INGEST_FILES_NAME_HINTS_H
+#ifndef INGEST_FILES_INFERENCE_NAME_HINTS_H
+#define INGEST_FILES_INFERENCE_NAME_HINTS_H
 
 #include "core/text.h"
 
