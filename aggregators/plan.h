@@ -105,6 +105,8 @@ struct node {
     struct {
         enum gate_kind kind;
         const struct timezone *zone; /* if it compares folded TIMESTAMPs: see core/fold.h */
+        int64_t
+            shift_micros; /* if so, what was added to each row's, which counts as elapsed time */
     } gate;
 
     struct {

@@ -96,6 +96,7 @@ static void put_shape(struct buffer *out, const struct node *node)
     case NODE_GATE:
         wire_put_word(out, node->gate.kind);
         wire_put_word(out, node->gate.zone != NULL);
+        wire_put_word(out, (uint64_t)node->gate.shift_micros);
         break;
     case NODE_DEDUPE:
         wire_put_word(out, (uint64_t)node->dedupe.horizon_micros);
@@ -315,7 +316,8 @@ static bool get_gate(struct decoder *decoder, struct node *node)
 {
     size_t kind;
     if (!wire_get_below(&decoder->in, GATE_AT_MOST + 1, &kind) ||
-        !get_zone(decoder, &node->gate.zone))
+        !get_zone(decoder, &node->gate.zone) ||
+        !wire_get_signed(&decoder->in, &node->gate.shift_micros))
         return false;
     node->gate.kind = (enum gate_kind)kind;
     const struct relation *rows = &node->inputs[0], *bounds = &node->inputs[1];

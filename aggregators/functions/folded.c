@@ -36,12 +36,24 @@ static uint8_t like_model(struct call *call, const struct value *args, struct va
     return 0;
 }
 
+/* $keep_fold(local, folded): for one that is a constant away from the other. Taking that constant
+ * off the result gives `folded` again. */
+static void keep_fold(struct call *call)
+{
+    const int64_t *locals = call->args[0]->integers, *folded = call->args[1]->integers;
+    for (size_t i = 0; i < call->row_count; i++) {
+        bool is_second = !call->out->missing[i] && fold_is_second(folded[i]);
+        call->out->integers[i] = is_second ? FOLD_ORIGIN + locals[i] : locals[i];
+    }
+}
+
 const struct function folded_functions[] = {
     {"$local", "TIMESTAMP -> TIMESTAMP", .vector = to_local},
     {"$instant", "TIMESTAMP -> TIMESTAMPTZ", .vector = to_instant},
     {"$fold", "TIMESTAMPTZ -> TIMESTAMP", .vector = from_instant},
     {"$fold_like", "TIMESTAMP, TIMESTAMP -> TIMESTAMP", .row = like_model,
      .flags = FUNCTION_SEES_MISSING},
+    {"$keep_fold", "TIMESTAMP, TIMESTAMP -> TIMESTAMP", .vector = keep_fold},
     {0},
 };
 

@@ -46,11 +46,22 @@ static bool is_behind(const struct op *op, int order)
     return order < 0 || (order == 0 && level_is_behind);
 }
 
-/* What a row's first column, or a bound, is ordered by. */
-static struct value position_of(const struct op *op, struct value value)
+/* What a bound is ordered by. */
+static struct value bound_position(const struct op *op, struct value value)
 {
     if (op->node->gate.zone && !value.is_null)
         value.integer = fold_instant(op->node->gate.zone, value.integer);
+    return value;
+}
+
+/* And a row's first column. */
+static struct value position_of(const struct op *op, struct value value)
+{
+    if (!op->node->gate.zone)
+        return value;
+    uint64_t shift = (uint64_t)op->node->gate.shift_micros;
+    value.integer = (int64_t)((uint64_t)value.integer - shift);
+    value.integer = (int64_t)((uint64_t)bound_position(op, value).integer + shift);
     return value;
 }
 
@@ -215,7 +226,7 @@ static void collect_bounds(struct op *op, struct worker *worker, size_t index, s
             lane->bytes.length = 0;
             for (size_t i = 0; i <= has_floor(op) && !bounds->columns[i].missing[row]; i++)
                 ordered_write(&lane->bytes, bounds->columns[i].storage, ASCENDING,
-                              position_of(op, vector_get(&bounds->columns[i], row)));
+                              bound_position(op, vector_get(&bounds->columns[i], row)));
             if (lane->bytes.length > 0)
                 bag_add(out, buffer_text(&lane->bytes), bounds->weights[row]);
         }

@@ -8,6 +8,7 @@
  * Compaction would take a row with that key away, so a tombstone deletes it as well. */
 #include "ingest/records/record_key.h"
 
+#include "core/fold.h"
 #include "core/format.h"
 #include "core/scan.h"
 #include "ingest/records/gather.h"
@@ -264,7 +265,12 @@ static bool have_same_key(const struct gather *gather, size_t a, size_t b)
     struct column_list columns = gather->table->primary_key;
     for (size_t i = 0; i < columns.count; i++) {
         const struct vector *vector = &gather->columns[columns.indexes[i]];
-        if (value_compare(vector->storage, vector_get(vector, a), vector_get(vector, b)) != 0)
+        struct value left = vector_get(vector, a), right = vector_get(vector, b);
+        if (key_column(gather, i)->type.id == TYPE_TIMESTAMP) {
+            left.integer = fold_local(left.integer);
+            right.integer = fold_local(right.integer);
+        }
+        if (value_compare(vector->storage, left, right) != 0)
             return false;
     }
     return true;

@@ -1,9 +1,13 @@
 #include "sql/optimiser/instants.h"
 
+#include "core/calendar.h"
 #include "core/decay.h"
 #include "sql/optimiser/carry_folds.h"
 
 enum { DEDUPE_TIME = 1 }; /* its column */
+
+/* Keeps a shifted time well inside the range of folded ones. */
+#define SHIFT_MAX (1000 * MICROS_PER_DAY)
 
 struct rewrite {
     struct folding folding;
@@ -110,6 +114,38 @@ static bool free_gate_value(struct folding *folding, struct node *gate)
     return true;
 }
 
+/* The hours, minutes and seconds that a call adds to a TIMESTAMP, if that is all it does; or 0. */
+static int64_t shift_of(const struct expr *call)
+{
+    bool subtracts = expr_is_call(call, "-");
+    if (call->type.id != TYPE_TIMESTAMP || (!subtracts && !expr_is_call(call, "+")) ||
+        call->args[1]->type.id != TYPE_INTERVAL || call->args[1]->kind != EXPR_CONSTANT)
+        return 0;
+    struct interval step = interval_unpack(call->args[1]->constant.wide);
+    if (step.months || step.days || step.micros < -SHIFT_MAX || step.micros > SHIFT_MAX)
+        return 0;
+    return subtracts ? -step.micros : step.micros;
+}
+
+/* The gate can itself take `ts + INTERVAL '1 hour'` as elapsed time, and leave its value as it is.
+ */
+static bool shift_in_gate(struct folding *folding, struct node *gate)
+{
+    const struct expr_context *context = folding->context;
+    struct relation *rows = &gate->inputs[0];
+    const struct expr *value = rows->columns[0];
+    const struct expr *time =
+        shift_of(value)
+            ? expr_fold(context, value->args[0], folding_reach(folding, rows, FOLD_COMPUTED))
+            : NULL;
+    if (!time)
+        return false;
+    gate->gate.shift_micros = shift_of(value);
+    relation_set_column(context->arena, rows, 0, known_call(context, "$keep_fold", value, time));
+    folding_unfold(folding, gate, expr_column(context->arena, 0, value->type));
+    return true;
+}
+
 static void rewrite_gate(struct folding *folding, struct node *gate)
 {
     const struct expr_context *context = folding->context;
@@ -122,6 +158,8 @@ static void rewrite_gate(struct folding *folding, struct node *gate)
     relation_set_column(context->arena, clock, 0, side_by_instant(context, bound, with_epochs));
     if (value->type.id == TYPE_TIMESTAMP)
         gate->gate.zone = context->timezone;
+    if (shift_in_gate(folding, gate))
+        return;
 
     const struct expr *exact = side_by_instant(context, value, with_epochs);
     bool is_moved = exact != value && !expr_equal(exact, expr_fold(context, value, FOLD_COMPUTED));

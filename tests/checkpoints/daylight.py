@@ -14,6 +14,7 @@ from harness.topics import Topics
 
 ZONE = ZoneInfo("America/New_York")
 EVENTS_PER_STAGE, USERS, ORDERS = 80, 30, 20
+DEDUPE_HORIZON = timedelta(hours=2)
 
 # Stream time after each stage. The clock goes back at 06:00, and forward at 07:00.
 STAGES = [
@@ -41,6 +42,7 @@ class Stages:
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle, self._random, self._stage = oracle, random.Random(1), 0
+        self._recent: list[Row] = []  # events that are sent again with each stage
 
     def next(self) -> dict[str, list[Row]]:
         """Each table's next rows, which the oracle takes in as well."""
@@ -59,7 +61,9 @@ class Stages:
         }
         for table, rows in tables.items():
             self._oracle.insert(table, [self._spelt(row, as_number=False) for row in rows])
-        tables["events"] += tables["events"][::10]
+        self._recent = [row for row in self._recent if now - row["ts"] < DEDUPE_HORIZON]
+        self._recent += tables["events"][::8]
+        tables["events"] += self._recent
         return {table: [self._spelt(row) for row in rows] for table, rows in tables.items()}
 
     def _below(self, bound: int) -> int:

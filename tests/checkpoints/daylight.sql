@@ -4,7 +4,7 @@ SET timezone = 'America/New_York';
 
 CREATE TABLE events (
     id INT, user_id INT, ts TIMESTAMP
-) WITH (format = 'json', time = 'ts', dedupe = 'id');
+) WITH (format = 'json', time = 'ts', dedupe = 'id', dedupe_horizon = '2 hours');
 
 CREATE TABLE orders (
     id INT PRIMARY KEY, user_id INT, upd TIMESTAMP
@@ -37,6 +37,9 @@ SELECT count(*) AS n, sum(id) AS ids FROM events WHERE ts + INTERVAL '45 minutes
 CREATE VIEW this_day AS SELECT count(*) AS n FROM events WHERE ts::DATE = stream_time()::DATE;
 
 CREATE VIEW fresh_orders AS SELECT id FROM orders WHERE upd > stream_time() - INTERVAL '20 minutes';
+
+CREATE VIEW open_orders AS
+SELECT id FROM orders WHERE upd + INTERVAL '25 minutes' > stream_time();
 
 CREATE VIEW idle_users AS
 SELECT user_id, max(ts)::TIMESTAMP AS seen FROM events GROUP BY user_id

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from checkpoints.daylight import Daylight
 from checkpoints.example import FILES, Example
 from checkpoints.operators import Operators
 from checkpoints.source import Source
@@ -44,6 +45,11 @@ class Writer:
         self._forget(source)
         self._serve_stage(source)
         source.check(self.tally, self.client)
+        self._keep_state()
+
+    def daylight(self) -> None:
+        self.pipeline.write_text(with_own_topics((HERE / "daylight.sql").read_text(), self.name))
+        self._serve_stage(Daylight(self.pipeline, self.topics, self.tally.directory))
         self._keep_state()
 
     def cluster(self) -> None:
@@ -117,7 +123,7 @@ def find_format(tally: Tally) -> int:
 
 def write_fixtures(scratch: Path, kafka: Kafka, redis: Redis) -> None:
     target = HERE / f"format-{find_format(tally_in(scratch, kafka, redis))}"
-    for kind in ["operators", "cluster", *EXAMPLES]:
+    for kind in ["operators", "daylight", "cluster", *EXAMPLES]:
         if (target / kind).exists():
             print(f"{target / kind} is left as it is")
             continue

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 from confluent_kafka import Consumer
 
+from checkpoints.daylight import STAGES, Daylight
 from checkpoints.example import Example
 from checkpoints.operators import Operators
 from checkpoints.stored import restore_kafka, restore_redis
@@ -41,7 +42,7 @@ def topics(kafka):
 
 def source_of(fixture, topics, scratch):
     """With its topics as long as the fixture's state has read them."""
-    kind = Example if fixture.name in EXAMPLES else Operators
+    kind = ({"daylight": Daylight} | dict.fromkeys(EXAMPLES, Example)).get(fixture.name, Operators)
     source = kind(next(fixture.glob("*.sql")), topics, scratch)
     for _ in range(source.stage_count):
         source.send_stage()
@@ -72,6 +73,21 @@ def test_a_checkpoint_carries_on(tally, kafka, private_redis, topics, format_, k
         tally("serve", source.pipeline, "--state", state, "--exit-at-end")
         source.check(tally, client)
         client.flushall()
+
+
+@each_format
+def test_a_checkpoint_goes_on_by_instants(tally, kafka, private_redis, topics, format_):
+    """It was written ten minutes before the clocks went back."""
+    fixture, client = format_ / "daylight", private_redis.client()
+    source = source_of(fixture, topics, tally.directory)
+    state = shutil.copytree(fixture / "state", tally.directory / "state")
+    restore_redis(fixture, client)
+    for _ in STAGES[source.stage_count :]:
+        source.delete_records()
+        source.send_stage()
+        assert_all_views_keep_their_state(tally, source, state)
+        tally("serve", source.pipeline, "--state", state, "--exit-at-end")
+        source.check(tally, client)
 
 
 def join_group(kafka, group):

@@ -1,6 +1,8 @@
 """TIMESTAMP columns across the hours that daylight saving repeats and skips."""
 
 import json
+import struct
+import time
 from datetime import datetime
 
 import msgpack
@@ -29,6 +31,11 @@ SELECT count(*) AS n, sum(id) AS ids FROM events WHERE epoch(ts) > epoch(stream_
 CREATE VIEW expiries AS
 SELECT id, expiry IS NULL AS is_null
 FROM (SELECT id, ts + INTERVAL '10 minutes' AS expiry FROM events) e WHERE expiry > stream_time();
+
+CREATE VIEW rounded_expiries AS
+SELECT id, expiry IS NULL AS is_null
+FROM (SELECT id, date_trunc('minute', ts + INTERVAL '10 minutes') AS expiry FROM events) e
+WHERE expiry > stream_time();
 
 CREATE VIEW firsts AS
 SELECT count(*) AS n, sum(id) AS ids
@@ -128,7 +135,7 @@ def test_replay_keeps_the_instant(tally, kafka, redis, topics, name, format_):
     else:
         rows = [msgpack.unpackb(record, timestamp=3) for record in records]
         sent = [row["upd"] for row in rows if row["id"] == 1]
-    assert [time.timestamp() for time in sent] == [1730614200, 1730613000]
+    assert [upd.timestamp() for upd in sent] == [1730614200, 1730613000]
 
 
 @pytest.mark.parametrize(
@@ -173,12 +180,81 @@ def test_a_time_keeps_its_instant_however_it_is_made(tally, columns, options, ti
         CREATE VIEW clock AS SELECT unix_timestamp(stream_time()) AS seconds;
         """,
     )
-    tally.write("e.csv", "".join(f"{id_},{time}\n" for id_, time in enumerate(times)))
+    tally.write("e.csv", "".join(f"{id_},{ts}\n" for id_, ts in enumerate(times)))
     assert tally.views(path, "e.csv") == {
         "recent": [{"id": 1, "ts": "2024-11-03T01:10:00"}],
         "seconds": [{"id": 1}],
         "clock": [{"seconds": 1730614200}],
     }
+
+
+def test_the_skipped_hour_does_not_shorten_dedupes_horizon(tally, kafka, redis, topics, name):
+    path = tally.write(
+        f"{name}.sql",
+        f"""{NEW_YORK}
+        CREATE TABLE e (id INT, ts TIMESTAMP) WITH (
+            topic = '{name}', format = 'json', time = 'ts', dedupe = 'id',
+            dedupe_horizon = '30 minutes'
+        );
+        CREATE VIEW v AS SELECT count(*) AS n FROM e;
+        """,
+    )
+    topics.create(name)
+    before = [{"id": id_, "ts": "2024-03-10T06:55:00Z"} for id_ in range(300)]
+    after = [{"id": id_, "ts": "2024-03-10T07:05:00Z"} for id_ in range(300, 600)]
+    for rows in [before, after, before]:
+        topics.send(name, [json.dumps(row).encode() for row in rows])
+        tally("serve", path, "--state", "state", "--exit-at-end")
+    assert read_rows(redis.client(), name, "v") == [{"n": 600}]
+
+
+def zone_file(change, before, after):
+    """RFC 8536: a zone whose offset changes once, by whole hours."""
+    header = b"TZif2" + bytes(15) + struct.pack(">6i", 0, 0, 0, 1, 2, 4)
+    types = struct.pack(">iBBiBB", before * 3600, 0, 0, after * 3600, 0, 0) + b"ZZZ\0"
+    blocks = [header + struct.pack(size, change, 1) + types for size in [">IB", ">qB"]]
+    return b"".join(blocks) + f"\nZZZ{-after}\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("minutes_ago", "before", "after"),
+    [(10, -4, -5), (-10, -4, -5), (10, -5, -4)],
+    ids=["second pass", "first pass", "after the skip"],
+)
+def test_windows_on_the_wall_clock_go_by_instants(tally, minutes_ago, before, after):
+    now = int(time.time())
+    (tally.directory / "Changing").write_bytes(zone_file(now - 60 * minutes_ago, before, after))
+    tally.env["TZDIR"] = str(tally.directory)
+    path = tally.write(
+        "wall.sql",
+        """SET timezone = 'Changing';
+        CREATE TABLE e (age INT, seconds BIGINT, ts TIMESTAMP) WITH (header = false);
+        CREATE VIEW recent AS SELECT age FROM e
+        WHERE ts BETWEEN now() - INTERVAL '30 minutes' AND now();
+        CREATE VIEW by_seconds AS SELECT age FROM e
+        WHERE seconds BETWEEN unix_timestamp() - 1800 AND unix_timestamp();
+        """,
+    )
+    times = {age: now - 60 * age for age in [-45, -20, 5, 20, 40, 65]}
+    tally.write("e.csv", "".join(f"{age},{ts},{ts}\n" for age, ts in times.items()))
+    expected = [{"age": 5}, {"age": 20}]
+    assert tally.views(path, "e.csv") == {"recent": expected, "by_seconds": expected}
+
+
+def test_the_two_passes_are_one_primary_key(tally, kafka, redis, topics, name):
+    path = tally.write(
+        f"{name}.sql",
+        f"""{NEW_YORK}
+        CREATE TABLE readings (ts TIMESTAMP PRIMARY KEY, n INT)
+        WITH (topic = '{name}', format = 'json', time = 'ts');
+        CREATE VIEW v AS SELECT ts, n FROM readings WHERE ts > stream_time() - INTERVAL '15 minutes';
+        """,
+    )
+    topics.create(name)
+    for n, ts in enumerate(["2024-11-03T05:10:00Z", "2024-11-03T06:10:00Z"]):
+        topics.send(name, [json.dumps({"ts": ts, "n": n}).encode()], key="2024-11-03T01:10:00")
+    tally("serve", path, "--state", "state", "--exit-at-end")
+    assert read_rows(redis.client(), name, "v") == [{"ts": "2024-11-03T01:10:00", "n": 1}]
 
 
 def test_sql_reads_the_two_passes_as_one_local_time(tally):
