@@ -4,6 +4,7 @@ TALLY_DIFFERENTIAL_SEEDS=FIRST:END picks the pipelines, each of which has 25 vie
 """
 
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -11,10 +12,13 @@ from differential.trial import Mismatch, Trial, difference
 
 SEEDS = range(*map(int, os.environ.get("TALLY_DIFFERENTIAL_SEEDS", "0:12").split(":")))
 
+# The events are in winter, so the answers are those of UTC, but the plans go by instants.
+IN_LONDON = "SET timezone = 'Europe/London';"
+
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_view_equals_duckdb_after_every_tick(seed, record_property):
-    trial = Trial.generate(seed)
+    trial = replace(Trial.generate(seed), settings=IN_LONDON if seed % 2 else "")
     try:
         counts = trial.check()
     except Mismatch as mismatch:

@@ -247,7 +247,8 @@ def test_the_two_passes_are_one_primary_key(tally, kafka, redis, topics, name):
         f"""{NEW_YORK}
         CREATE TABLE readings (ts TIMESTAMP PRIMARY KEY, n INT)
         WITH (topic = '{name}', format = 'json', time = 'ts');
-        CREATE VIEW v AS SELECT ts, n FROM readings WHERE ts > stream_time() - INTERVAL '15 minutes';
+        CREATE VIEW v AS SELECT ts, n FROM readings
+        WHERE ts > stream_time() - INTERVAL '15 minutes';
         """,
     )
     topics.create(name)

@@ -58,6 +58,7 @@ class Trial:
     tables: list[Table]
     views: dict[str, str]
     events: list[Event]
+    settings: str = ""  # for tally alone
 
     @staticmethod
     def generate(seed: int) -> "Trial":
@@ -69,7 +70,8 @@ class Trial:
     def sql(self, for_tally: bool) -> str:
         views = [f"CREATE VIEW {name} AS {query};" for name, query in self.views.items()]
         tables = [table.declare(for_tally) for table in self.tables]
-        return render("\n".join(tables + views) + "\n", for_tally)
+        settings = [self.settings] if for_tally and self.settings else []
+        return render("\n".join(settings + tables + views) + "\n", for_tally)
 
     def check(self) -> Counter[str]:
         """Raises Mismatch, or counts what was compared."""
