@@ -86,6 +86,9 @@ static bool explain_missing_header(const struct search *search, struct error *er
 
     if (!utf8_is_valid(buffer_text(&names)))
         file_encoding_error(&table->text, error);
+    else if (search->best_matches > 0 && table_has_mask(table)) /* the line could be a row */
+        error_set(error, "the header on line %zu lacks %.600s, which table %s declares",
+                  search->best_line, buffer_string(&missing), table->name);
     else if (search->best_matches > 0)
         error_set(error,
                   "the header on line %zu lacks %.600s, which table %s declares; it has %.700s",

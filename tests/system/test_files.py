@@ -438,6 +438,12 @@ def test_other_users_cannot_read_the_rejects_of_a_masked_table(tally, name):
     assert json.loads(bad.read_text())["row"] == "a@b.org,x"
 
 
+def test_a_masked_row_that_passes_for_a_header_is_not_shown(tally):
+    sql = pipeline(tally, "email TEXT, channel TEXT", "mask = 'email'")
+    message = tally("run", sql, save(tally, "a@b.org,email\n"), status=1).stderr
+    assert "lacks channel" in message and "a@b.org" not in message
+
+
 def test_rejects_never_overwrite_an_input(tally):
     tally("run", pipeline(tally), save(tally, CLEAN), "--rejects", "t.csv", status=1)
     assert (tally.directory / "t.csv").read_text() == CLEAN
