@@ -3,6 +3,7 @@
  *     cluster.c   the loop, and what follows a failure
  *     tenure.c    claiming shards, and bringing their state into memory
  *     round.c     one tick, in one transaction
+ *     doubt.c     resyncing keyed tables, over many rounds
  *     herald.c    publishing, for the owner of VIEW_SHARD
  *
  * Between rounds, the state in memory is exactly what the committed progress describes. If a round
@@ -11,6 +12,7 @@
 #define APP_CLUSTER_INSTANCE_H
 
 #include "app/cluster/charter.h"
+#include "app/resync.h"
 #include "ingest/cluster/mail.h"
 #include "ingest/cluster/membership.h"
 
@@ -26,12 +28,27 @@ enum outcome {
     OUTCOME_FATAL,
 };
 
+/* The keyed tables that a tenure's shards must resync. */
+struct doubt {
+    uint64_t waiting, resyncing;
+    enum {
+        DOUBT_IDLE,
+        DOUBT_READING,
+        DOUBT_SENT,     /* all that was read is committed as mail */
+        DOUBT_AWAITING, /* that mail, up to `mail_ends` */
+        DOUBT_DELETING,
+    } phase;
+    struct resync *resync;
+    int64_t mail_ends[CLUSTER_SHARDS];
+};
+
 /* The time from a grant to its recall. Zeroed outside one. */
 struct tenure {
     uint64_t shards;
     struct producer *producer;
     struct mail_reader *mail;
     struct consumer *consumer;
+    struct doubt doubt;
 
     bool has_input_ended;
     bool has_mail_backlog, is_input_behind;
@@ -83,6 +100,20 @@ bool tenure_commit(struct instance *instance, struct error *error);
 
 /* Hands the engine all that is in the bag, and empties it. */
 bool deliver_mail(struct instance *instance, struct mail_bag *bag, struct error *error);
+
+/* Tells every shard of the tables that the consumer doubts, if any, and then sets `has_sent`. */
+bool doubt_send_notices(struct instance *instance, bool *has_sent, struct error *error);
+
+/* The tables that a message tells of; 0 if it is no such notice. */
+uint64_t doubt_read_notice(struct text message);
+
+static inline uint64_t doubt_tables(const struct doubt *doubt)
+{
+    return doubt->waiting | doubt->resyncing;
+}
+
+/* While there are any, takes the place of a round's input. */
+bool doubt_advance(struct instance *instance, double seconds, struct error *error);
 
 enum outcome round_run(struct instance *instance, struct error *error);
 

@@ -75,6 +75,8 @@ static bool read_mail(struct instance *instance, double seconds, struct error *e
     struct mail_bag bag = {0};
     bool ok = mail_receive(tenure->mail, seconds, TICK_MAIL_BYTES, &bag, error);
     tenure->has_mail_backlog = bag.byte_count >= TICK_MAIL_BYTES;
+    for (size_t i = 0; i < bag.count; i++)
+        tenure->doubt.waiting |= doubt_read_notice(buffer_text(&bag.items[i].bytes));
     ok = ok && deliver_mail(instance, &bag, error);
     mail_bag_free(&bag);
     return ok;
@@ -143,7 +145,8 @@ static uint64_t note_progress(struct instance *instance)
     struct buffer saved = {0};
     consumer_save(tenure->consumer, &saved);
     uint64_t digest = hash_text(buffer_text(&saved), tenure->has_input_ended);
-    digest = hash_combine(digest, tenure->has_mail_backlog);
+    uint64_t doubted = doubt_tables(&tenure->doubt);
+    digest = hash_combine(hash_combine(digest, doubted), tenure->has_mail_backlog);
 
     struct error impossible;
     arena_reset(&progress->arena);
@@ -163,7 +166,8 @@ static uint64_t note_progress(struct instance *instance)
     for (size_t shard; shards_take(&shards, &shard);) {
         progress->shards[shard].offset = mail_position(tenure->mail, shard);
         mail_update_witness(tenure->mail, shard, &progress->shards[shard].witness);
-        progress->shards[shard].note.has_ended = tenure->has_input_ended;
+        progress->shards[shard].doubted_tables = (int64_t)doubted;
+        progress->shards[shard].note.has_ended = tenure->has_input_ended && !doubted;
         digest = hash_combine(digest, (uint64_t)progress->shards[shard].offset);
     }
     return digest;
@@ -330,22 +334,28 @@ enum outcome round_run(struct instance *instance, struct error *error)
     double reading = tenure->is_input_behind ? fmax(seconds, CATCH_UP_SECONDS) : seconds;
 
     /* Mail comes first: more input would only make more of it. */
-    bool reads_input =
-        !tenure->has_input_ended && !tenure->has_mail_backlog && !is_cluster_congested(instance);
-    if (reads_input && !read_input(instance, reading, error))
+    bool is_in_doubt = doubt_tables(&tenure->doubt);
+    bool has_room = (is_in_doubt || !tenure->has_input_ended) && !tenure->has_mail_backlog &&
+                    !is_cluster_congested(instance);
+    bool reads_input = has_room && !is_in_doubt;
+    if (has_room && !(is_in_doubt ? doubt_advance : read_input)(instance, reading, error))
         return OUTCOME_FATAL;
     if (!read_mail(instance, reads_input ? 0 : seconds, error))
         return OUTCOME_RETRY;
 
     advance_watermarks(instance);
     engine_tick(instance->driver->engine, read_clock(instance));
+    if (!resync_check_versions(instance->driver, tenure->consumer, error))
+        return OUTCOME_FATAL;
     struct buffer messages[CLUSTER_SHARDS] = {0};
     relay_drain(instance->relay, messages);
     size_t byte_count = 0;
     bool ok =
         send_all(instance, instance->charter.origin.exchange_topic, messages, &byte_count, error);
     instance->sent_bytes += (int64_t)byte_count;
-    return ok ? commit(instance, byte_count > 0, error) : OUTCOME_RETRY;
+    bool has_sent = byte_count > 0;
+    ok = ok && doubt_send_notices(instance, &has_sent, error);
+    return ok ? commit(instance, has_sent, error) : OUTCOME_RETRY;
 }
 
 bool round_checkpoint_all(struct instance *instance, struct error *error)

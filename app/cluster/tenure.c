@@ -102,6 +102,7 @@ static bool claim(struct instance *instance, struct error *error)
     int64_t leader = (int64_t)shards_first(shards);
     for (size_t index; shards_take(&shards, &index);) {
         struct shard_progress *shard = &instance->progress.shards[index];
+        instance->tenure.doubt.waiting |= (uint64_t)shard->doubted_tables;
         memcpy(shard->owner, instance->name, sizeof shard->owner);
         shard->note = (struct shard_note){.term = shard->note.term + 1,
                                           .leader = leader,
@@ -193,6 +194,8 @@ bool deliver_mail(struct instance *instance, struct mail_bag *bag, struct error 
     bool ok = true;
     for (size_t i = 0; ok && i < bag->count; i++) {
         struct mail *mail = &bag->items[i];
+        if (doubt_read_notice(buffer_text(&mail->bytes)))
+            continue;
         instance->holdings[mail->shard].has_changed = true;
         ok = relay_deliver(instance->relay, mail->shard, &mail->bytes) ||
              error_set(error, "topic %s, partition %zu: a message is malformed",
@@ -287,6 +290,7 @@ bool tenure_begin(struct instance *instance, struct error *error)
 void tenure_end(struct instance *instance)
 {
     struct tenure *tenure = &instance->tenure;
+    resync_close(tenure->doubt.resync);
     if (tenure->consumer)
         driver_read_topics(instance->driver, NULL, false);
     producer_close(tenure->producer);

@@ -5,6 +5,7 @@
 #include "app/http/server.h"
 #include "app/kafka_flags.h"
 #include "app/rebuild.h"
+#include "app/resync.h"
 #include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
@@ -31,6 +32,7 @@ struct server {
 
     double checkpoint_due, commit_due;
     bool has_caught_up; /* with what an earlier run left in Redis */
+    bool is_in_doubt;   /* a stop has cut short the resync of a keyed table */
 };
 
 static bool read_start(struct server *server, struct error *error)
@@ -123,6 +125,9 @@ static bool rebuild(struct server *server, struct error *error)
     bool ok = history && rebuild_run(server->driver, history, server->restoration.lineage,
                                      accept_partial, error);
     consumer_close(history);
+    for (size_t table = 0; ok && table < server->pipeline->schema.table_count; table++)
+        ok = !lineage_rebuilds_table(server->restoration.lineage, table) ||
+             consumer_note_rebuilt(server->consumer, table, error);
     return ok;
 }
 
@@ -196,6 +201,8 @@ static struct position *list_positions(const struct server *server, struct arena
 /* Until then, publishing would make counts go back. */
 static bool has_caught_up(struct server *server)
 {
+    if (server->is_in_doubt)
+        return false;
     if (server->has_caught_up)
         return true;
     struct arena arena = {0};
@@ -227,9 +234,18 @@ static void fill_snapshot(void *context, struct snapshot *snapshot)
     driver_fill_snapshot(server->driver, &report, snapshot);
 }
 
+static bool maintain(struct server *server, struct error *error)
+{
+    if (!consumer_maintain(server->consumer, error))
+        return false;
+    enum resync_result result = resync_if_in_doubt(server->driver, server->consumer, error);
+    server->is_in_doubt = result != RESYNC_DONE;
+    return result != RESYNC_FAILED;
+}
+
 static bool between_ticks(struct server *server, struct error *error)
 {
-    if (!consumer_maintain(server->consumer, error) || !publisher_check(server->publisher, error))
+    if (!maintain(server, error) || !publisher_check(server->publisher, error))
         return false;
     if (has_caught_up(server))
         driver_publish(server->publisher, fill_snapshot, server);
@@ -260,7 +276,7 @@ static bool consume(struct server *server, struct error *error)
         driver_tick(server->driver);
         driver_log_failed_rows(server->driver);
         if (result == READ_END || stop_requested())
-            return consumer_maintain(server->consumer, error);
+            return maintain(server, error);
         if (!between_ticks(server, error))
             return false;
     }

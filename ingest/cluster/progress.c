@@ -73,17 +73,18 @@ static void start_at_origin(struct cluster_progress *progress, const struct orig
 }
 
 /* Reads the version and what depends on it. Gives how many fields a position has. */
-static bool read_head(char **in, struct mail_witness *witness, int64_t *field_count)
+static bool read_head(char **in, struct shard_progress *shard, int64_t *field_count)
 {
     int64_t version;
     if (!read_numbers(in, &version, sizeof version))
         return false;
     *field_count = POSITION_FIELDS_MIN;
-    witness->offset = NO_WITNESS;
+    shard->witness.offset = NO_WITNESS;
     return version == 1 ||
            (version == PROGRESS_VERSION && read_numbers(in, field_count, sizeof *field_count) &&
             *field_count >= POSITION_FIELDS_MIN && *field_count <= POSITION_FIELDS &&
-            read_numbers(in, witness, sizeof *witness));
+            read_numbers(in, &shard->witness, sizeof shard->witness) &&
+            read_numbers(in, &shard->doubted_tables, sizeof shard->doubted_tables));
 }
 
 static bool read_entry(char **in, size_t field_count, struct partition_entry *entry)
@@ -106,7 +107,7 @@ static bool read_shard(struct cluster_progress *progress,
     shard->offset = committed->offset;
     snprintf(shard->owner, sizeof shard->owner, "%s", strsep(&in, " "));
     int64_t field_count;
-    if (!in || !read_head(&in, &shard->witness, &field_count) ||
+    if (!in || !read_head(&in, shard, &field_count) ||
         !read_numbers(&in, &shard->note, sizeof shard->note) ||
         (uint64_t)shard->note.leader >= CLUSTER_SHARDS)
         return false;
@@ -176,6 +177,7 @@ static void write_shard(struct buffer *out, const struct cluster_progress *progr
     const struct shard_progress *shard = &progress->shards[index];
     buffer_printf(out, "%s %d %d", shard->owner, PROGRESS_VERSION, POSITION_FIELDS);
     write_numbers(out, &shard->witness, sizeof shard->witness);
+    write_numbers(out, &shard->doubted_tables, sizeof shard->doubted_tables);
     write_numbers(out, &shard->note, sizeof shard->note);
     for (size_t i = 0; (size_t)shard->note.leader == index && i < progress->input.table_count;
          i++) {

@@ -3,7 +3,8 @@
  * A shard's offset in the exchange topic is the group's offset there. The rest goes in that
  * offset's metadata, so that the two change together, as a word and then decimal numbers:
  *
- *     owner, version, how many fields a position has, struct mail_witness (neither in version 1),
+ *     owner, version,
+ *     except in version 1:  how many fields a position has, struct mail_witness, doubted tables
  *     struct shard_note,
  *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
  *     for each partition of the input that it carries:  table, number, struct partition_position */
@@ -31,6 +32,7 @@ struct shard_note {
 struct shard_progress {
     int64_t offset;
     struct mail_witness witness;
+    int64_t doubted_tables; /* a bit each: see app/cluster/doubt.c */
     struct shard_note note;
     char owner[OWNER_NAME_BYTES]; /* with no space */
 };

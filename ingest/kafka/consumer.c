@@ -47,6 +47,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
         struct feed_partition *partition = &feed->partitions[i];
         partition->position = saved->partitions[i];
         partition->position.event_time = partition->position.sent_time = NO_TIME;
+        compaction_upgrade_position(&partition->position, saved->has_gaps);
         if (is_rebuilding) {
             partition->goal = partition->position.next;
             partition->position.next = partition->position.first;
@@ -126,6 +127,10 @@ static bool start_reading(struct consumer *consumer, struct error *error)
     if (!consumer_read_ledger(consumer, error) || consumer_review(consumer, error) != REVIEW_DONE ||
         !consumer_recover_ledger(consumer, error))
         return false;
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        if (!compaction_start(consumer, &consumer->feeds[i], error))
+            return false;
+    }
     consumer->is_open = true;
     consumer->is_reachable = true;
     consumer->watcher = watcher_start(consumer);
@@ -227,6 +232,7 @@ void consumer_close(struct consumer *consumer)
     if (consumer->client)
         stop_reading(consumer);
     for (size_t i = 0; i < consumer->feed_count; i++) {
+        compaction_free(&consumer->feeds[i]);
         low_watermark_close(consumer->feeds[i].low_watermark);
         memory_free(consumer->feeds[i].partitions);
     }
@@ -320,7 +326,7 @@ bool consumer_maintain(struct consumer *consumer, struct error *error)
     await_commit(consumer, 0);
     send_commit(consumer);
     return inspect_logs(consumer, false, error) && judge_feeds(consumer, false, error) &&
-           letter_box_send(consumer->letter_box, error);
+           letter_box_send(consumer->letter_box, error) && compaction_maintain(consumer, error);
 }
 
 bool consumer_at_end(const struct consumer *consumer)
@@ -347,7 +353,7 @@ bool consumer_flush(struct consumer *consumer, struct error *error)
 {
     bool is_rare = !consumer->options.shards; /* a cluster flushes at every tick */
     return inspect_logs(consumer, is_rare, error) && judge_feeds(consumer, is_rare, error) &&
-           letter_box_flush(consumer->letter_box, error);
+           letter_box_flush(consumer->letter_box, error) && compaction_flush(consumer, error);
 }
 
 static struct table_position position_of(const struct table_feed *feed, struct arena *arena)
@@ -377,8 +383,7 @@ void consumer_save(const struct consumer *consumer, struct buffer *out)
     arena_free(&arena);
 }
 
-/* NULL if the consumer does not read the table. */
-static const struct table_feed *feed_of(const struct consumer *consumer, size_t table)
+struct table_feed *consumer_feed(const struct consumer *consumer, size_t table)
 {
     for (size_t i = 0; i < consumer->feed_count; i++) {
         if (consumer->feeds[i].table_index == table)
@@ -390,7 +395,7 @@ static const struct table_feed *feed_of(const struct consumer *consumer, size_t 
 bool consumer_advance_watermark(struct consumer *consumer, size_t table,
                                 const struct table_position *shared, struct watermark *out)
 {
-    const struct table_feed *feed = feed_of(consumer, table);
+    const struct table_feed *feed = consumer_feed(consumer, table);
     if (!feed || !feed->low_watermark)
         return false;
     struct arena arena = {0};
@@ -435,7 +440,7 @@ struct partition_status consumer_partition(const struct consumer *consumer, size
 
 struct table_status consumer_table(const struct consumer *consumer, size_t table)
 {
-    const struct table_feed *feed = feed_of(consumer, table);
+    const struct table_feed *feed = consumer_feed(consumer, table);
     if (!feed)
         return (struct table_status){0};
     struct table_status status = {feed->records, feed->rows, feed->dead_letters, 0};

@@ -40,6 +40,7 @@ struct consumer_options {
      * records that lie behind those positions, and is then at its end: `resume` and `start` are
      * ignored, and no dead letter is sent twice. */
     struct text until;
+    bool is_rereading; /* with `until`, for ingest/kafka/rereading.h */
 
     /* Go on, with a warning, when needed records are gone or damaged, a log was cut, or a topic was
      * recreated. No record is taken twice. With `until` it always goes on: see consumer_loss(). */
@@ -79,7 +80,22 @@ const char *consumer_loss(const struct consumer *consumer);
  * over their records, and tries them again. */
 int64_t consumer_lost_letters(const struct consumer *consumer, size_t table);
 
-/* Waits until Kafka has every dead letter so far. Fails as consumer_maintain() does. */
+/* Whether a keyed table may lack tombstones that compaction has dropped from its topic. Saved
+ * positions keep the doubt, until it is handed over. */
+bool consumer_is_in_doubt(const struct consumer *consumer, size_t table);
+void consumer_doubt(struct consumer *consumer, size_t table);
+
+/* Says that new views were built from the table's topic, which may put it in doubt. */
+bool consumer_note_rebuilt(struct consumer *consumer, size_t table, struct error *error);
+
+/* Ends the doubt, on the promise of a rereading that opens after this call. */
+bool consumer_hand_over_doubt(struct consumer *consumer, size_t table, struct error *error);
+
+/* Whether the broker said so of a keyed table's topic, when last asked. */
+bool consumer_is_compacted(struct consumer *consumer, size_t table);
+
+/* Waits until Kafka has every dead letter and kept tombstone so far. Fails as consumer_maintain()
+ * does. */
 bool consumer_flush(struct consumer *consumer, struct error *error);
 
 /* Appends the positions and counts, versioned. No reader may have pending records. */

@@ -6,6 +6,7 @@
  *     consumer_review.c  positions against what the topics hold
  *     consumer_loss.c    what follows when they no longer hold what they should
  *     consumer_watch.c   a thread that notices when topics change
+ *     compaction.c       whether a keyed table may have missed tombstones
  *
  * Every reader takes messages from one queue, so all workers help however a topic is partitioned.
  * Positions advance as messages are taken, under the lock.
@@ -19,6 +20,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "ingest/kafka/compaction.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
 #include "ingest/kafka/inquest.h"
@@ -36,6 +38,8 @@ struct feed_partition {
     int64_t fetched_from;
     int32_t broker; /* that has sent its messages */
     bool has_met_damage;
+
+    struct partition_watch watch;
 };
 
 /* One table's topic. Several tables may read the same one. */
@@ -46,6 +50,7 @@ struct table_feed {
     const char *reader_name; /* what HEADER_ONLY_FOR calls it */
     bool reads_seals;
     struct low_watermark *low_watermark; /* NULL without `dedupe` */
+    struct compaction_watch compaction;
 
     struct ledger letters;      /* as they stood when the consumer opened */
     int64_t saved_dead_letters; /* how many its saved position counts */
@@ -95,6 +100,12 @@ struct consumer {
     atomic_bool has_backlog; /* a reader has left messages in the queue */
     struct watcher *watcher;
 };
+
+/* NULL if the consumer does not read the table. */
+struct table_feed *consumer_feed(const struct consumer *consumer, size_t table);
+
+/* Whether it reads the partition, which in a cluster another instance may. */
+bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number);
 
 /* The first comes before the first review, and the second after it. */
 bool consumer_read_ledger(struct consumer *consumer, struct error *error);

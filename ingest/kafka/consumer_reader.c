@@ -155,6 +155,8 @@ static bool accept_run(struct topic_reader *reader, struct table_feed *feed,
     }
     for (size_t i = 0; i < count; i++) {
         const rd_kafka_message_t *message = run[i];
+        if (message->offset > partition->position.next)
+            compaction_note_gap(consumer, partition, message->offset);
         if (message->offset < partition->position.next) {
             /* Another table of the same topic may be further behind. */
             if (!message->err && partition->position.next > partition->fetched_from)
@@ -320,6 +322,9 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
     struct text only_for = message->key ? kafka_header(message, HEADER_ONLY_FOR) : (struct text){0};
     if (only_for.bytes && !feed_takes_copy(job->feed, message, only_for, &record))
         return;
+    if (record.offset != message->offset)
+        compaction_note_copy(reader->consumer, &job->feed->partitions[message->partition],
+                             record.offset);
     if (job->feed->reads_seals)
         record.seal = kafka_header(message, HEADER_SEAL);
     struct error cause;
@@ -372,6 +377,8 @@ static enum read_result next(struct reader *base, size_t *table, struct batch **
     *batch = record_decoder_take(decoder_of(reader, reader->feed));
     *table = reader->feed->table_index;
     reader->feed->rows += (int64_t)(*batch)->row_count;
+    if (reader->feed->compaction.tombstones)
+        compaction_note_batch(reader->consumer, reader->feed, *batch);
     return READ_BATCH;
 }
 

@@ -18,7 +18,7 @@ static const struct kafka_property SMALL_FETCHES[] = {
     {NULL, NULL},
 };
 
-static bool is_ours(const struct consumer *consumer, const struct table_feed *feed, size_t number)
+bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number)
 {
     uint64_t shards = consumer->options.shards;
     return !shards || shards_have(shards, shard_of_partition(text_of(feed->table->topic), number));
@@ -162,10 +162,10 @@ static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
             log_warning("topic %s does not exist yet, so table %s is empty until it does",
                         extent->topic, feed->table->name);
         for (size_t i = 0; i < count; i++)
-            feed->partitions[i].goal = is_ours(consumer, feed, i) ? extent->ends[i] : 0;
+            feed->partitions[i].goal = consumer_owns(consumer, feed, i) ? extent->ends[i] : 0;
     }
     for (size_t i = 0; i < count; i++) {
-        if (is_ours(consumer, feed, i) &&
+        if (consumer_owns(consumer, feed, i) &&
             !consumer_settle_retention(consumer, feed, i, extent->lows[i], error))
             return false;
     }
@@ -215,7 +215,8 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
             partition->broker = NO_BROKER;
             bool is_behind = next < partition->goal;
             behind_count += is_behind;
-            if ((consumer->is_rebuilding && !is_behind) || !is_ours(consumer, feed, (size_t)number))
+            if ((consumer->is_rebuilding && !is_behind) ||
+                !consumer_owns(consumer, feed, (size_t)number))
                 continue;
             rd_kafka_topic_partition_t *shared =
                 rd_kafka_topic_partition_list_find(list, feed->table->topic, number);

@@ -27,7 +27,7 @@ struct partition_position {
 
     int64_t is_deleted; /* Kafka has no such partition, and the loss was accepted */
     int64_t shift;      /* added to an offset, it orders a record after those of a lost log */
-    int64_t synced_at;
+    int64_t synced_at;  /* see ingest/kafka/compaction.h */
 
     /* For ingest/kafka/low_watermark.h: the newest event time and the last record's timestamp, or
      * NO_TIME. A consumer starts without them, since an edit may have changed the table's `time`.

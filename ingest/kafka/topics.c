@@ -1,5 +1,7 @@
 #include "ingest/kafka/topics.h"
 
+#include <stdlib.h>
+
 #include "core/clock.h"
 
 static const double RETRY_SECONDS = 0.02;
@@ -108,6 +110,55 @@ static rd_kafka_AdminOptions_t *admin_options(rd_kafka_t *handle, rd_kafka_admin
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(handle, operation);
     rd_kafka_AdminOptions_set_request_timeout(options, millis_until(deadline), cause, sizeof cause);
     return options;
+}
+
+static const char *find_setting(const rd_kafka_ConfigResource_t *resource, const char *name)
+{
+    size_t count;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0)
+            return rd_kafka_ConfigEntry_value(entries[i]);
+    }
+    return NULL;
+}
+
+static rd_kafka_resp_err_t read_cleaning(rd_kafka_event_t *event, struct topic_cleaning *cleaning)
+{
+    size_t count;
+    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(event), &count);
+    if (count != 1)
+        return RD_KAFKA_RESP_ERR__PARTIAL;
+    if (rd_kafka_ConfigResource_error(resources[0]))
+        return rd_kafka_ConfigResource_error(resources[0]);
+    const char *policy = find_setting(resources[0], "cleanup.policy");
+    const char *millis = find_setting(resources[0], "delete.retention.ms");
+    if (!policy || !millis)
+        return RD_KAFKA_RESP_ERR__PARTIAL;
+    *cleaning = (struct topic_cleaning){strstr(policy, "compact"), strtoll(millis, NULL, 10)};
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+bool topic_find_cleaning(struct kafka_client *client, const char *topic, double patience,
+                         struct topic_cleaning *cleaning, struct error *error)
+{
+    rd_kafka_t *handle = kafka_handle(client);
+    rd_kafka_ConfigResource_t *request =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
+    rd_kafka_AdminOptions_t *options =
+        admin_options(handle, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, clock_seconds() + patience);
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
+    rd_kafka_DescribeConfigs(handle, &request, 1, options, queue);
+    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    if (!code)
+        code = read_cleaning(event, cleaning);
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_ConfigResource_destroy(request);
+    return !code || kafka_fail(client, code, error, "look up the settings of topic %s", topic);
 }
 
 bool topics_trim(struct kafka_client *client, const rd_kafka_topic_partition_list_t *offsets,

@@ -32,6 +32,14 @@ struct topic_extent {
 bool topic_measure(struct kafka_client *client, const char *topic, double patience,
                    struct arena *arena, struct topic_extent *extent, struct error *error);
 
+struct topic_cleaning {
+    bool is_compacted;
+    int64_t tombstone_millis; /* delete.retention.ms */
+};
+
+bool topic_find_cleaning(struct kafka_client *client, const char *topic, double patience,
+                         struct topic_cleaning *cleaning, struct error *error);
+
 struct topic_design {
     const char *name;
     int partition_count;

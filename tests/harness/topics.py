@@ -14,6 +14,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
     ConfigResource,
     OffsetSpec,
 )
@@ -75,6 +77,13 @@ class Topics:
     def setting(self, topic: str, name: str) -> str:
         resource = ConfigResource("topic", topic)
         return str(self._admin.describe_configs([resource])[resource].result()[name].value)
+
+    def configure(self, topic: str, settings: Mapping[str, str]) -> None:
+        change = AlterConfigOpType.SET
+        entries = [ConfigEntry(*item, incremental_operation=change) for item in settings.items()]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        self._admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: all(self.setting(topic, name) == settings[name] for name in settings))
 
     def producer(self, transactional_id: str | None = None, linger_ms: int = 5) -> Producer:
         settings = self._settings | {"enable.idempotence": True, "retry.backoff.ms": 10}

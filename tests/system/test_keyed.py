@@ -1,36 +1,16 @@
 """A keyed table equals what its topic means, before and after Kafka's compaction."""
 
 import json
+import signal
 import time
 
 import pytest
 
+from harness.cluster import Cluster
+from harness.users import COMPACTED, Users
 
-class Users:
-    """The table of a topic's users, and a view of their plans."""
-
-    def __init__(self, shop, topics):
-        self.shop, self.topics, self.topic = shop, topics, shop.name
-        self.declare()
-
-    def declare(self, options="", view="SELECT id, plan FROM events"):
-        self.shop.declare(
-            "id INT PRIMARY KEY, plan TEXT, rev INT", f", format = 'json'{options}", view
-        )
-
-    def put(self, user, plan, rev=None, partition=0, **fields):
-        row = json.dumps({"id": user, "plan": plan, "rev": rev}).encode()
-        self.topics.send(self.topic, [row], key=str(user), partition=partition, **fields)
-
-    def delete(self, user, partition=0, **fields):
-        self.topics.send(self.topic, [None], key=str(user), partition=partition, **fields)
-
-    def plans(self):
-        return {row["id"]: row["plan"] for row in self.shop.rows()}
-
-    def serve(self, **options):
-        self.shop.serve(**options)
-        return self.plans()
+AGAIN = "in case compaction has dropped tombstones"
+QUICK = ["--workers", "2", "--interval", "100ms", "-X", "session.timeout.ms=3000"]
 
 
 @pytest.fixture
@@ -76,3 +56,178 @@ def test_the_offset_orders_equal_versions_and_tombstones(users, topics, name):
     users.delete(3, timestamp=3000)
     users.put(3, "back", rev=1, timestamp=2000)
     assert users.serve() == {1: "new", 3: "back"}
+
+
+def test_offsets_of_a_recreated_topic_come_after_the_old_ones(users, topics, name):
+    topics.create(name)
+    for plan in ["first", "second", "third"]:
+        users.put(1, plan)
+    users.put(2, "kept")
+    assert users.serve() == {1: "third", 2: "kept"}
+
+    topics.delete(name)
+    topics.create(name)
+    users.put(1, "anew", timestamp=1000)
+    assert users.serve("--accept-data-loss") == {1: "anew", 2: "kept"}
+
+
+def twelve_users(users, partitions=2):
+    users.topics.create(users.topic, partitions, COMPACTED)
+    for user in range(1, 13):
+        users.put(user, "free", rev=1, partition=user % partitions)
+    return dict.fromkeys(range(1, 13), "free")
+
+
+def eight_leave_unseen(users, partitions=2):
+    for user in range(5, 13):
+        users.delete(user, partition=user % partitions)
+    users.put(4, "paid", rev=2, partition=4 % partitions)
+    users.compact()
+    return {1: "free", 2: "free", 3: "free", 4: "paid"}
+
+
+@pytest.mark.parametrize("options", ["", ", version = 'rev'"])
+def test_tombstones_that_came_and_went_during_a_stop_still_delete(users, options):
+    users.declare(options)
+    everyone = twelve_users(users)
+    assert users.serve() == everyone
+
+    left = eight_leave_unseen(users)
+    users.topics.configure(users.topic, {"delete.retention.ms": "86400000"})
+    assert users.serve() == left
+
+    users.put(5, "back", rev=3, partition=1)
+    assert users.serve() == users.serve(state="afresh") == left | {5: "back"}
+
+
+def test_tombstones_that_came_and_went_during_a_pause_still_delete(users):
+    everyone = twelve_users(users)
+    server = users.shop.start()
+    server.wait_until(lambda: users.plans() == everyone)
+
+    server.process.send_signal(signal.SIGSTOP)
+    for partition in range(2):  # to answer the fetches that are on their way
+        users.put(0, None, partition=partition)
+    left = eight_leave_unseen(users)
+    server.process.send_signal(signal.SIGCONT)
+    server.wait_until(lambda: users.plans().get(4) == "paid")
+    server.stop()
+    assert users.plans() == left
+
+
+def test_rows_that_retention_took_stay(users, topics, name):
+    everyone = twelve_users(users, partitions=1)
+    assert users.serve() == everyone
+
+    topics.configure(name, {"cleanup.policy": "delete"})
+    topics.delete_before(name, 2)
+    left = eight_leave_unseen(users, partitions=1)
+    assert users.serve() == left
+
+
+def test_transactions_alone_cause_no_second_reading(users, topics, name):
+    topics.create(name, 1, COMPACTED)
+    server, producer = users.shop.start(), topics.producer(name)
+    for user in range(1, 4):
+        producer.begin_transaction()
+        producer.produce(name, json.dumps({"id": user, "plan": "free"}), str(user))
+        producer.commit_transaction()
+        server.wait_until(lambda user=user: user in users.plans())
+    server.stop()
+    assert AGAIN not in server.log
+
+
+def replay_and_delete_from_python(users, tally):
+    """Each client puts a key where it pleases, so that compaction leaves most of these rows."""
+    rows = "".join(f"{user},free,1\n" for user in range(1, 13))
+    file = tally.write("users.csv", f"id,plan,rev\n{rows}")
+    tally("replay", users.shop.path, f"events={file}")
+    producer = users.topics.producer()
+    for user in range(5, 13):
+        producer.produce(users.topic, None, key=str(user))
+    assert producer.flush(120) == 0
+    return dict.fromkeys(range(1, 5), "free")
+
+
+def test_a_tombstone_in_another_partition_outlasts_compaction(users, tally):
+    left = replay_and_delete_from_python(users, tally)
+    assert users.serve() == left
+
+    users.compact()
+    assert {record.key() for record in users.topics.read(users.topic)} > {*b"0 1 2 3 4".split()}
+    users.declare(condition="id > 1")
+    assert users.serve() == {2: "free", 3: "free", 4: "free"}
+    users.declare()
+    assert users.serve(state="afresh") == left
+
+    users.put(5, "back", partition=3)
+    assert users.serve(state="again") == left | {5: "back"}
+
+
+def test_kept_tombstones_hold_no_masked_value(users, topics, name):
+    topics.create(name, 2, COMPACTED)
+    users.declare(", mask = 'id'", key_type="TEXT")
+    users.put("ann@example.org", "stays")
+    users.put("bob@example.org", "goes")
+    users.delete("bob@example.org", partition=1)
+    assert [*users.serve().values()] == ["stays"]
+
+    users.compact()
+    assert [*users.serve(state="afresh").values()] == ["stays"]
+    (copy,) = topics.read(f"tally-tombstones-{name}")
+    assert b"bob" not in copy.key() + copy.value()
+
+
+def test_kept_tombstones_spare_the_next_topic_of_that_name(users, topics, name):
+    topics.create(name, 1, COMPACTED)
+    users.put(1, "first life")
+    users.delete(1)
+    assert users.serve() == {}
+
+    topics.delete(name)
+    topics.create(name, 1, COMPACTED)
+    users.put(1, "second life")
+    users.put(2, "replaced")
+    users.put(2, "last")
+    users.compact(lambda records: all(record.offset() != 1 for record in records))
+    assert users.serve(state="afresh") == {1: "second life", 2: "last"}
+
+
+def test_a_version_that_compaction_would_take_stops_tally(users, topics, name):
+    topics.create(name, 1, COMPACTED)
+    users.declare(", version = 'rev'")
+    users.put(1, "older", rev=1)
+    users.put(1, "newer", rev=5)
+    assert users.serve() == {1: "newer"}
+
+    users.put(1, "stale", rev=4)
+    message = users.shop.serve(status=1)
+    assert f"topic {name} is compacted" in message and "cleanup.policy to delete" in message
+
+    topics.configure(name, {"cleanup.policy": "delete"})
+    assert users.serve() == {1: "newer"}
+
+
+def run_cluster(users, tally):
+    cluster = Cluster(tally, users.shop.client, users.shop.path, *QUICK, "--exit-at-end")
+    cluster.add()
+    cluster.add()
+    cluster.wait()
+    return users.plans()
+
+
+def test_a_cluster_deletes_what_it_missed(users, tally):
+    everyone = twelve_users(users)
+    users.put(1, "old", partition=1, timestamp=seconds_ahead(60))
+    users.put(1, "free", partition=1)
+    assert run_cluster(users, tally) == everyone
+
+    left = eight_leave_unseen(users)
+    assert run_cluster(users, tally) == left
+
+
+def test_a_new_cluster_has_the_kept_tombstones(users, tally):
+    left = replay_and_delete_from_python(users, tally)
+    users.shop.serve("--pipeline", f"{users.topic}_first")
+    users.compact()
+    assert run_cluster(users, tally) == left
