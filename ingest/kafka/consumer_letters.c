@@ -189,21 +189,35 @@ bool consumer_recover_ledger(struct consumer *consumer, struct error *error)
     return true;
 }
 
-/* A copy that was there from the start, with no note: the dead-letter topic was deleted, and
- * nothing gave that away before this consumer took the original. */
+static struct ledger_entry *find_entry(const struct table_feed *feed, struct letter_origin origin)
+{
+    struct ledger history = ledger_of_record(feed->letters, origin.partition, origin.offset);
+    for (size_t i = 0; i < history.count; i++) {
+        struct ledger_entry *entry = &history.entries[i];
+        if (entry->origin.timestamp == origin.timestamp && entry->origin.row == origin.row)
+            return entry;
+    }
+    return NULL;
+}
+
+void feed_note_failure(struct table_feed *feed, struct letter_origin origin)
+{
+    struct ledger_entry *entry = find_entry(feed, origin);
+    if (entry)
+        entry->has_passed = false;
+}
+
+/* Either the letter was sent while this consumer was on its way to try the original again. Or the
+ * copy was there from the start, and its note was deleted with the whole dead-letter topic. */
 static bool original_was_taken(const struct table_feed *feed, const rd_kafka_message_t *copy,
                                struct letter_origin origin)
 {
+    const struct ledger_entry *entry = find_entry(feed, origin);
+    if (entry && entry->fate != LETTER_WITHDRAWN)
+        return entry->has_passed;
     const struct feed_partition *partition = &feed->partitions[copy->partition];
-    if (copy->offset >= partition->goal || origin.partition != copy->partition ||
-        origin.offset < partition->opened_at || origin.offset >= copy->offset)
-        return false;
-    struct ledger history = ledger_of_record(feed->letters, origin.partition, origin.offset);
-    for (size_t i = 0; i < history.count; i++) {
-        if (history.entries[i].fate == LETTER_RESENT && history.entries[i].origin.row == origin.row)
-            return false;
-    }
-    return true;
+    return copy->offset < partition->goal && origin.partition == copy->partition &&
+           origin.offset >= partition->opened_at && origin.offset < copy->offset;
 }
 
 bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *copy,

@@ -111,6 +111,8 @@ bool consumer_owns(const struct consumer *consumer, const struct table_feed *fee
 bool consumer_read_ledger(struct consumer *consumer, struct error *error);
 bool consumer_recover_ledger(struct consumer *consumer, struct error *error);
 
+void feed_note_failure(struct table_feed *feed, struct letter_origin origin);
+
 /* Whether the table counts a message that has HEADER_ONLY_FOR. If so, makes the record what its
  * original was. */
 bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *copy,

@@ -72,11 +72,12 @@ static void add_jobs_with_history(struct topic_reader *reader, struct job job,
     struct text *rows = NULL;
     size_t row_count = 0;
     for (size_t i = 0; i < history.count; i++) {
-        const struct ledger_entry *entry = &history.entries[i];
+        struct ledger_entry *entry = &history.entries[i];
         if (entry->origin.timestamp != job.timestamp || entry->fate == LETTER_WITHDRAWN)
             continue;
         if (entry->fate == LETTER_WAITING && !consumer->is_rebuilding) {
             letter_box_withdraw(consumer->letter_box, entry->origin);
+            entry->has_passed = true;
             continue;
         }
         if (entry->origin.row <= 0)
@@ -296,6 +297,7 @@ static void set_aside(struct topic_reader *reader, const struct job *job, const 
 {
     struct consumer *consumer = reader->consumer;
     job->feed->dead_letters++;
+    feed_note_failure(job->feed, origin_of(job));
     if (!consumer->is_rebuilding)
         letter_box_add(consumer->letter_box, origin_of(job), job->message, job->value, cause);
     pthread_mutex_lock(&consumer->cause_lock);

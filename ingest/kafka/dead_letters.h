@@ -7,6 +7,8 @@
 #ifndef INGEST_KAFKA_DEAD_LETTERS_H
 #define INGEST_KAFKA_DEAD_LETTERS_H
 
+#include <stdatomic.h>
+
 #include "core/arena.h"
 #include "core/schema.h"
 #include "ingest/kafka/client.h"
@@ -33,7 +35,8 @@ enum letter_fate {
 struct ledger_entry {
     struct letter_origin origin;
     enum letter_fate fate;
-    int64_t letter_offset; /* in the dead-letter topic */
+    int64_t letter_offset;  /* in the dead-letter topic */
+    atomic_bool has_passed; /* a consumer has tried the original again, with no failure so far */
 };
 
 /* Each origin once, in the order of their fields. */

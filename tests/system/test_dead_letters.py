@@ -7,6 +7,7 @@ import json
 import pytest
 
 from harness.binary import MASK_KEY
+from harness.users import COMPACTED, Users
 
 JSON = ", format = 'json'"
 ROWS = "SELECT id, n FROM events"
@@ -112,7 +113,7 @@ def send_keyed(topics, name, *records):
 
 def test_a_letter_is_not_sent_over_a_newer_record(shop, kafka, topics, name):
     shop.declare("id TEXT PRIMARY KEY, n INT", JSON, ROWS)
-    topics.create(name, config={"cleanup.policy": "compact"})
+    topics.create(name, config=COMPACTED)
     send_keyed(
         topics,
         name,
@@ -133,6 +134,19 @@ def test_a_letter_is_not_sent_over_a_newer_record(shop, kafka, topics, name):
     for state in ["state", "afresh"]:
         shop.serve(state=state)
         assert table(shop) == expected
+
+
+def test_a_letter_does_not_revive_a_row_whose_tombstone_is_gone(shop, kafka, topics, name):
+    users = Users(shop, topics)
+    topics.create(name, config=COMPACTED)
+    users.put(1, "gone", rev=TOO_BIG)
+    users.put(2, "kept", rev=TOO_BIG)
+    users.delete(1)
+    users.serve()
+    users.compact()
+    shop.path.write_text(shop.path.read_text().replace("rev INT", "rev BIGINT"))
+    resend(shop)
+    assert users.serve() == users.serve(state="afresh") == {2: "kept"}
 
 
 def test_rows_that_arrive_during_a_resend_stay_last(shop, kafka, topics, name):
@@ -232,7 +246,7 @@ def corrected(shop, kafka, topics, name):
     """Two equal records and a row of a batch are dead letters, and would now pass."""
     shop.declare(NARROW, JSON, SUM)
     topics.create(name, partitions=2)
-    topics.send(name, EVENTS, partition=1, timestamp=1_700_000_000_000)
+    topics.send(name, EVENTS, partition=0, timestamp=1_700_000_000_000)
     shop.serve()
     shop.declare(WIDE, JSON, SUM)
     shop.serve()
@@ -263,13 +277,38 @@ def test_a_copy_that_names_no_original_counts_once_too(corrected, topics, name):
     shop, reader = corrected, f"{name}/events"
     copies = [record(n=TOO_BIG), record(n=TOO_BIG), b'[["n"],[300]]']
     headers = {"tally-only-for": reader}
-    topics.send(name, copies, key=reader, headers=headers, partition=0, timestamp=1_700_000_000_000)
+    topics.send(name, copies, key=reader, headers=headers, partition=1, timestamp=1_700_000_000_000)
     shop.serve()
     empty(topics, letter_topic(shop))
     rebuild(shop)
     assert shop.totals() == TOTALS
     shop.serve(state="afresh")
     assert shop.totals() == TOTALS
+
+
+def test_a_letter_sent_while_serve_tries_it_again_counts_once(corrected, topics, name):
+    shop = corrected
+    letters = topics.read(letter_topic(shop))
+    shop.state.rename(shop.state.with_name("lost"))
+    serve = shop.start()
+    serve.wait_until(lambda: shop.totals() == TOTALS and shop.letters() == [])
+    for letter in letters:  # as they stood when a resend that began a moment earlier read them
+        topics.send(letter_topic(shop), [letter.value()], headers=letter.headers())
+    assert "sent 3 dead letters" in resend(shop)
+    serve.wait_until(lambda: topics.committed(f"tally-{name}", name) > len(EVENTS) + 3)
+    serve.stop()
+    assert shop.totals() == TOTALS
+
+
+def test_a_letter_that_fails_again_stays_listed(shop, kafka, topics, name):
+    shop.declare("n INT", JSON)
+    topics.create(name)
+    topics.send(name, [record(n=1), record(n="x")])
+    shop.serve(state="lost")
+    serve = shop.start()
+    serve.wait_until(lambda: len(topics.read(letter_topic(shop))) == 3)
+    resend(shop)
+    serve.wait_until(lambda: [letter["offset"] for letter in shop.letters()] == [2])
 
 
 def test_a_rebuild_passes_over_bad_records_whose_letters_are_gone(shop, kafka, topics, name):
