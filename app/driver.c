@@ -44,6 +44,7 @@ struct driver *driver_create(const struct plan *plan, struct driver_options opti
     driver->pool = pool_create(options.worker_count);
     driver->engine = engine_create(plan, driver->pool);
     driver->watchdog = watchdog_start(options.memory_limit, driver->engine, plan->schema);
+    driver->strays = strays_create(plan, options.files);
     driver->feeds = memory_zeroed(options.worker_count, sizeof *driver->feeds);
     driver->is_withdrawn = memory_zeroed(plan->schema->view_count, sizeof(bool));
     driver->ticked_at = clock_seconds();
@@ -57,6 +58,7 @@ void driver_destroy(struct driver *driver)
     driver_read_topics(driver, NULL, false);
     memory_free(driver->feeds);
     memory_free(driver->is_withdrawn);
+    strays_destroy(driver->strays);
     watchdog_stop(driver->watchdog);
     engine_destroy(driver->engine);
     pool_destroy(driver->pool);
@@ -69,7 +71,7 @@ void driver_set_reader(struct driver *driver, size_t worker, struct reader *read
     intake_destroy(feed->intake);
     arena_free(&feed->faults.arena);
     feed->reader = reader;
-    feed->intake = reader ? intake_create(driver->plan, reader) : NULL;
+    feed->intake = reader ? intake_create(driver->plan, reader, driver->strays) : NULL;
     feed->newest = NO_TIME;
     feed->result = READ_IDLE;
 }
@@ -275,6 +277,7 @@ void driver_fill_snapshot(struct driver *driver, struct report *report, struct s
     report->rows_per_second = report->is_finished ? 0 : driver->rows_per_second;
     report->interval = driver->options.interval;
     report->memory_limit = driver->options.memory_limit;
+    report->strays = driver->strays;
     report_write(&snapshot->status, report, schema, driver->engine);
 }
 

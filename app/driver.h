@@ -30,6 +30,7 @@ struct driver_options {
     size_t worker_count;
     double interval; /* between snapshots, in seconds */
     uint64_t memory_limit;
+    struct file_list files; /* all that it will read, borrowed; empty for Kafka */
 };
 
 struct driver {
@@ -38,6 +39,7 @@ struct driver {
     struct pool *pool;
     struct engine *engine;
     struct watchdog *watchdog;
+    struct strays *strays;
 
     /* The caller may set these. */
     bool is_relayed;              /* in a cluster, where only a whole tick can empty the engine */

@@ -53,6 +53,7 @@ static void read_tables(struct health *health, const struct json_node *tables, s
             .rows = figure(name + 1, "rows"),
             .rejects = figure(name + 1, "rejects"),
             .lag = figure(name + 1, "lag"),
+            .ahead_seconds = figure(name + 1, "ahead_seconds"),
         };
     }
 }
@@ -185,6 +186,7 @@ static void write_tables(struct buffer *out, const struct health *health)
         write_figure(out, ",\"rows\":", table->rows);
         write_figure(out, ",\"rejects\":", table->rejects);
         write_figure(out, ",\"lag\":", table->lag);
+        write_figure(out, ",\"ahead_seconds\":", table->ahead_seconds);
         buffer_append_string(out, ",\"stream_time\":");
         format_json(out, type_of(TYPE_TEXT), table->stream_time);
         buffer_append_byte(out, '}');

@@ -9,6 +9,7 @@
 struct table_health {
     const char *name;
     double rows, rejects, lag;
+    double ahead_seconds;     /* of the last event that was dated in the future */
     struct value stream_time; /* TEXT */
 };
 

@@ -2,8 +2,9 @@
 
 #include "aggregators/expressions/program.h"
 #include "aggregators/functions/folded.h"
-#include "core/clock.h"
+#include "core/calendar.h"
 #include "core/format.h"
+#include "core/timezone.h"
 
 struct table_intake {
     struct program *program; /* NULL if no generated column is needed */
@@ -14,6 +15,7 @@ struct table_intake {
 struct intake {
     const struct plan *plan;
     struct reader *reader;
+    struct strays *strays;
     struct table_intake *tables;
     struct arena arena;
 
@@ -22,6 +24,8 @@ struct intake {
     struct batch *stored;
     bool has_dropped;
     uint16_t origins[BATCH_ROWS]; /* if so, where the rows that are left were */
+    bool has_strays;
+    int64_t leads[BATCH_ROWS]; /* if so, as strays_find() gives them */
     struct faults faults;
 };
 
@@ -30,11 +34,12 @@ static bool is_computed(const struct plan *plan, size_t table, size_t column)
     return plan->generated[table][column] && plan->schema->tables[table].columns[column].needed;
 }
 
-struct intake *intake_create(const struct plan *plan, struct reader *reader)
+struct intake *intake_create(const struct plan *plan, struct reader *reader, struct strays *strays)
 {
     struct intake *intake = memory_zeroed(1, sizeof *intake);
     intake->plan = plan;
     intake->reader = reader;
+    intake->strays = strays;
     struct expr_context context = {&intake->arena, .timezone = plan->schema->timezone};
     intake->tables = arena_array(&intake->arena, plan->schema->table_count, sizeof *intake->tables);
     for (size_t t = 0; t < plan->schema->table_count; t++) {
@@ -81,20 +86,13 @@ static void generate(struct intake *intake, size_t index, const struct batch *st
     }
 }
 
-static int64_t latest_allowed(const struct table_schema *table)
-{
-    if (table->time_column == NO_COLUMN)
-        return INT64_MAX;
-    return clock_utc_micros() + table->future_margin_micros;
-}
-
 /* The flags that a generated column must not have. */
 static uint8_t forbidden_flags(const struct column *column)
 {
     return MISSING_FAILED | (column->not_null ? MISSING_NULL : 0);
 }
 
-static bool looks_clean(const struct intake *intake, size_t index, int64_t latest)
+static bool looks_clean(const struct intake *intake, size_t index)
 {
     const struct table_schema *table = &intake->plan->schema->tables[index];
     const struct batch *batch = &intake->tables[index].out;
@@ -104,13 +102,25 @@ static bool looks_clean(const struct intake *intake, size_t index, int64_t lates
                                forbidden_flags(&table->columns[i])))
             return false;
     }
-    return table_newest_time(table, batch) <= latest;
+    return !intake->has_strays;
+}
+
+static void explain_stray(const struct table_schema *schema, struct value time, int64_t lead,
+                          struct buffer *cause)
+{
+    const struct column *column = &schema->columns[schema->time_column];
+    buffer_printf(cause, "column %s: ", column->name);
+    if (table_has_mask(schema))
+        buffer_append_string(cause, "the value");
+    else
+        format_text(cause, column->type, time);
+    buffer_append_string(cause, " is beyond the table's future_margin: it is dated ");
+    strays_describe_lead(cause, (double)lead / MICROS_PER_SECOND, timezone_name(schema->timezone));
 }
 
 /* Appends what is wrong with the row, if anything. In a table with a mask it shows no value, since
  * a raw one may have landed in the wrong column. */
-static void find_fault(struct intake *intake, size_t index, size_t row, int64_t latest,
-                       struct buffer *cause)
+static void find_fault(struct intake *intake, size_t index, size_t row, struct buffer *cause)
 {
     const struct table_schema *schema = &intake->plan->schema->tables[index];
     struct table_intake *table = &intake->tables[index];
@@ -133,27 +143,17 @@ static void find_fault(struct intake *intake, size_t index, size_t row, int64_t 
             program_explain_failure(table->program, table->slots[i], row, cause);
         return;
     }
-    if (schema->time_column == NO_COLUMN)
-        return;
-    const struct column *column = &schema->columns[schema->time_column];
-    struct value time = vector_get(&columns[schema->time_column], row);
-    if (!time.is_null && table_time(schema, time.integer) > latest) {
-        buffer_printf(cause, "column %s: ", column->name);
-        if (table_has_mask(schema))
-            buffer_append_string(cause, "the value");
-        else
-            format_text(cause, column->type, time);
-        buffer_append_string(cause,
-                             " is further in the future than the table's future_margin allows");
-    }
+    if (intake->has_strays && intake->leads[row] > 0)
+        explain_stray(schema, vector_get(&columns[schema->time_column], row), intake->leads[row],
+                      cause);
 }
 
-static void find_faults(struct intake *intake, int64_t latest)
+static void find_faults(struct intake *intake)
 {
     struct buffer cause = {0};
     for (size_t row = 0; row < intake->stored->row_count; row++) {
         cause.length = 0;
-        find_fault(intake, intake->table, row, latest, &cause);
+        find_fault(intake, intake->table, row, &cause);
         if (cause.length > 0)
             faults_add(&intake->faults, row, buffer_text(&cause));
     }
@@ -192,9 +192,10 @@ enum read_result intake_next(struct intake *intake, size_t *table, const struct 
     intake->has_dropped = false;
     *batch = &intake->tables[*table].out;
     generate(intake, *table, intake->stored);
-    int64_t latest = latest_allowed(&intake->plan->schema->tables[*table]);
-    if (looks_clean(intake, *table, latest))
+    intake->has_strays = intake->strays &&
+                         strays_find(intake->strays, intake->reader, *table, *batch, intake->leads);
+    if (looks_clean(intake, *table))
         return READ_BATCH;
-    find_faults(intake, latest);
+    find_faults(intake);
     return intake_reject(intake, &intake->faults, error) ? READ_BATCH : READ_FAILED;
 }

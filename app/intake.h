@@ -5,12 +5,14 @@
 
 #include "aggregators/faults.h"
 #include "aggregators/plan.h"
+#include "app/strays.h"
 #include "ingest/reader.h"
 
 struct intake;
 
-/* Borrows both. Only generated columns marked `needed` are computed. */
-struct intake *intake_create(const struct plan *plan, struct reader *reader);
+/* Borrows all three. Only generated columns marked `needed` are computed. With NULL for `strays`,
+ * no time is too far ahead. */
+struct intake *intake_create(const struct plan *plan, struct reader *reader, struct strays *strays);
 
 /* Accepts NULL. */
 void intake_destroy(struct intake *intake);

@@ -37,6 +37,9 @@ static void write_tables(struct buffer *out, const struct report *report,
         buffer_printf(out, "{\"rows\":%" PRId64 ",\"rejects\":%" PRId64, table.rows, table.rejects);
         if (table.lag >= 0)
             buffer_printf(out, ",\"lag\":%" PRId64, table.lag);
+        int64_t lead = strays_last_lead(report->strays, i);
+        if (lead > 0)
+            buffer_printf(out, ",\"ahead_seconds\":%.0f", (double)lead / 1e6);
         buffer_append_byte(out, '}');
     }
     buffer_append_byte(out, '}');

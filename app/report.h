@@ -3,6 +3,7 @@
 #define APP_REPORT_H
 
 #include "aggregators/engine.h"
+#include "app/strays.h"
 #include "sql/lineage.h"
 
 struct table_report {
@@ -27,6 +28,7 @@ struct report {
     /* Filled by the driver. */
     double rows_per_second, interval;
     uint64_t memory_limit;
+    const struct strays *strays;
 };
 
 /* Appends it as a JSON object. */

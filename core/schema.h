@@ -68,6 +68,7 @@ struct table_schema {
     size_t time_column;           /* or NO_COLUMN; a timestamp or a DATE */
     size_t version_column;        /* or NO_COLUMN */
     int64_t future_margin_micros; /* how far past the wall clock an event may be dated */
+    bool has_future_margin;       /* as an option; else that is only the outer limit */
     size_t dedupe_column;         /* or NO_COLUMN; the id by which each event counts once */
     int64_t dedupe_horizon_micros;
 

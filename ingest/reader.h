@@ -35,6 +35,13 @@ struct reader {
 
     /* May be NULL. Learns the newest event time of the last batch, for a table with `dedupe`. */
     void (*note_time)(struct reader *reader, int64_t newest);
+
+    /* NULL for files. The instant at which a row of the last batch was sent, by its record's
+     * timestamp, or NO_TIME if that does not tell. None is before `earliest_sent_time`. */
+    int64_t (*sent_time)(struct reader *reader, size_t row);
+    int64_t earliest_sent_time;
+
+    bool is_rereading; /* it gives only rows that have been counted before */
 };
 
 #endif

@@ -58,7 +58,7 @@ static bool read_table(struct pipeline *pipeline, size_t table, struct reading *
         return false;
     file_input_divert_bad_rows(input, note_bad_row, reading);
 
-    struct intake *intake = intake_create(&pipeline->plan, file_input_reader(input, 0));
+    struct intake *intake = intake_create(&pipeline->plan, file_input_reader(input, 0), NULL);
     enum read_result result = READ_IDLE;
     while (result != READ_END && result != READ_FAILED && reading->bad_rows < BAD_ROWS_MAX &&
            file_input_progress(input).bytes_done < PROOF_BYTES) {

@@ -13,6 +13,7 @@ enum { PARTITIONS_MAX = 10000 };
 struct inspection {
     const struct plan *plan;
     struct file_input *input;
+    struct strays *strays;
     struct progress progress;
     _Atomic uint64_t row_count;
     atomic_bool has_failed;
@@ -22,8 +23,8 @@ struct inspection {
 static void inspect_rows(void *context, size_t task, size_t worker)
 {
     struct inspection *inspection = context;
-    struct intake *intake =
-        intake_create(inspection->plan, file_input_reader(inspection->input, task));
+    struct intake *intake = intake_create(
+        inspection->plan, file_input_reader(inspection->input, task), inspection->strays);
     struct error error;
     enum read_result result = READ_IDLE;
     while (result == READ_IDLE || result == READ_BATCH) {
@@ -62,10 +63,12 @@ static bool check_files(struct replay *replay, struct error *error)
     };
     if (!inspection.input)
         return false;
+    inspection.strays = strays_create(inspection.plan, files);
     struct pool *pool = pool_create(options.reader_count);
     pool_run(pool, options.reader_count, inspect_rows, &inspection);
     pool_destroy(pool);
     progress_finish(&inspection.progress);
+    strays_destroy(inspection.strays);
     file_input_destroy(inspection.input);
     return !inspection.has_failed;
 }

@@ -304,8 +304,9 @@ bool replay_send(struct replay *replay, struct error *error)
     if (file_list_is_regular(files))
         stop_on_signal();
 
+    struct strays *strays = strays_create(&replay->pipeline->plan, files);
     struct intake *intake =
-        intake_create(&replay->pipeline->plan, file_input_reader(sender.input, 0));
+        intake_create(&replay->pipeline->plan, file_input_reader(sender.input, 0), strays);
     bool is_sent = send_all(&sender, intake, error) && mark_finished(replay, error);
     progress_finish(&sender.progress);
     if (is_sent)
@@ -316,6 +317,7 @@ bool replay_send(struct replay *replay, struct error *error)
         log_info("%" PRId64 " rows of %s were handed to Kafka", sender.shipment->entry.rows_sent,
                  sender.shipment->source.path);
     intake_destroy(intake);
+    strays_destroy(strays);
     record_encoder_destroy(sender.encoder);
     file_input_destroy(sender.input);
     return is_sent;

@@ -125,6 +125,7 @@ static bool start(struct run *run, struct error *error)
             return false;
     }
     run->progress = progress_start();
+    run->options.files = run->files;
     run->driver = driver_create(&run->pipeline->plan, run->options);
     run->driver->watch = run->progress.enabled ? show_progress : NULL;
     run->driver->context = run;

@@ -6,6 +6,7 @@
 #include "app/command.h"
 #include "app/health.h"
 #include "app/output.h"
+#include "app/strays.h"
 
 struct sheet {
     const struct health *health;
@@ -91,6 +92,15 @@ static void begin_section(const struct sheet *sheet, const char *const *names, s
     output_begin(sheet->output, columns, count);
 }
 
+static void print_lead(const struct sheet *sheet, const struct table_health *table)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s has had events dated ", table->name);
+    strays_describe_lead(&text, table->ahead_seconds, sheet->health->status.timezone.bytes);
+    output_title(sheet->output, buffer_string(&text));
+    buffer_free(&text);
+}
+
 static void print_tables(const struct sheet *sheet)
 {
     static const char *const NAMES[] = {"table", "rows", "rejects", "lag", "newest event"};
@@ -106,6 +116,10 @@ static void print_tables(const struct sheet *sheet)
                                   });
     }
     output_end(sheet->output);
+    for (size_t i = 0; i < sheet->health->table_count; i++) {
+        if (sheet->health->tables[i].ahead_seconds > 0)
+            print_lead(sheet, &sheet->health->tables[i]);
+    }
 }
 
 static void print_views(const struct sheet *sheet)

@@ -32,6 +32,8 @@ struct topic_reader {
     struct job *jobs;
     size_t job_count, job_capacity, next_job;
 
+    int64_t earliest_millis; /* of the timestamps of the jobs last decoded */
+
     struct arena pieces;
     const struct job *split_job; /* the batch record last cut into rows, or NULL */
     struct text *split_rows;
@@ -327,6 +329,8 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
     if (record.offset != message->offset)
         compaction_note_copy(reader->consumer, &job->feed->partitions[message->partition],
                              record.offset);
+    if (job->timestamp > 0 && job->timestamp < reader->earliest_millis)
+        reader->earliest_millis = job->timestamp;
     if (job->feed->reads_seals)
         record.seal = kafka_header(message, HEADER_SEAL);
     struct error cause;
@@ -347,12 +351,14 @@ static void decode_run(struct topic_reader *reader)
     struct table_feed *feed = reader->jobs[reader->next_job].feed;
     struct record_decoder *decoder = decoder_of(reader, feed);
     size_t first = reader->next_job;
+    reader->earliest_millis = clock_utc_micros() / 1000;
     while (reader->next_job < reader->job_count &&
            may_share_batch(&reader->jobs[first], &reader->jobs[reader->next_job]) &&
            record_decoder_has_room(decoder))
         decode_job(reader, reader->next_job++, decoder);
     feed->records += (int64_t)(reader->next_job - first);
     reader->feed = feed;
+    reader->reader.earliest_sent_time = reader->earliest_millis * 1000;
 }
 
 static bool has_rows(const struct topic_reader *reader)
@@ -427,10 +433,27 @@ static void locate(struct reader *base, size_t row, struct buffer *out)
         buffer_printf(out, ", row %zu", place.row + 1);
 }
 
+/* A dead letter's copy has the original's timestamp, and was sent later. */
+static int64_t sent_time(struct reader *base, size_t row)
+{
+    struct topic_reader *reader = (struct topic_reader *)base;
+    struct record_place place = record_decoder_place(decoder_of(reader, reader->feed), row);
+    const struct job *job = &reader->jobs[place.tag];
+    bool is_copy = job->message->key && kafka_header(job->message, HEADER_ONLY_FOR).bytes;
+    bool is_past = job->timestamp > 0 && job->timestamp <= clock_utc_micros() / 1000;
+    return is_past && !is_copy ? job->timestamp * 1000 : NO_TIME;
+}
+
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error)
 {
     struct topic_reader *reader = memory_zeroed(1, sizeof *reader);
-    reader->reader = (struct reader){next, reject, locate, has_pending, note_time};
+    reader->reader = (struct reader){next,
+                                     reject,
+                                     locate,
+                                     has_pending,
+                                     note_time,
+                                     sent_time,
+                                     .is_rereading = consumer->is_rebuilding};
     reader->consumer = consumer;
     reader->decoders = memory_zeroed(consumer->feed_count + 1, sizeof(struct record_decoder *));
     for (size_t i = 0; i < consumer->feed_count; i++) {

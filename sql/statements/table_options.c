@@ -92,6 +92,7 @@ static bool read_time(struct binder *binder, const struct option *options,
     struct option time = options[OPTION_TIME], margin = options[OPTION_FUTURE_MARGIN];
     table->time_column = NO_COLUMN;
     table->future_margin_micros = MICROS_PER_DAY;
+    table->has_future_margin = margin.value != NULL;
     if (!option_column(binder, time, table->columns, table->column_count, &table->time_column) ||
         !option_micros(binder, margin, &table->future_margin_micros))
         return false;

@@ -189,7 +189,7 @@ void rig_feed(struct rig *rig, size_t first, size_t count)
     const struct schema *schema = rig->plan->schema;
     for (size_t table = 0; table < schema->table_count; table++) {
         struct error error;
-        struct source source = {{next_rows, drop_row, NULL, NULL},
+        struct source source = {{.next = next_rows, .reject = drop_row},
                                 schema,
                                 table,
                                 first,
@@ -197,11 +197,13 @@ void rig_feed(struct rig *rig, size_t first, size_t count)
                                 record_decoder_create(&schema->tables[table], RECORD_JSON, &error)};
         if (!source.decoder)
             continue;
-        struct intake *intake = intake_create(rig->plan, &source.reader);
+        struct strays *strays = strays_create(rig->plan, (struct file_list){0});
+        struct intake *intake = intake_create(rig->plan, &source.reader, strays);
         const struct batch *batch;
         for (size_t index; intake_next(intake, &index, &batch, &error) == READ_BATCH;)
             engine_push(rig->engine, 0, index, batch, NULL);
         intake_destroy(intake);
+        strays_destroy(strays);
         record_decoder_destroy(source.decoder);
     }
     engine_tick(rig->engine, NOW);
