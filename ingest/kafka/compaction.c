@@ -232,8 +232,9 @@ static void keep_time(struct consumer *consumer, struct table_feed *feed)
     watch->synced_at = watch->sampled_at;
     int64_t period = MAX(ASK_MILLIS_MIN, MIN(watch->tombstone_millis / 8, ASK_MILLIS_MAX));
     struct error ignored;
-    if (now_millis() - watch->sampled_at >= period && consumer->is_reachable)
-        sample_ends(consumer, feed, ASK_PATIENCE_SECONDS, &ignored);
+    if (now_millis() - MAX(watch->sampled_at, watch->failed_at) >= period &&
+        consumer->is_reachable && !sample_ends(consumer, feed, ASK_PATIENCE_SECONDS, &ignored))
+        watch->failed_at = now_millis();
 }
 
 static void keep_watch(struct consumer *consumer, struct table_feed *feed)
@@ -290,6 +291,10 @@ bool consumer_note_rebuilt(struct consumer *consumer, size_t table, struct error
         return true;
     if (!doubt_if_tombstones(consumer, feed, error))
         return false;
+
+    /* Compaction may have dropped a row, which the other views still have, for a bad record. */
+    feed->compaction.is_in_doubt |=
+        feed->dead_letters > 0 && consumer_is_compacted(consumer, table);
     stamp_positions(feed);
     return true;
 }

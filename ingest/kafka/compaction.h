@@ -39,6 +39,7 @@ struct compaction_watch {
     bool is_in_doubt;
     int64_t synced_at;
     int64_t sampled_at;      /* becomes that once the partitions reach their sampled ends */
+    int64_t failed_at;       /* to take a sample */
     int64_t stamped_records; /* how many it had read when `synced_at` went into its positions */
 
     enum { POLICY_UNKNOWN, POLICY_COMPACT, POLICY_DELETE } policy;

@@ -5,10 +5,10 @@ import tempfile
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from checkpoints.daylight import Daylight
 from checkpoints.example import FILES, Example
+from checkpoints.keyed import send_history
 from checkpoints.operators import Operators
 from checkpoints.source import Source
 from checkpoints.stored import save_kafka, save_redis
@@ -16,7 +16,9 @@ from harness.binary import Tally, wait_until
 from harness.cluster import Cluster
 from harness.examples import EXAMPLES, example_sql, generate, with_own_topics
 from harness.services import Kafka, Redis
+from harness.shop import Shop
 from harness.topics import Topics
+from harness.users import Users
 
 HERE = Path(__file__).parent
 EXAMPLE_ROWS = {"tmall": 3000, "retail": 700}
@@ -25,8 +27,9 @@ EXAMPLE_ROWS = {"tmall": 3000, "retail": 700}
 class Writer:
     """Fills `folder` with one fixture. Its pipeline's name is unique among all formats."""
 
-    def __init__(self, tally: Tally, topics: Topics, client: Any, folder: Path, name: str) -> None:
-        self.tally, self.topics, self.client, self.folder = tally, topics, client, folder
+    def __init__(self, tally: Tally, topics: Topics, redis: Redis, folder: Path, name: str) -> None:
+        self.tally, self.topics, self.redis, self.folder = tally, topics, redis, folder
+        self.client = redis.client()
         self.name, self.pipeline = name, folder / f"{name}.sql"
 
     def example(self, example: str) -> None:
@@ -50,6 +53,13 @@ class Writer:
     def daylight(self) -> None:
         self.pipeline.write_text(with_own_topics((HERE / "daylight.sql").read_text(), self.name))
         self._serve_stage(Daylight(self.pipeline, self.topics, self.tally.directory))
+        self._keep_state()
+
+    def keyed(self) -> None:
+        users = Users(Shop(self.tally, self.redis, self.name), self.topics)
+        shutil.copy(users.shop.path, self.pipeline)
+        send_history(users)
+        self._serve()
         self._keep_state()
 
     def cluster(self) -> None:
@@ -123,7 +133,7 @@ def find_format(tally: Tally) -> int:
 
 def write_fixtures(scratch: Path, kafka: Kafka, redis: Redis) -> None:
     target = HERE / f"format-{find_format(tally_in(scratch, kafka, redis))}"
-    for kind in ["operators", "daylight", "cluster", *EXAMPLES]:
+    for kind in ["operators", "daylight", "keyed", "cluster", *EXAMPLES]:
         if (target / kind).exists():
             print(f"{target / kind} is left as it is")
             continue
@@ -131,7 +141,7 @@ def write_fixtures(scratch: Path, kafka: Kafka, redis: Redis) -> None:
         folder.mkdir(parents=True)
         tally = tally_in(folder.parent, kafka, redis)
         name = f"{target.name}-{kind}"
-        writer = Writer(tally, Topics(kafka.address), redis.client(), folder, name)
+        writer = Writer(tally, Topics(kafka.address), redis, folder, name)
         try:
             writer.example(kind) if kind in EXAMPLES else getattr(writer, kind)()
         finally:

@@ -26,7 +26,7 @@ class Users:
             f"SELECT id, plan FROM events WHERE plan IS NOT NULL AND {condition}",
         )
 
-    def put(self, user: object, plan: str | None, rev: int | None = None, **fields: Any) -> None:
+    def put(self, user: object, plan: str | None, rev: object = None, **fields: Any) -> None:
         row = json.dumps({"id": user, "plan": plan, "rev": rev}).encode()
         self.topics.send(self.topic, [row], **{"key": str(user), "partition": 0} | fields)
 

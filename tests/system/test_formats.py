@@ -9,6 +9,7 @@ from confluent_kafka import Consumer
 
 from checkpoints.daylight import STAGES, Daylight
 from checkpoints.example import Example
+from checkpoints.keyed import send_history
 from checkpoints.operators import Operators
 from checkpoints.stored import restore_kafka, restore_redis
 from harness import ROOT
@@ -17,7 +18,9 @@ from harness.cluster import Cluster
 from harness.everything import Everything
 from harness.examples import EXAMPLES
 from harness.services import Kafka
+from harness.shop import Shop
 from harness.topics import Topics
+from harness.users import Users
 
 FORMATS = sorted(ROOT.glob("tests/checkpoints/format-*"))
 CURRENT_FORMAT = 2
@@ -88,6 +91,22 @@ def test_a_checkpoint_goes_on_by_instants(tally, kafka, private_redis, topics, f
         assert_all_views_keep_their_state(tally, source, state)
         tally("serve", source.pipeline, "--state", state, "--exit-at-end")
         source.check(tally, client)
+
+
+@each_format
+def test_a_keyed_table_ends_at_what_its_compacted_topic_means(
+    tally, kafka, private_redis, topics, format_
+):
+    fixture = format_ / "keyed"
+    users = Users(Shop(tally, private_redis, f"{format_.name}-keyed"), topics)
+    shutil.copy(fixture / users.shop.path.name, users.shop.path)
+    shutil.copytree(fixture / "state", users.shop.state)
+    send_history(users)
+    for user in range(5, 13):
+        users.delete(user, partition=user % 2)
+    users.compact()
+    assert "built from" not in users.shop.serve()
+    assert users.plans() == users.serve(state="afresh") == {1: "new", 3: "free", 4: "free"}
 
 
 def join_group(kafka, group):

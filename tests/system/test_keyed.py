@@ -193,6 +193,58 @@ def test_kept_tombstones_spare_the_next_topic_of_that_name(users, topics, name):
     assert users.serve(state="afresh") == {1: "second life", 2: "last"}
 
 
+def test_old_and_new_views_agree_once_a_bad_record_has_displaced_a_row(users, topics, name):
+    topics.create(name, 1, COMPACTED)
+    users.put(1, "free")
+    users.put(2, "displaced")
+    users.put(2, "bad", rev="no number")
+    assert users.serve() == {1: "free", 2: "displaced"}
+
+    users.compact(lambda records: all(record.offset() != 1 for record in records))
+    with users.shop.path.open("a") as file:
+        file.write("CREATE VIEW added AS SELECT id FROM events WHERE id > 0;")
+    assert users.serve() == {1: "free"}
+    assert users.shop.rows("added") == [{"id": 1}]
+
+
+def test_a_resent_row_outlasts_its_original(users, tally, topics, name):
+    everyone = twelve_users(users, partitions=1)
+    users.put(1, "resent", rev=2**40)
+    assert users.serve() == everyone
+
+    users.shop.path.write_text(users.shop.path.read_text().replace("rev INT", "rev BIGINT"))
+    tally("dead-letters", users.shop.path, "--resend")
+    assert users.serve() == everyone | {1: "resent"}
+    left = eight_leave_unseen(users, partitions=1)
+    assert users.serve() == left | {1: "resent"}
+
+
+@pytest.mark.parametrize("options", ["", ", mask = 'tag'"])
+def test_a_key_of_many_types_is_known_again(users, topics, name, options):
+    """Once from the table's state, and once from the copy of its tombstone."""
+    topics.create(name, 2, COMPACTED)
+    users.shop.declare(
+        "plan TEXT, tag TEXT, price DECIMAL(20,2), at TIMESTAMP, ratio DOUBLE, "
+        "twice DOUBLE GENERATED ALWAYS AS (ratio * 2) STORED, PRIMARY KEY (ratio, at, tag, price)",
+        f", format = 'json', decimal = ','{options}",
+        "SELECT plan AS id, 'x' AS plan FROM events WHERE twice > 0",
+    )
+
+    def send(plan, ratio, partition, is_deleted=False):
+        key = {"ratio": ratio, "at": "2024-11-03 01:30:00.25", "tag": '"é", ' * 9, "price": "1,50"}
+        value = None if is_deleted else json.dumps(key | {"plan": plan}).encode()
+        topics.send(name, [value], key=json.dumps(key), partition=partition)
+
+    for plan, ratio in [("stays", 0.1), ("goes unseen", 0.2), ("goes elsewhere", 0.1 + 0.2)]:
+        send(plan, ratio, 0)
+    send(None, 0.1 + 0.2, 1, is_deleted=True)
+    assert users.serve().keys() == {"stays", "goes unseen"}
+
+    send(None, 0.2, 0, is_deleted=True)
+    users.compact()
+    assert users.serve().keys() == users.serve(state="afresh").keys() == {"stays"}
+
+
 def test_a_version_that_compaction_would_take_stops_tally(users, topics, name):
     topics.create(name, 1, COMPACTED)
     users.declare(", version = 'rev'")
