@@ -273,6 +273,9 @@ void driver_fill_snapshot(struct driver *driver, struct report *report, struct s
         snapshot->lag += report->tables[table].lag;
         rows += report->tables[table].rows;
     }
+    report->is_disconnected = outage_is_on(driver->outage_watch);
+    if (report->is_disconnected)
+        snapshot->lag = -1;
     measure_rate(driver, rows);
     report->rows_per_second = report->is_finished ? 0 : driver->rows_per_second;
     report->interval = driver->options.interval;

@@ -13,6 +13,7 @@
 #include "aggregators/engine.h"
 #include "app/command.h"
 #include "app/intake.h"
+#include "app/outage.h"
 #include "app/report.h"
 #include "app/stop.h"
 #include "ingest/kafka/consumer.h"
@@ -42,8 +43,9 @@ struct driver {
     struct strays *strays;
 
     /* The caller may set these. */
-    bool is_relayed;              /* in a cluster, where only a whole tick can empty the engine */
-    void (*watch)(void *context); /* called between batches, by one worker at a time */
+    bool is_relayed; /* in a cluster, where only a whole tick can empty the engine */
+    const struct outage_watch *outage_watch; /* NULL without Kafka */
+    void (*watch)(void *context);            /* called between batches, by one worker at a time */
     void *context;
 
     /* The table whose last input is all that the readers now give, and may never end. Only there

@@ -135,16 +135,38 @@ double health_age(double time)
     return age < 0 ? 0 : age;
 }
 
-bool health_is_stale(const struct health *health)
+static bool is_overdue(const struct health *health)
 {
     return !health->is_finished &&
            health_age(health->time) > fmax(STALE_SECONDS_MIN, STALE_INTERVALS * health->interval);
+}
+
+/* A later snapshot that knows the lag overrules the notice: Kafka is back, or only one instance of
+ * a cluster is cut off and the others carry on. */
+bool health_is_disconnected(const struct health *health)
+{
+    const struct published_status *status = &health->status;
+    bool is_overruled =
+        status->utc_millis > status->outage_millis && !isnan(health->lag) && !is_overdue(health);
+    return status->outage.length > 0 && !health->is_finished && !is_overruled;
+}
+
+bool health_is_stale(const struct health *health)
+{
+    return is_overdue(health) || health_is_disconnected(health);
+}
+
+double health_lag(const struct health *health, double published_lag)
+{
+    return health_is_stale(health) ? NAN : published_lag;
 }
 
 const char *health_state(const struct health *health)
 {
     if (health->is_finished)
         return "finished";
+    if (health_is_disconnected(health))
+        return "disconnected";
     return health_is_stale(health) ? "stale" : "live";
 }
 
@@ -185,7 +207,7 @@ static void write_tables(struct buffer *out, const struct health *health)
         format_json_after(out, i > 0 ? ",{\"name\":" : "{\"name\":", table->name);
         write_figure(out, ",\"rows\":", table->rows);
         write_figure(out, ",\"rejects\":", table->rejects);
-        write_figure(out, ",\"lag\":", table->lag);
+        write_figure(out, ",\"lag\":", health_lag(health, table->lag));
         write_figure(out, ",\"ahead_seconds\":", table->ahead_seconds);
         buffer_append_string(out, ",\"stream_time\":");
         format_json(out, type_of(TYPE_TEXT), table->stream_time);
@@ -231,12 +253,16 @@ void health_write_json(struct buffer *out, const struct health *health)
 {
     format_json_after(out, "{\"pipeline\":", health->pipeline);
     format_json_after(out, ",\"state\":", health_state(health));
+    buffer_append_string(out, ",\"outage\":");
+    format_json(
+        out, type_of(TYPE_TEXT),
+        (struct value){.text = health->status.outage, .is_null = !health_is_disconnected(health)});
     write_figure(out, ",\"snapshot\":", (double)health->status.snapshot);
     write_figure(out, ",\"time\":", health->time);
     write_figure(out, ",\"age_seconds\":", health_age(health->time));
     format_json_after(out, ",\"timezone\":", health->status.timezone.bytes);
     write_figure(out, ",\"rows_per_second\":", health->rows_per_second);
-    write_figure(out, ",\"lag\":", health->lag);
+    write_figure(out, ",\"lag\":", health_lag(health, health->lag));
     write_figure(out, ",\"memory_bytes\":", health->memory_bytes);
     write_figure(out, ",\"memory_limit\":", health->memory_limit);
     write_checkpoint(out, health->checkpoint);

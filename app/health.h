@@ -8,9 +8,9 @@
 
 struct table_health {
     const char *name;
-    double rows, rejects, lag;
-    double ahead_seconds;     /* of the last event that was dated in the future */
-    struct value stream_time; /* TEXT */
+    double rows, rejects, lag; /* for the lag, see health_lag() */
+    double ahead_seconds;      /* of the last event that was dated in the future */
+    struct value stream_time;  /* TEXT */
 };
 
 struct view_health {
@@ -51,10 +51,16 @@ bool health_read(struct published *published, struct arena *arena, struct health
 /* Seconds since a time, by this machine's clock. */
 double health_age(double time);
 
-/* Whether snapshots should be coming, and are not. */
+/* Whether the pipeline cannot reach Kafka. `status.outage` then says why. */
+bool health_is_disconnected(const struct health *health);
+
+/* Whether the views may be out of date: it is disconnected, or snapshots have stopped coming. */
 bool health_is_stale(const struct health *health);
 
-/* "live", "stale" or "finished". */
+/* The lag of the pipeline or of a table as it is now, which is unknown while that is stale. */
+double health_lag(const struct health *health, double published_lag);
+
+/* "live", "disconnected", "stale" or "finished". */
 const char *health_state(const struct health *health);
 
 /* Appends one line of JSON, without its line break. */

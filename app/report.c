@@ -35,7 +35,7 @@ static void write_tables(struct buffer *out, const struct report *report,
         struct table_report table = report->tables[i];
         write_name(out, schema->tables[i].name);
         buffer_printf(out, "{\"rows\":%" PRId64 ",\"rejects\":%" PRId64, table.rows, table.rejects);
-        if (table.lag >= 0)
+        if (table.lag >= 0 && !report->is_disconnected)
             buffer_printf(out, ",\"lag\":%" PRId64, table.lag);
         int64_t lead = strays_last_lead(report->strays, i);
         if (lead > 0)

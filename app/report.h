@@ -28,6 +28,7 @@ struct report {
     /* Filled by the driver. */
     double rows_per_second, interval;
     uint64_t memory_limit;
+    bool is_disconnected; /* from Kafka, so the tables' lags are out of date */
     const struct strays *strays;
 };
 

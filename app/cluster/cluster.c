@@ -28,6 +28,7 @@ static void create_engine(struct instance *instance)
 {
     instance->driver = driver_create(&instance->pipeline->plan, instance->options->driver);
     instance->driver->is_relayed = true;
+    instance->driver->outage_watch = instance->outage_watch;
     instance->relay = relay_create(instance->driver->engine, instance->driver->pool);
 }
 
@@ -134,6 +135,14 @@ static bool check_redis(const char *url, struct error *error)
     return true;
 }
 
+static bool watch_for_outages(struct instance *instance, struct error *error)
+{
+    const struct cluster_options *options = instance->options;
+    instance->outage_watch = outage_watch_start(&instance->pipeline->schema, &options->source.kafka,
+                                                options->redis_url, error);
+    return instance->outage_watch;
+}
+
 bool cluster_serve(struct pipeline *pipeline, const struct cluster_options *options,
                    struct error *error)
 {
@@ -145,10 +154,12 @@ bool cluster_serve(struct pipeline *pipeline, const struct cluster_options *opti
 
     bool ok = check_redis(options->redis_url, error) &&
               charter_open(&instance.charter, &instance.membership, pipeline, options, error) &&
-              run(&instance, error) && finish(&instance, error);
+              watch_for_outages(&instance, error) && run(&instance, error) &&
+              finish(&instance, error);
     tenure_end(&instance);
     membership_leave(&instance.membership);
     drop_state(&instance);
+    outage_watch_stop(instance.outage_watch);
     arena_free(&instance.progress.arena);
     return ok;
 }

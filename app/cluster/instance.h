@@ -71,6 +71,7 @@ struct instance {
     struct pipeline *pipeline;
     struct charter charter;
     struct membership membership;
+    struct outage_watch *outage_watch;
     char name[OWNER_NAME_BYTES];
     struct tenure tenure;
 

@@ -28,6 +28,7 @@ struct server {
     struct driver *driver;
     struct consumer *consumer;
     struct publisher *publisher;
+    struct outage_watch *outage_watch;
     struct http_server *http; /* NULL without --http */
 
     double checkpoint_due, commit_due;
@@ -169,8 +170,12 @@ static bool start(struct server *server, struct error *error)
     server->publisher = publisher_start(schema, &redis, error);
     if (!server->publisher || !http_start(server->http, schema->name, HTTP_BESIDE_ENGINE, error))
         return false;
+    server->outage_watch = outage_watch_start(schema, &server->source.kafka, redis.url, error);
+    if (!server->outage_watch)
+        return false;
 
     server->driver = driver_create(&server->pipeline->plan, server->options);
+    server->driver->outage_watch = server->outage_watch;
     bool is_first_run = !server->restoration.checkpoint;
     if (!restore(server, error))
         return false;
@@ -331,6 +336,7 @@ static enum exit_status serve(const struct arguments *arguments, struct error *e
     http_close(server.http);
     publisher_stop(server.publisher);
     driver_destroy(server.driver);
+    outage_watch_stop(server.outage_watch);
     consumer_close(server.consumer);
     checkpoint_close(server.restoration.checkpoint);
     store_close(&server.store);

@@ -65,7 +65,9 @@ static void print_summary(const struct sheet *sheet)
                             spell_age(arena, health->time)));
     if (!isnan(health->rows_per_second) && !health->is_finished)
         print_line(sheet, "rate", arena_printf(arena, "%.0f rows/s", health->rows_per_second));
-    if (!isnan(health->lag))
+    if (health_is_stale(health))
+        print_line(sheet, "lag", "unknown");
+    else if (!isnan(health->lag))
         print_line(sheet, "lag", arena_printf(arena, "%.0f records", health->lag));
     if (!isnan(health->memory_bytes)) {
         const char *memory = spell_bytes(arena, health->memory_bytes);
@@ -111,7 +113,7 @@ static void print_tables(const struct sheet *sheet)
                                       cell(table->name),
                                       count_cell(sheet, table->rows),
                                       count_cell(sheet, table->rejects),
-                                      count_cell(sheet, table->lag),
+                                      count_cell(sheet, health_lag(sheet->health, table->lag)),
                                       table->stream_time.is_null ? cell("-") : table->stream_time,
                                   });
     }
@@ -212,6 +214,9 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
         published_open(flag_text(arguments, "redis"), flag_text(arguments, "pipeline"), error);
     bool done = published && health_read(published, &arena, &health, error) &&
                 print(&health, format, &arena, error);
+    if (done && health_is_disconnected(&health))
+        done = error_set(error, "pipeline '%s' is waiting for %s", health.pipeline,
+                         health.status.outage.bytes);
     if (done && health_is_stale(&health))
         done = error_set(error, "pipeline '%s' last published %s: is `tally serve` running?",
                          health.pipeline, spell_age(&arena, health.time));
@@ -231,7 +236,7 @@ const struct command status_command = {
     .name = "status",
     .summary = "show a pipeline's lag, rejects and memory per view",
     .details = "The figures are those of the last snapshot in Redis. If snapshots have stopped\n"
-               "coming, they are still shown, and the exit status is 1.",
+               "coming, or Kafka does not answer, they are still shown, and the exit status is 1.",
     .flags = FLAGS,
     .examples = "  tally status\n"
                 "  tally status --pipeline shop --format json\n",

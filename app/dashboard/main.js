@@ -58,6 +58,9 @@ function showTrouble(cause) {
 }
 
 function showFreshness() {
+  if (status.state === "disconnected") {
+    return showState("disconnected", "", `These numbers may be out of date. ${status.outage}.`);
+  }
   if (status.state === "stale") {
     const warning = `These numbers were last updated ${age()}. The pipeline has stopped publishing.`;
     return showState("stale", age(), warning);

@@ -51,7 +51,8 @@ static bool is_news(const struct sighting *now, const struct sighting *before)
     if (now->failure || before->failure)
         return !now->failure || !before->failure || strcmp(now->failure, before->failure) != 0;
     return now->health.status.snapshot != before->health.status.snapshot ||
-           now->health.status.utc_millis != before->health.status.utc_millis;
+           now->health.status.utc_millis != before->health.status.utc_millis ||
+           !text_equal(now->health.status.outage, before->health.status.outage);
 }
 
 static void report(const struct sighting *now, const struct sighting *before)

@@ -26,7 +26,7 @@ static void write_label(struct buffer *out, const char *before, const char *name
 }
 
 /* The metrics of one table or view, or of the whole pipeline. */
-enum { METRICS_MAX = 12 };
+enum { METRICS_MAX = 16 };
 
 struct subject {
     const char *name;
@@ -40,12 +40,14 @@ static struct subject describe_pipeline(const struct health *health, size_t inde
     return (struct subject){
         NULL,
         {
-            {"stale", "gauge", "Whether snapshots have stopped coming.", health_is_stale(health)},
+            {"stale", "gauge", "Whether the views may be out of date.", health_is_stale(health)},
+            {"disconnected", "gauge", "Whether Kafka does not answer.",
+             health_is_disconnected(health)},
             {"snapshots_total", "counter", "Snapshots published.", (double)health->status.snapshot},
             {"snapshot_age_seconds", "gauge", "Age of the last snapshot.",
              health_age(health->time)},
             {"rows_per_second", "gauge", "Rows consumed per second.", health->rows_per_second},
-            {"lag_records", "gauge", "Records not yet consumed.", health->lag},
+            {"lag_records", "gauge", "Records not yet consumed.", health_lag(health, health->lag)},
             {"memory_bytes", "gauge", "Memory in use.", health->memory_bytes},
             {"memory_limit_bytes", "gauge", "Memory at which tally stops.", health->memory_limit},
             {"checkpoint_age_seconds", "gauge", "Age of the last checkpoint.",
@@ -66,7 +68,8 @@ static struct subject describe_table(const struct health *health, size_t index)
         {
             {"table_rows_total", "counter", "Rows consumed.", table->rows},
             {"table_rejects_total", "counter", "Bad records or rows set aside.", table->rejects},
-            {"table_lag_records", "gauge", "Records not yet consumed.", table->lag},
+            {"table_lag_records", "gauge", "Records not yet consumed.",
+             health_lag(health, table->lag)},
         }};
 }
 

@@ -20,6 +20,8 @@ static bool answer_ready(struct request *request)
 {
     if (request->sighting->failure)
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "there is no snapshot to read");
+    if (health_is_disconnected(&request->sighting->health))
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "Kafka does not answer");
     if (health_is_stale(&request->sighting->health))
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the snapshot is stale");
     return answer_alive(request);

@@ -13,12 +13,17 @@
  * least TOPIC_RECORDS_MIN. */
 enum { BAD_PERCENT = 95, RUN_RECORDS = 1000, TOPIC_RECORDS_MIN = 20 };
 
-enum { LAST_COMMIT_MILLIS = 1000, WARNING_SECONDS = 10 };
+enum { WARNING_SECONDS = 10 };
+
+static const char *group_of(struct consumer *consumer)
+{
+    return arena_printf(&consumer->arena, "tally-%s", consumer->schema->name);
+}
 
 static struct kafka_client *connect_consumer(struct consumer *consumer, struct error *error)
 {
     const struct kafka_property properties[] = {
-        {"group.id", arena_printf(&consumer->arena, "tally-%s", consumer->schema->name)},
+        {"group.id", group_of(consumer)},
         {"isolation.level", "read_committed"},
         {"enable.auto.commit", "false"},
         {"enable.auto.offset.store", "false"},
@@ -51,6 +56,8 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
         if (is_rebuilding) {
             partition->goal = partition->position.next;
             partition->position.next = partition->position.first;
+            partition->owed_count = partition->position.taken_count;
+            partition->position.taken_count = 0;
         }
     }
     if (is_rebuilding)
@@ -111,6 +118,15 @@ static bool open_watermarks(struct consumer *consumer, struct error *error)
     return true;
 }
 
+/* A cluster commits in its transactions. */
+static bool open_committer(struct consumer *consumer, struct error *error)
+{
+    if (consumer->is_rebuilding || consumer->options.shards)
+        return true;
+    consumer->committer = committer_open(&consumer->options.kafka, group_of(consumer), error);
+    return consumer->committer;
+}
+
 static bool start_reading(struct consumer *consumer, struct error *error)
 {
     consumer->client = connect_consumer(consumer, error);
@@ -118,7 +134,6 @@ static bool start_reading(struct consumer *consumer, struct error *error)
         return false;
     rd_kafka_t *handle = kafka_handle(consumer->client);
     consumer->queue = rd_kafka_queue_get_consumer(handle);
-    consumer->commit_results = rd_kafka_queue_new(handle);
 
     for (size_t i = 0; i < consumer->feed_count; i++) {
         struct table_feed *feed = &consumer->feeds[i];
@@ -152,70 +167,33 @@ struct consumer *consumer_open(const struct schema *schema, const struct consume
     pthread_mutex_init(&consumer->time_lock, NULL);
     if (create_feeds(consumer, error) && create_readers(consumer, error) &&
         (consumer->is_rebuilding || letter_box_load_key(consumer->letter_box, error)) &&
-        open_watermarks(consumer, error) && start_reading(consumer, error))
+        open_watermarks(consumer, error) && start_reading(consumer, error) &&
+        open_committer(consumer, error))
         return consumer;
     consumer_close(consumer);
     return NULL;
 }
 
-/* These offsets are only for show, so a commit that fails is no more than a warning. */
-static void await_commit(struct consumer *consumer, int wait_millis)
-{
-    if (!consumer->is_committing)
-        return;
-    rd_kafka_event_t *result = rd_kafka_queue_poll(consumer->commit_results, wait_millis);
-    if (!result)
-        return;
-    if (rd_kafka_event_error(result) && !consumer->has_warned_of_commit) {
-        log_warning("Kafka: cannot commit offsets for lag tools to see: %s",
-                    rd_kafka_err2str(rd_kafka_event_error(result)));
-        consumer->has_warned_of_commit = true;
-    }
-    rd_kafka_event_destroy(result);
-    consumer->is_committing = false;
-}
-
-static void send_commit(struct consumer *consumer)
-{
-    if (consumer->is_committing || !consumer->unsent_commit)
-        return;
-    consumer->is_committing =
-        !rd_kafka_commit_queue(kafka_handle(consumer->client), consumer->unsent_commit,
-                               consumer->commit_results, NULL, NULL);
-    rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
-    consumer->unsent_commit = NULL;
-}
-
 void consumer_commit(struct consumer *consumer)
 {
     size_t count = consumer_partition_count(consumer);
-    if (consumer->is_rebuilding || count == 0)
+    if (!consumer->committer || count == 0)
         return;
-    if (consumer->unsent_commit)
-        rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
-    consumer->unsent_commit = rd_kafka_topic_partition_list_new((int)count);
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
         struct partition_status status = consumer_partition(consumer, i);
         const char *topic = consumer->schema->tables[status.table].topic;
-        rd_kafka_topic_partition_list_add(consumer->unsent_commit, topic, status.partition)
-            ->offset = status.offset;
+        rd_kafka_topic_partition_list_add(offsets, topic, status.partition)->offset = status.offset;
     }
-    await_commit(consumer, 0);
-    send_commit(consumer);
+    committer_offer(consumer->committer, offsets);
 }
 
 static void stop_reading(struct consumer *consumer)
 {
-    await_commit(consumer, LAST_COMMIT_MILLIS);
-    send_commit(consumer);
-    await_commit(consumer, LAST_COMMIT_MILLIS);
-    if (consumer->unsent_commit)
-        rd_kafka_topic_partition_list_destroy(consumer->unsent_commit);
     for (size_t i = 0; i < consumer->feed_count; i++) {
         if (consumer->feeds[i].topic)
             rd_kafka_topic_destroy(consumer->feeds[i].topic);
     }
-    rd_kafka_queue_destroy(consumer->commit_results);
     rd_kafka_queue_destroy(consumer->queue);
     kafka_disconnect(consumer->client);
 }
@@ -228,6 +206,7 @@ void consumer_close(struct consumer *consumer)
     for (size_t i = 0; i < consumer->options.reader_count; i++)
         topic_reader_destroy(consumer->readers[i]);
     letter_box_destroy(consumer->letter_box);
+    committer_close(consumer->committer);
     kafka_disconnect(consumer->inspector);
     if (consumer->client)
         stop_reading(consumer);
@@ -323,8 +302,9 @@ static bool inspect_logs(struct consumer *consumer, bool is_urgent, struct error
 bool consumer_maintain(struct consumer *consumer, struct error *error)
 {
     rd_kafka_poll(kafka_handle(consumer->client), 0);
-    await_commit(consumer, 0);
-    send_commit(consumer);
+    committer_poll(consumer->committer);
+    if (consumer->is_rebuilding && consumer_at_end(consumer))
+        consumer_settle_counts(consumer);
     return inspect_logs(consumer, false, error) && judge_feeds(consumer, false, error) &&
            letter_box_send(consumer->letter_box, error) && compaction_maintain(consumer, error);
 }

@@ -221,3 +221,23 @@ bool consumer_settle_damage(struct consumer *consumer, struct table_feed *feed, 
     allow_for_skipped_records(&partition->position);
     return skip_to(consumer, feed, number, damage->end, error);
 }
+
+/* Compaction leaves no other trace. It takes nothing from the meaning of a keyed table. */
+void consumer_settle_counts(struct consumer *consumer)
+{
+    for (size_t i = 0; i < consumer->feed_count; i++) {
+        struct table_feed *feed = &consumer->feeds[i];
+        for (size_t number = 0; number < feed->partition_count; number++) {
+            const struct feed_partition *partition = &feed->partitions[number];
+            int64_t missing = partition->owed_count - partition->position.taken_count;
+            if (missing <= 0 || feed->has_gaps || feed->table->primary_key.count > 0)
+                continue;
+            struct error loss;
+            error_set(&loss,
+                      "topic %s, partition %zu no longer holds %" PRId64
+                      " of the records that table %s has read, as happens when it is compacted",
+                      feed->table->topic, number, missing, feed->table->name);
+            consumer_accept_loss(consumer, feed, NULL, &loss);
+        }
+    }
+}

@@ -1,12 +1,13 @@
 /* The inside of a consumer, shared by its parts:
  *
- *     consumer.c         opening, saving and status
- *     consumer_letters.c what it knows of dead letters and their copies
- *     consumer_reader.c  from Kafka's messages to batches
- *     consumer_review.c  positions against what the topics hold
- *     consumer_loss.c    what follows when they no longer hold what they should
- *     consumer_watch.c   a thread that notices when topics change
- *     compaction.c       whether a keyed table may have missed tombstones
+ *     consumer.c            opening, saving and status
+ *     consumer_letters.c    what it knows of dead letters and their copies
+ *     consumer_reader.c     from Kafka's messages to batches
+ *     consumer_review.c     positions against what the topics hold
+ *     consumer_spot_check.c a little of the same, every few seconds
+ *     consumer_loss.c       what follows when they no longer hold what they should
+ *     consumer_watch.c      a thread that notices when topics change
+ *     compaction.c          whether a keyed table may have missed tombstones
  *
  * Every reader takes messages from one queue, so all workers help however a topic is partitioned.
  * Positions advance as messages are taken, under the lock.
@@ -20,6 +21,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "ingest/kafka/committer.h"
 #include "ingest/kafka/compaction.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
@@ -27,17 +29,20 @@
 #include "ingest/kafka/low_watermark.h"
 #include "ingest/records/record.h"
 
-enum { NO_BROKER = -1 };
+enum { NO_BROKER = -1, SPOT_CHECK_SECONDS = 2 };
 
 struct feed_partition {
     struct partition_position position;
-    int64_t opened_at; /* the next offset when the consumer opened */
-    int64_t goal;      /* the end when the consumer opened, or where a rebuild stops */
+    int64_t opened_at;  /* the next offset when the consumer opened */
+    int64_t goal;       /* the end when the consumer opened, or where a rebuild stops */
+    int64_t owed_count; /* in a rebuild, the `taken_count` of the first reading */
 
     /* Since the last review. */
     int64_t fetched_from;
     int32_t broker; /* that has sent its messages */
     bool has_met_damage;
+    int64_t stalled_at;   /* the offset from which nothing has come */
+    double stalled_since; /* or 0 */
 
     struct partition_watch watch;
 };
@@ -81,9 +86,7 @@ struct consumer {
     struct kafka_client *client;
     struct kafka_client *inspector; /* reads the witnesses */
     rd_kafka_queue_t *queue;
-    rd_kafka_queue_t *commit_results;
-    rd_kafka_topic_partition_list_t *unsent_commit; /* waits for the one in flight; or NULL */
-    bool is_committing, has_warned_of_commit;
+    struct committer *committer; /* or NULL */
     struct letter_box *letter_box;
     struct table_feed *feeds;
     size_t feed_count;
@@ -160,6 +163,9 @@ bool consumer_settle_retention(struct consumer *consumer, struct table_feed *fee
                                int64_t low, struct error *error);
 bool consumer_settle_damage(struct consumer *consumer, struct table_feed *feed, size_t number,
                             const struct damage *damage, struct error *error);
+
+/* At the end of a rebuild, notes a loss if it has found fewer events than the first reading. */
+void consumer_settle_counts(struct consumer *consumer);
 
 struct watcher *watcher_start(struct consumer *consumer);
 

@@ -119,6 +119,7 @@ static void accept_record(struct topic_reader *reader, struct table_feed *feed,
         .timestamp = rd_kafka_message_timestamp(message, NULL),
     };
     advance(reader->consumer, partition, message->offset + 1);
+    position->taken_count++;
     position->newest_time = MAX(position->newest_time, job.timestamp);
     if (position->oldest == NO_WITNESS)
         witness_as_oldest(position, message);

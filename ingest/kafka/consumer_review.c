@@ -1,5 +1,4 @@
 /* Compares a consumer's positions with what its topics hold now. */
-#include <math.h>
 #include <sys/param.h>
 
 #include "core/clock.h"
@@ -8,28 +7,10 @@
 #include "ingest/cluster/shards.h"
 #include "ingest/kafka/consumer_parts.h"
 
-/* Spot checks hold up the readers, so slow ones come less often. */
-static const double SPOT_CHECK_SECONDS_MIN = 2, SPOT_CHECK_SECONDS_MAX = 10;
-static const double SPOT_CHECK_REST_FACTOR = 100, SPOT_CHECK_PATIENCE_SECONDS = 2;
-
-/* A witness is one record, so little more than its batch need be fetched. */
-static const struct kafka_property SMALL_FETCHES[] = {
-    {"max.partition.fetch.bytes", "16384"},
-    {NULL, NULL},
-};
-
 bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number)
 {
     uint64_t shards = consumer->options.shards;
     return !shards || shards_have(shards, shard_of_partition(text_of(feed->table->topic), number));
-}
-
-static struct partition_position *list_blank_positions(size_t count, struct arena *arena)
-{
-    struct partition_position *positions = arena_array(arena, count, sizeof *positions);
-    for (size_t i = 0; i < count; i++)
-        positions[i] = position_at(0);
-    return positions;
 }
 
 static bool check_identity(struct consumer *consumer, const struct table_feed *feed,
@@ -37,7 +18,7 @@ static bool check_identity(struct consumer *consumer, const struct table_feed *f
 {
     const struct topic_extent *extent = &survey->extent;
     size_t count = MAX(feed->position_count, extent->partition_count);
-    struct partition_position *positions = list_blank_positions(count, arena);
+    struct partition_position *positions = positions_at_zero(count, arena);
     for (size_t i = 0; i < feed->position_count; i++)
         positions[i] = consumer_reach(consumer, &feed->partitions[i]);
     survey->hearings = arena_array(arena, count, sizeof *survey->hearings);
@@ -130,13 +111,6 @@ static bool take_survey(struct consumer *consumer, struct table_feed *feed, stru
     return check_identity(consumer, feed, survey, arena, error);
 }
 
-static void renew_witnesses(struct feed_partition *partition, const struct hearing *hearing)
-{
-    int64_t next = partition->position.next; /* a rebuild's is behind its witnesses */
-    partition->position = hearing->renewed;
-    partition->position.next = next;
-}
-
 static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
                          const struct survey *survey, struct error *error)
 {
@@ -149,7 +123,7 @@ static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
     size_t count = MIN(feed->position_count, extent->partition_count);
     for (size_t i = 0; i < count; i++) {
         if (survey->inquest.verdicts[i].fate == LOG_KEPT)
-            renew_witnesses(&feed->partitions[i], &survey->hearings[i]);
+            hearing_renew(&survey->hearings[i], &feed->partitions[i].position);
     }
     if (!consumer_settle_verdicts(consumer, feed, survey, error))
         return false;
@@ -213,6 +187,7 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
             struct feed_partition *partition = &feed->partitions[number];
             int64_t next = partition->fetched_from = partition->position.next;
             partition->broker = NO_BROKER;
+            partition->stalled_since = 0;
             bool is_behind = next < partition->goal;
             behind_count += is_behind;
             if ((consumer->is_rebuilding && !is_behind) ||
@@ -235,10 +210,8 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
 /* A client that has seen a topic deleted is slow to believe in its successor. */
 static bool renew_inspector(struct consumer *consumer, struct error *error)
 {
-    struct kafka_settings settings = consumer->options.kafka;
-    settings.tunings = SMALL_FETCHES;
     kafka_disconnect(consumer->inspector);
-    consumer->inspector = topic_scan_connect(&settings, false, error);
+    consumer->inspector = witness_connect(&consumer->options.kafka, error);
     return consumer->inspector;
 }
 
@@ -253,61 +226,6 @@ enum review_result consumer_review(struct consumer *consumer, struct error *erro
     if (result == REVIEW_DONE && !fetch_from_positions(consumer, error))
         result = REVIEW_FAILED;
     consumer->needs_review = result != REVIEW_DONE;
-    consumer->spot_check_due = clock_seconds() + SPOT_CHECK_SECONDS_MIN;
+    consumer->spot_check_due = clock_seconds() + SPOT_CHECK_SECONDS;
     return result;
-}
-
-/* The partitions that have been read take turns. Returns false if there is none. */
-static bool choose_spot(struct table_feed *feed)
-{
-    for (size_t i = 0; i < feed->partition_count; i++) {
-        feed->spot = (feed->spot + 1) % feed->partition_count;
-        if (feed->partitions[feed->spot].position.next > 0)
-            return true;
-    }
-    return false;
-}
-
-/* A topic is recreated as a whole, so one partition speaks for all. */
-static bool check_spot(struct consumer *consumer, struct table_feed *feed, struct arena *arena,
-                       struct error *error)
-{
-    struct feed_partition *partition = &feed->partitions[feed->spot];
-    struct topic_extent extent;
-    if (!topic_measure(consumer->inspector, feed->table->topic, SPOT_CHECK_PATIENCE_SECONDS, arena,
-                       &extent, error))
-        return false;
-    if (feed->spot >= extent.partition_count) {
-        consumer->needs_review = true;
-        return true;
-    }
-    struct partition_position *positions = list_blank_positions(extent.partition_count, arena);
-    struct hearing *hearings = arena_array(arena, extent.partition_count, sizeof *hearings);
-    positions[feed->spot] = consumer_reach(consumer, partition);
-    if (!witnesses_hear(consumer->inspector, &extent, positions, SPOT_CHECK_PATIENCE_SECONDS,
-                        hearings, error))
-        return false;
-    if (hearing_is_clear(&hearings[feed->spot], extent.ends[feed->spot]))
-        renew_witnesses(partition, &hearings[feed->spot]);
-    else
-        consumer->needs_review = true;
-    return true;
-}
-
-void consumer_spot_check(struct consumer *consumer)
-{
-    double started = clock_seconds();
-    struct arena arena = {0};
-    for (size_t i = 0; i < consumer->feed_count && !consumer->needs_review; i++) {
-        struct error ignored; /* the review will meet it too, unless it has passed */
-        struct table_feed *feed = &consumer->feeds[i];
-        if (choose_spot(feed) && !check_spot(consumer, feed, &arena, &ignored)) {
-            consumer->is_reachable = false;
-            consumer->needs_review = true;
-        }
-    }
-    arena_free(&arena);
-    double rest = SPOT_CHECK_REST_FACTOR * (clock_seconds() - started);
-    consumer->spot_check_due =
-        clock_seconds() + fmin(fmax(rest, SPOT_CHECK_SECONDS_MIN), SPOT_CHECK_SECONDS_MAX);
 }

@@ -18,6 +18,14 @@ struct partition_position position_at(int64_t offset)
     };
 }
 
+struct partition_position *positions_at_zero(size_t count, struct arena *arena)
+{
+    struct partition_position *positions = arena_array(arena, count, sizeof *positions);
+    for (size_t i = 0; i < count; i++)
+        positions[i] = position_at(0);
+    return positions;
+}
+
 struct partition_position position_from_numbers(const int64_t *numbers, size_t count)
 {
     struct partition_position position = position_at(0);

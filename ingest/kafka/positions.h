@@ -33,6 +33,8 @@ struct partition_position {
      * NO_TIME. A consumer starts without them, since an edit may have changed the table's `time`.
      */
     int64_t event_time, sent_time;
+
+    int64_t taken_count; /* at least so many records were taken */
 };
 
 enum {
@@ -42,6 +44,8 @@ enum {
 
 /* Of a partition that is to be read from there. */
 struct partition_position position_at(int64_t offset);
+
+struct partition_position *positions_at_zero(size_t count, struct arena *arena);
 
 /* `count` is from POSITION_FIELDS_MIN to POSITION_FIELDS. */
 struct partition_position position_from_numbers(const int64_t *numbers, size_t count);

@@ -172,3 +172,12 @@ bool hearing_is_clear(const struct hearing *hearing, int64_t end)
     return hearing->renewed.next <= end && !hearing->is_denied &&
            hearing->oldest != WITNESS_FALLS && hearing->last != WITNESS_FALLS;
 }
+
+void hearing_renew(const struct hearing *hearing, struct partition_position *position)
+{
+    position->last = hearing->renewed.last;
+    position->last_mark = hearing->renewed.last_mark;
+    position->oldest = hearing->renewed.oldest;
+    position->oldest_mark = hearing->renewed.oldest_mark;
+    position->oldest_time = hearing->renewed.oldest_time;
+}

@@ -46,4 +46,7 @@ bool witnesses_hear(struct kafka_client *client, const struct topic_extent *exte
 /* Whether a partition whose log now ends there is as it was read, for all that can be seen. */
 bool hearing_is_clear(const struct hearing *hearing, int64_t end);
 
+/* Gives the position the renewed witnesses of a hearing that is clear. */
+void hearing_renew(const struct hearing *hearing, struct partition_position *position);
+
 #endif

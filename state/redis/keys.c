@@ -111,6 +111,7 @@ struct pipeline_keys pipeline_keys_create(struct arena *arena, const char *pipel
     struct pipeline_keys keys = {
         .name = arena_string(arena, text_of(pipeline)),
         .status = text_of(arena_printf(arena, "tally:{%s}", name)),
+        .outage = text_of(arena_printf(arena, "tally:{%s}::outage", name)),
         .owner = text_of(arena_printf(arena, "tally:{%s}::owner", name)),
         .tags = text_of(arena_printf(arena, "tally:{%s}::tags", name)),
         .tag_views = text_of(arena_printf(arena, "tally:{%s}::tag_views", name)),

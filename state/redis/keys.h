@@ -29,7 +29,7 @@ struct value key_take_part(struct text *joined, struct arena *arena);
 /* tally:{P} and its companions. A view has a name, so no view's key starts with "tally:{P}::". */
 struct pipeline_keys {
     const char *name;
-    struct text status, owner, tags, tag_views, forgotten, erased;
+    struct text status, outage, owner, tags, tag_views, forgotten, erased;
     struct text view_prefix, profile_prefix;
 };
 

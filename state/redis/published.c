@@ -186,6 +186,9 @@ bool published_read_status(struct published *published, struct arena *arena,
                            struct published_status *status, struct error *error)
 {
     commands_on(&published->commands, "HGETALL", published->keys.status);
+    commands_on(&published->commands, "HMGET", published->keys.outage);
+    commands_string(&published->commands, "time");
+    commands_string(&published->commands, "cause");
     redisReply **replies = redis_run(published->redis, &published->commands, error);
     if (!replies)
         return false;
@@ -196,6 +199,8 @@ bool published_read_status(struct published *published, struct arena *arena,
             (struct text){arena_string(arena, value), value.length};
     }
     bool understood = read_fields(published, &fields, status);
+    status->outage_millis = reply_integer(replies[1]->element[0]);
+    status->outage = text_of(arena_string(arena, reply_text(replies[1]->element[1])));
     dictionary_free(&fields.values);
     return understood || redis_fail(published->redis, error, "%s is gone, or is not tally's",
                                     published->keys.status.bytes);

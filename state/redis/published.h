@@ -43,6 +43,8 @@ struct published_view {
 struct published_status {
     int64_t snapshot, utc_millis, lag;
     struct text timezone;
+    struct text outage;    /* why some process cannot reach Kafka; empty if all can */
+    int64_t outage_millis; /* when it noticed */
     struct text offsets, stream_times, status; /* JSON objects */
     struct published_view *views;
     size_t view_count;

@@ -188,7 +188,8 @@ static void sample_lineage(struct buffer *out)
 
 static void sample_positions(struct buffer *out)
 {
-    struct partition_position partitions[] = {{0, 70000, 69999, 12345}, {0, 0, NO_ANCHOR, 0}};
+    struct partition_position partitions[] = {{.next = 70000, .last = 69999, .last_mark = 12345},
+                                              position_at(0)};
     struct table_position table = {text_of("t"), text_of("topic"), 7, 8, 1, false, partitions, 2};
     positions_write(out, (struct positions){&table, 1});
 }

@@ -148,6 +148,11 @@ def test_it_asks_for_the_token_and_says_when_it_is_stale(page, tally, redis, nam
     page.find("#state").click()
     assert page.texts("#panel td")[:4] == ["east", "0-2 7", "t:3", "1.0 KiB"]
 
+    outage = {"time": 2000, "cause": "Kafka at k:9092: connection refused"}
+    redis.client().hset(f"tally:{{{name}}}::outage", mapping=outage)
+    page.wait_for("#state strong", ["Disconnected"])
+    assert "out of date. Kafka at k:9092: connection refused." in page.find("#warning").text
+
 
 def test_instants_show_their_offset(page, tally, redis, name):
     sql = tally.write(

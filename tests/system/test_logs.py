@@ -322,6 +322,19 @@ def test_compaction_of_both_witnesses_raises_no_alarm(shop, kafka, topics, name)
     assert shop.totals() == [(3, 60)]
 
 
+def test_a_rebuild_from_compacted_events_is_refused_or_marked_partial(shop, kafka, topics, name):
+    topics.create(name, config={"segment.ms": "1", "min.cleanable.dirty.ratio": "0"})
+    for key, number in [("a", 1), ("a", 20), ("b", 300)]:
+        topics.send(name, events(number), key=key)
+    shop.serve()
+    topics.configure(name, {"cleanup.policy": "compact"})
+    wait_until(lambda: len(topics.read(name)) == 2)
+    shop.declare(view=EDITED)
+    assert "no longer holds 1 of the records" in shop.serve(status=1)
+    shop.serve("--accept-partial")
+    assert shop.totals() == [(2, 320)] and shop.status()["views"]["v"]["partial"]
+
+
 BEFORE, DAMAGED, AFTER = range(1, 11), range(11, 41), range(41, 51)
 DAMAGE = "partition 0: offsets 10 to 39 are damaged in the broker's log"
 
@@ -376,3 +389,14 @@ def test_a_changed_offset_which_no_checksum_covers_is_noticed(shop, kafka, name,
     segment = Segment(kafka, name)
     segment.flip(segment.batches()[1].start + 6)
     assert "offset 40 follows offset 295" in shop.serve(status=1)
+
+
+def test_a_changed_length_is_reported_and_nothing_is_skipped(shop, kafka, name, flip):
+    segment = Segment(kafka, name)
+    length_byte = segment.batches()[1].start + 8
+    segment.flip(length_byte)
+    serve = shop.start()
+    serve.wait_until(lambda: "no record comes from offset 10" in serve.log)
+    assert shop.totals() == totals(BEFORE)
+    segment.flip(length_byte)
+    serve.wait_until(lambda: shop.totals() == totals(BEFORE, DAMAGED, AFTER))

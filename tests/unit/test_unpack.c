@@ -178,7 +178,10 @@ static void timestamps_of_all_three_sizes_are_read(void **state)
 static void saved_positions_read_back_and_cut_ones_are_refused(void **state)
 {
     (void)state;
-    struct partition_position partitions[] = {{0, 0, NO_ANCHOR, 0}, {5, INT64_MAX, 9, INT64_MIN}};
+    struct partition_position partitions[] = {
+        position_at(0),
+        {.first = 5, .next = INT64_MAX, .last = 9, .last_mark = INT64_MIN},
+    };
     struct table_position table = {text_of("t"), text_of("topic"), 1, 2, 3, true, partitions, 2};
     struct buffer saved = {0};
     positions_write(&saved, (struct positions){&table, 1});
@@ -199,6 +202,21 @@ static void saved_positions_read_back_and_cut_ones_are_refused(void **state)
     buffer_free(&saved);
 }
 
+static void a_position_of_the_first_release_has_only_its_last_witness(void **state)
+{
+    (void)state;
+    static const char SAVED[] = "\x92\x01\x97\xa1t\xa1u\x05\x05\x00\x00\x94\x02\x07\x06\x2a";
+    struct arena arena = {0};
+    struct positions read;
+    struct error error;
+    assert_true(positions_read((struct text){SAVED, sizeof SAVED - 1}, &arena, &read, &error));
+    const struct partition_position *position = &read.tables[0].partitions[0];
+    assert_true(position->first == 2 && position->next == 7);
+    assert_true(position->last == 6 && position->last_mark == 42);
+    assert_true(position->oldest == NO_WITNESS && position->newest_time == NEWEST_TIME_UNKNOWN);
+    arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +224,7 @@ int main(void)
         cmocka_unit_test(a_length_beyond_the_input_is_refused),
         cmocka_unit_test(timestamps_of_all_three_sizes_are_read),
         cmocka_unit_test(saved_positions_read_back_and_cut_ones_are_refused),
+        cmocka_unit_test(a_position_of_the_first_release_has_only_its_last_witness),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
