@@ -34,8 +34,9 @@ C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wvla
 INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE $(if $(REDIS_TLS),-DHAVE_HIREDIS_SSL) \
             $(if $(MIMALLOC),-DHAVE_MIMALLOC) \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+# The compiler's C++ library is newer than the system's, so what little is used of it is linked in.
 LIBRARIES := -Wl,--as-needed $(MIMALLOC) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
-             -lpg_query -lstdc++ -lm -pthread
+             -lpg_query -l:libstdc++.a -static-libgcc -lm -pthread
 
 FOLDERS := core state aggregators ingest sql app
 SOURCES := $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp')
@@ -71,14 +72,11 @@ $(BUILD)/libtally.a: $(OBJECTS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) -std=c17 $(C_WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
-
-# The assembler includes these, so the compiler cannot list them.
-$(BUILD)/app/http/assets.o: $(wildcard app/dashboard/*) app/http/openapi.json
+	$(CC) -std=c23 $(C_WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+	$(CXX) -std=c++23 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
 clean:
 	$(RM) -r $(BUILD) examples/*/data
@@ -189,7 +187,7 @@ FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize
 
 fuzz:
 	@deploy/setup build test fuzz
-	@$(MAKE) $(PARALLEL) BUILD=build/fuzz CC=clang CXX=clang++ CFLAGS='$(FUZZ_CFLAGS)' \
+	@$(MAKE) $(PARALLEL) BUILD=build/fuzz CC=clang-22 CXX=clang++-22 CFLAGS='$(FUZZ_CFLAGS)' \
 	    $(FUZZERS:%=build/fuzz/%.fuzz)
 
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/tests/fuzz/rig.o $(BUILD)/libtally.a
@@ -209,7 +207,7 @@ lint:
 	@$(MAKE) $(PARALLEL) --output-sync --keep-going lint-format lint-python lint-shell lint-tidy
 
 lint-format:
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format-22 --dry-run --Werror $(C_FILES)
 
 lint-python:
 	$(PYTHON) -m ruff format --quiet --diff
@@ -222,10 +220,10 @@ lint-shell:
 lint-tidy: $(patsubst %.c,%.tidy,$(filter %.c,$(C_FILES)))
 
 %.tidy: %.c FORCE
-	@clang-tidy --quiet $< -- -std=c17 $(C_WARNINGS) $(INCLUDES) -fno-caret-diagnostics
+	@clang-tidy-22 --quiet $< -- -std=c23 $(C_WARNINGS) $(INCLUDES) -fno-caret-diagnostics
 
 format:
-	@clang-format -i $(C_FILES)
+	@clang-format-22 -i $(C_FILES)
 	$(PYTHON) -m ruff format --quiet
 
 .PHONY: FORCE

@@ -2,7 +2,6 @@
 #ifndef APP_COMMAND_H
 #define APP_COMMAND_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,22 +19,10 @@ struct flag {
 };
 
 /* Flags that several commands share. */
-#define FLAG_REDIS                                                                                 \
-    {                                                                                              \
-        "redis", "URL", "the Redis server", "TALLY_REDIS", "redis://localhost:6379"                \
-    }
-#define FLAG_BROKERS                                                                               \
-    {                                                                                              \
-        "brokers", "LIST", "the Kafka brokers", "TALLY_BROKERS", "localhost:9092"                  \
-    }
-#define FLAG_PIPELINE                                                                              \
-    {                                                                                              \
-        "pipeline", "NAME", "the pipeline's name in Redis and Kafka", NULL, NULL                   \
-    }
-#define FLAG_FORMAT                                                                                \
-    {                                                                                              \
-        "format", "FORMAT", "table, csv or json (one object a line)", NULL, "table"                \
-    }
+#define FLAG_REDIS {"redis", "URL", "the Redis server", "TALLY_REDIS", "redis://localhost:6379"}
+#define FLAG_BROKERS {"brokers", "LIST", "the Kafka brokers", "TALLY_BROKERS", "localhost:9092"}
+#define FLAG_PIPELINE {"pipeline", "NAME", "the pipeline's name in Redis and Kafka", NULL, NULL}
+#define FLAG_FORMAT {"format", "FORMAT", "table, csv or json (one object a line)", NULL, "table"}
 
 struct arguments {
     const struct command *command;

@@ -136,8 +136,8 @@ static bool looks_like_formula(struct text text)
 /* Spreadsheets in other locales split on semicolons or tabs. Bare, an empty cell is NULL. */
 static bool needs_quotes(struct text text)
 {
-    static const bool SPECIAL[UINT8_MAX + 1] = {
-        [','] = true, [';'] = true, ['"'] = true, ['\t'] = true, ['\r'] = true, ['\n'] = true};
+    static const bool SPECIAL[UINT8_MAX + 1] = {[','] = true,  [';'] = true,  ['"'] = true,
+                                                ['\t'] = true, ['\r'] = true, ['\n'] = true};
     bool found = text.length == 0;
     for (size_t i = 0; i < text.length; i++)
         found |= SPECIAL[(uint8_t)text.bytes[i]];

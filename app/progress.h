@@ -2,7 +2,6 @@
 #ifndef APP_PROGRESS_H
 #define APP_PROGRESS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "ingest/files/files.h"

@@ -2,8 +2,6 @@
 #ifndef APP_STOP_H
 #define APP_STOP_H
 
-#include <stdbool.h>
-
 /* From this call on, SIGINT and SIGTERM only make stop_requested() true. A second one kills. */
 void stop_on_signal(void);
 bool stop_requested(void);

@@ -81,7 +81,7 @@ uint64_t memory_in_use(void)
     return (resident - backed) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-static _Noreturn void give_up(const struct watchdog *watchdog, uint64_t used)
+[[noreturn]] static void give_up(const struct watchdog *watchdog, uint64_t used)
 {
     const struct schema *schema = watchdog->schema;
     int64_t *sizes = memory_zeroed(schema->view_count + 1, sizeof *sizes);

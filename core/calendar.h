@@ -2,7 +2,6 @@
 #ifndef CORE_CALENDAR_H
 #define CORE_CALENDAR_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/number.h"

@@ -4,8 +4,8 @@
 
 /* Put before a function with plain loops: the compiler builds it once per instruction set, and
  * the loader picks. Sanitizers start after the loader has picked, so they get the portable one. */
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 &&                                \
-    !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) &&                 \
+    !defined(__SANITIZE_ADDRESS__)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define VECTORISED

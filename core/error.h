@@ -3,8 +3,6 @@
 #ifndef CORE_ERROR_H
 #define CORE_ERROR_H
 
-#include <stdbool.h>
-
 struct error {
     char message[2048];
 };

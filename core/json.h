@@ -10,7 +10,6 @@
 #ifndef CORE_JSON_H
 #define CORE_JSON_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,7 +1,6 @@
 #include "core/log.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -61,7 +60,7 @@ void log_error(const char *format, ...)
     va_end(args);
 }
 
-_Noreturn void log_fatal(const char *format, ...)
+[[noreturn]] void log_fatal(const char *format, ...)
 {
     va_list args;
     va_start(args, format);

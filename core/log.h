@@ -8,6 +8,6 @@ void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Logs an error and exits with status 1, for limits that leave no way to go on. */
-_Noreturn void log_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn]] void log_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

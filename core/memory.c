@@ -12,9 +12,9 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-static _Thread_local int64_t balance;
+static thread_local int64_t balance;
 
-static _Noreturn void out_of_memory(size_t size)
+[[noreturn]] static void out_of_memory(size_t size)
 {
     log_fatal("out of memory: the system refused %zu bytes", size);
 }

@@ -1,7 +1,6 @@
 #include "core/pool.h"
 
 #include <sched.h>
-#include <stdbool.h>
 
 #include "core/memory.h"
 #include "core/thread.h"

@@ -3,7 +3,6 @@
 #ifndef CORE_SCHEMA_H
 #define CORE_SCHEMA_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -3,7 +3,6 @@
 #define CORE_THREAD_H
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* The caller joins it. It never takes SIGINT or SIGTERM, so that they wake the main thread. Stops

@@ -2,7 +2,6 @@
 #ifndef CORE_TYPE_H
 #define CORE_TYPE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

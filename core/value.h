@@ -2,7 +2,6 @@
 #ifndef CORE_VALUE_H
 #define CORE_VALUE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/text.h"

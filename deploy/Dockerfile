@@ -1,13 +1,13 @@
 # From the top of the checkout: docker build --file deploy/Dockerfile --tag tally .
 
-FROM debian:12-slim AS build
+FROM gcc:16-trixie AS build
 WORKDIR /source
 COPY deploy/setup deploy/
 RUN deploy/setup build
 COPY . .
 RUN make --jobs="$(nproc)" deb examples/tmall/data
 
-FROM debian:12-slim AS tally
+FROM debian:13-slim AS tally
 RUN --mount=from=build,source=/source/build,target=/build \
     apt-get update && \
     apt-get install --yes --no-install-recommends /build/tally_*.deb ca-certificates && \

@@ -31,7 +31,7 @@ services:
     command: replay /example/tmall.sql --rate 5000
 
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.4.0
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller

@@ -6,7 +6,6 @@
 #ifndef EXAMPLES_GENERATOR_H
 #define EXAMPLES_GENERATOR_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>

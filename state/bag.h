@@ -5,7 +5,6 @@
 #ifndef STATE_BAG_H
 #define STATE_BAG_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

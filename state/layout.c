@@ -39,7 +39,7 @@ uint64_t layout_seed(void)
     return process_seed;
 }
 
-_Noreturn void weight_overflowed(void)
+[[noreturn]] void weight_overflowed(void)
 {
     log_fatal("a group or a join holds more than %" PRId64 " rows; check the views' join keys",
               WEIGHT_MAX);

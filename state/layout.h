@@ -99,7 +99,7 @@ static inline bool layout_keys_equal(const struct layout *layout, const uint64_t
 }
 
 /* Stops tally: a count has passed WEIGHT_MAX. */
-_Noreturn void weight_overflowed(void);
+[[noreturn]] void weight_overflowed(void);
 
 static inline int64_t row_weight(const uint64_t *row)
 {

@@ -89,7 +89,7 @@ static ALWAYS_INLINE void move_rows(struct table to, const struct table *from,
 
 static void resize(struct table *table, const struct layout *layout, size_t capacity)
 {
-    static _Thread_local uint64_t tables_seeded;
+    static thread_local uint64_t tables_seeded;
     if (!table->seed)
         table->seed = hash_combine(layout_seed() ^ (uintptr_t)table, tables_seeded++);
 

@@ -135,9 +135,7 @@ DEFINE_FINISH(finish_quantile, counted_read_quantile)
 
 /* They differ only in how they finish. */
 #define COUNTED(finish)                                                                            \
-    {                                                                                              \
-        WORDS_OF(struct bag), update, merge, finish, counted_release, counted_save, counted_load   \
-    }
+    {WORDS_OF(struct bag), update, merge, finish, counted_release, counted_save, counted_load}
 
 const struct accumulator accumulator_counted_extreme = COUNTED(finish_extreme);
 const struct accumulator accumulator_counted_distinct = COUNTED(finish_distinct);

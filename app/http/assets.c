@@ -1,43 +1,66 @@
-/* The dashboard and the OpenAPI file, which the assembler copies into the binary. They hold no
- * data, so they need no token. */
+/* The dashboard and the OpenAPI file, compiled into the binary. They hold no data, so they need no
+ * token. */
 #include "app/http/routes.h"
 
-#define EMBED(name, path)                                                                          \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"app/" path "\"\n.byte 0\n.popsection");    \
-    extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT: a declarator */
-
-EMBED(index_html, "dashboard/index.html");
-EMBED(style_css, "dashboard/style.css");
-EMBED(icon_svg, "dashboard/icon.svg");
-EMBED(main_js, "dashboard/main.js");
-EMBED(api_js, "dashboard/api.js");
-EMBED(card_js, "dashboard/card.js");
-EMBED(charts_js, "dashboard/charts.js");
-EMBED(dom_js, "dashboard/dom.js");
-EMBED(figures_js, "dashboard/figures.js");
-EMBED(format_js, "dashboard/format.js");
-EMBED(layout_js, "dashboard/layout.js");
-EMBED(panels_js, "dashboard/panels.js");
-EMBED(openapi_json, "http/openapi.json");
+static const unsigned char INDEX_HTML[] = {
+#embed "../dashboard/index.html" suffix(, 0)
+};
+static const unsigned char STYLE_CSS[] = {
+#embed "../dashboard/style.css" suffix(, 0)
+};
+static const unsigned char ICON_SVG[] = {
+#embed "../dashboard/icon.svg" suffix(, 0)
+};
+static const unsigned char MAIN_JS[] = {
+#embed "../dashboard/main.js" suffix(, 0)
+};
+static const unsigned char API_JS[] = {
+#embed "../dashboard/api.js" suffix(, 0)
+};
+static const unsigned char CARD_JS[] = {
+#embed "../dashboard/card.js" suffix(, 0)
+};
+static const unsigned char CHARTS_JS[] = {
+#embed "../dashboard/charts.js" suffix(, 0)
+};
+static const unsigned char DOM_JS[] = {
+#embed "../dashboard/dom.js" suffix(, 0)
+};
+static const unsigned char FIGURES_JS[] = {
+#embed "../dashboard/figures.js" suffix(, 0)
+};
+static const unsigned char FORMAT_JS[] = {
+#embed "../dashboard/format.js" suffix(, 0)
+};
+static const unsigned char LAYOUT_JS[] = {
+#embed "../dashboard/layout.js" suffix(, 0)
+};
+static const unsigned char PANELS_JS[] = {
+#embed "../dashboard/panels.js" suffix(, 0)
+};
+static const unsigned char OPENAPI_JSON[] = {
+#embed "openapi.json" suffix(, 0)
+};
 
 static const char SCRIPT[] = "text/javascript; charset=utf-8";
 
 static const struct {
-    const char *path, *type, *contents;
+    const char *path, *type;
+    const unsigned char *contents;
 } ASSETS[] = {
-    {"/", "text/html; charset=utf-8", index_html},
-    {"/style.css", "text/css; charset=utf-8", style_css},
-    {"/icon.svg", "image/svg+xml", icon_svg},
-    {"/main.js", SCRIPT, main_js},
-    {"/api.js", SCRIPT, api_js},
-    {"/card.js", SCRIPT, card_js},
-    {"/charts.js", SCRIPT, charts_js},
-    {"/dom.js", SCRIPT, dom_js},
-    {"/figures.js", SCRIPT, figures_js},
-    {"/format.js", SCRIPT, format_js},
-    {"/layout.js", SCRIPT, layout_js},
-    {"/panels.js", SCRIPT, panels_js},
-    {"/api/openapi.json", "application/json", openapi_json},
+    {"/", "text/html; charset=utf-8", INDEX_HTML},
+    {"/style.css", "text/css; charset=utf-8", STYLE_CSS},
+    {"/icon.svg", "image/svg+xml", ICON_SVG},
+    {"/main.js", SCRIPT, MAIN_JS},
+    {"/api.js", SCRIPT, API_JS},
+    {"/card.js", SCRIPT, CARD_JS},
+    {"/charts.js", SCRIPT, CHARTS_JS},
+    {"/dom.js", SCRIPT, DOM_JS},
+    {"/figures.js", SCRIPT, FIGURES_JS},
+    {"/format.js", SCRIPT, FORMAT_JS},
+    {"/layout.js", SCRIPT, LAYOUT_JS},
+    {"/panels.js", SCRIPT, PANELS_JS},
+    {"/api/openapi.json", "application/json", OPENAPI_JSON},
 };
 
 bool answer_asset(struct request *request)
@@ -45,7 +68,7 @@ bool answer_asset(struct request *request)
     for (size_t i = 0; i < COUNT_OF(ASSETS); i++) {
         if (strcmp(request->name, ASSETS[i].path) == 0) {
             request->type = ASSETS[i].type;
-            buffer_append_string(&request->body, ASSETS[i].contents);
+            buffer_append_string(&request->body, (const char *)ASSETS[i].contents);
             return true;
         }
     }

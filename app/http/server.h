@@ -7,14 +7,9 @@
 
 #include "app/command.h"
 
-#define FLAG_HTTP                                                                                  \
-    {                                                                                              \
-        "http", "ADDR", "serve the dashboard and API at PORT or HOST:PORT", NULL, NULL             \
-    }
+#define FLAG_HTTP {"http", "ADDR", "serve the dashboard and API at PORT or HOST:PORT", NULL, NULL}
 #define FLAG_HTTP_TOKEN                                                                            \
-    {                                                                                              \
-        "http-token-file", "FILE", "the token that HTTP clients must give", NULL, NULL             \
-    }
+    {"http-token-file", "FILE", "the token that HTTP clients must give", NULL, NULL}
 
 struct http_server;
 

@@ -6,8 +6,6 @@
 #ifndef INGEST_FILES_DIALECT_H
 #define INGEST_FILES_DIALECT_H
 
-#include <stdbool.h>
-
 #include "core/arena.h"
 #include "core/error.h"
 #include "core/schema.h"

@@ -13,7 +13,7 @@
 
 /* Offsets in a chunk fit in this many bits. */
 enum { CHUNK_OFFSET_BITS = 25 };
-_Static_assert(ROW_BYTES_MAX + FEED_BLOCK_BYTES < 1 << CHUNK_OFFSET_BITS, "offsets must fit");
+static_assert(ROW_BYTES_MAX + FEED_BLOCK_BYTES < 1 << CHUNK_OFFSET_BITS, "offsets must fit");
 
 struct table_counts {
     _Atomic uint64_t rows, rejects;

@@ -5,7 +5,6 @@
 #ifndef INGEST_FILES_FILES_H
 #define INGEST_FILES_FILES_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/schema.h"

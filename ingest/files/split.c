@@ -8,7 +8,7 @@
 #include "ingest/files/escapes.h"
 #include "ingest/files/split_kernel.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read low byte first");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read low byte first");
 
 /* What one group of 64 bytes tells the next. */
 struct quoting {

@@ -5,7 +5,6 @@
 #ifndef INGEST_FILES_SPLIT_H
 #define INGEST_FILES_SPLIT_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "ingest/files/dialect.h"

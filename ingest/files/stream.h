@@ -4,7 +4,6 @@
 #ifndef INGEST_FILES_STREAM_H
 #define INGEST_FILES_STREAM_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/buffer.h"

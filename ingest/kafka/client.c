@@ -82,7 +82,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
 }
 
 /* Each connection has a thread of its own. Those that serve no log may be closed for idling. */
-static _Thread_local bool is_serving_logs;
+static thread_local bool is_serving_logs;
 
 static rd_kafka_resp_err_t on_request(rd_kafka_t *handle, int socket, const char *broker,
                                       int32_t id, int16_t api, int16_t version, int32_t serial,

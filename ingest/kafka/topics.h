@@ -2,7 +2,6 @@
 #ifndef INGEST_KAFKA_TOPICS_H
 #define INGEST_KAFKA_TOPICS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/arena.h"

@@ -21,7 +21,7 @@ struct postponed {
     struct postponed_part {
         const PgQuery__Node *node;
         struct names names;
-    } * parts;
+    } *parts;
     size_t count;
 };
 

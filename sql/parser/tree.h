@@ -3,7 +3,6 @@
 #define SQL_PARSER_TREE_H
 
 #include <pg_query/pg_query.pb-c.h>
-#include <stdbool.h>
 
 /* Shorter names for the generated enumerations. */
 #define NODE_CASE(name) PG_QUERY__NODE__NODE_##name

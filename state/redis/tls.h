@@ -3,7 +3,6 @@
 #define STATE_REDIS_TLS_H
 
 #include <hiredis/hiredis.h>
-#include <stdbool.h>
 
 bool tls_is_available(void);
 

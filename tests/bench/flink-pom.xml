@@ -7,7 +7,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <flink.version>2.1.1</flink.version>
+    <flink.version>2.3.0</flink.version>
   </properties>
   <dependencies>
     <dependency>
@@ -43,7 +43,7 @@
     <dependency>
       <groupId>org.apache.flink</groupId>
       <artifactId>flink-connector-kafka</artifactId>
-      <version>4.0.1-2.0</version>
+      <version>5.1.0-2.3</version>
     </dependency>
   </dependencies>
 </project>

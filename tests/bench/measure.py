@@ -40,7 +40,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines.insert(1, ["-" * width for width in widths])
     print()
     for label, *figures in lines:
-        cells = [label.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]
+        cells = [label.ljust(widths[0]), *map(str.rjust, figures, widths[1:], strict=True)]
         print(f"| {' | '.join(cells)} |")
     print(flush=True)
 

@@ -26,7 +26,7 @@ _JVM = ["-Xmx6g", "-XX:+UseParallelGC"]
 
 
 def _fetch(folder: Path) -> None:
-    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
     options = ["--quiet", "--batch-mode", "--strict-checksums", "-DincludeScope=runtime"]
     command = ["mvn", *options, f"--file={_POM}", f"-DoutputDirectory={folder}", goal]
     subprocess.run(command, stdout=sys.stderr, check=True)

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -75,7 +75,7 @@ class Stages:
     def _spelt(self, row: Row, as_number: bool = True) -> Row:
         def spell(time: datetime) -> str | int:
             spellings: list[str | int] = [
-                time.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                 time.astimezone(ZONE).isoformat(),
                 int(time.timestamp()),
                 int(time.timestamp()) * 1000,

@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from harness import ROOT
 from harness.rows import Row, parse_rows
@@ -16,10 +15,8 @@ BINARY = Path(os.environ.get("TALLY_BIN", ROOT / "build/tally")).resolve()
 MASK_KEY = "a key for tests"
 PATIENCE_SECONDS = 120
 
-T = TypeVar("T")
 
-
-def wait_until(probe: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
+def wait_until[T](probe: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
     """Polls until `probe` returns something true."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):
@@ -55,7 +52,7 @@ class Background:
     def log(self) -> str:
         return self._log_path.read_text(errors="replace")
 
-    def wait_until(self, probe: Callable[[], T]) -> T:
+    def wait_until[T](self, probe: Callable[[], T]) -> T:
         """Fails at once if the process ends first."""
 
         def probe_while_alive() -> T:

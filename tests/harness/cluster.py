@@ -5,13 +5,11 @@ import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.binary import PATIENCE_SECONDS, Background, Tally, wait_until
 
 SHARDS = 64
-
-T = TypeVar("T")
 
 
 class Cluster:
@@ -83,7 +81,7 @@ class Cluster:
 
         wait_until(is_quiet)
 
-    def wait_until_passes(self, check: Callable[[], T]) -> T:
+    def wait_until_passes[T](self, check: Callable[[], T]) -> T:
         """Views agree only once the last messages between instances have arrived."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:

@@ -151,7 +151,10 @@ def fetch(db: duckdb.DuckDBPyConnection, sql: str) -> list[Row]:
     """Rows as tally's JSON would hold them."""
     result = db.sql(sql)
     names, types = result.columns, [str(type_) for type_ in result.types]
-    return [dict(zip(names, map(json_value, row, types), strict=True)) for row in result.fetchall()]
+    return [
+        dict(zip(names, map(json_value, row, types, strict=True), strict=True))
+        for row in result.fetchall()
+    ]
 
 
 def check_view(view: View, groups: list[list[Row]], expected: list[Row]) -> None:

@@ -37,7 +37,7 @@ def same(a: Any, b: Any, tolerance: float = 0) -> bool:
             return math.isclose(a, b, rel_tol=tolerance or DOUBLE_TOLERANCE, abs_tol=1e-300)
         return bool(a == b)
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same, a, b))
+        return len(a) == len(b) and all(map(same, a, b, strict=True))
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     return type(a) is type(b) and a == b
@@ -90,7 +90,7 @@ def assert_same_rows(
     tolerances = [SKETCH_TOLERANCE * (column in sketches) for column in range(len(expected[0]))]
     for row, position in zip(actual, positions, strict=True):
         twin = expected[position]
-        assert len(row) == len(twin) and all(map(same, row, twin, tolerances)), (
+        assert len(row) == len(twin) and all(map(same, row, twin, tolerances, strict=True)), (
             f"{label}, row {position + 1}:\n     got {row}\nexpected {twin}"
         )
     return positions

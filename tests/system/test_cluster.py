@@ -12,7 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from random import Random
 from threading import Event
 
@@ -368,7 +368,7 @@ def check_trial(client, name, trial, answers):
             continue
         actual = [list(row.values()) for row in read_rows(client, name, view)]
         columns = json.loads(client.hget(f"tally:{{{name}}}", f"view:{view}"))["columns"]
-        wanted = [list(map(as_published, row, columns)) for row in expected]
+        wanted = [list(map(as_published, row, columns, strict=True)) for row in expected]
         assert not difference(actual, wanted), view
         compared += 1
     return compared
@@ -399,7 +399,7 @@ def test_random_pipelines_equal_duckdb(tally, kafka, redis, topics, name, seed, 
 
     cluster.wait_for_records(len(events))
     trial = replace(trial, events=without_dead_letters(tally, path, events))
-    last = trial.run_duckdb({TICKS - 1: datetime.now(timezone.utc).replace(tzinfo=None)})
+    last = trial.run_duckdb({TICKS - 1: datetime.now(UTC).replace(tzinfo=None)})
     answers = {view: rows for _, view, rows in last if rows is not None}
     cluster.wait_for_lull()  # it takes long to compare rows that differ
     compared = cluster.wait_until_passes(lambda: check_trial(cluster.client, name, trial, answers))

@@ -78,7 +78,7 @@ FORMS = {
     "titles": ('sep=,\nSales of 12" tablets,,,,\n\n' + CLEAN, ""),
     "blank rows": ('\n,,,,\n  \n"","",,,\r\n'.join(LINES) + "\n\n", ""),
     "trailing separators": (table_text([[*row, "", ""] for row in ROWS]), ""),
-    "trailing separators throughout": (table_text(lineterminator=",\n"), ""),
+    "trailing separators throughout": (table_text(lineterminator="\0").replace("\0", ",\n"), ""),
     "repeated header": (CLEAN.replace("17850", "\ufeff" + LINES[0].upper() + "17850"), ""),
     "names in another case": (table_text(header=[" ID", "Name ", "PRICE", "Sold", "paid"]), ""),
     "another order": (table_text([row[::-1] for row in ROWS], HEADER[::-1]), ""),

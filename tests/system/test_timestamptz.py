@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import msgpack
 import pytest
@@ -264,7 +264,7 @@ def test_windows_follow_their_bound_back(tally, kafka, topics, redis, name, type
 
 
 def test_now_is_an_instant_in_a_query_that_names_one(tally):
-    now = datetime.now(timezone.utc)
+    now = datetime.now(UTC)
     rows = "".join(f"{now - timedelta(minutes=minutes)}\n" for minutes in (30, 90))
     file = tally.write("in.csv", "seen\n" + rows)
     pipeline = tally.write(

@@ -2,7 +2,7 @@
 
 import shutil
 import zoneinfo
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -42,6 +42,8 @@ def write_conversions(tally, zones, times):
 
 
 def test_every_zone_agrees_with_zoneinfo(tally):
+    zoneinfo.reset_tzpath([ZONEINFO])  # some builds of Python bring their own
+    zoneinfo.ZoneInfo.clear_cache()
     zones = zoneinfo.available_timezones() - {"localtime"}
     years = [1850, 1944, 1985, 2023, 2025, 2037, 2038, 2090, 2499, 2500, 7000]
     times = [datetime(year, 1, 9) + timedelta(days=61 * i) for year in years for i in range(6)]
@@ -50,7 +52,7 @@ def test_every_zone_agrees_with_zoneinfo(tally):
 
     assert len(rows) == len(zones) * len(times)
     for row in rows:
-        instant = datetime.fromisoformat(row["utc"]).replace(tzinfo=timezone.utc)
+        instant = datetime.fromisoformat(row["utc"]).replace(tzinfo=UTC)
         reading = instant.astimezone(zoneinfo.ZoneInfo(row["zone"])).replace(tzinfo=None)
         assert row["reading"] == str(reading), row
 

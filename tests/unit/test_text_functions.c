@@ -140,7 +140,7 @@ static void words_are_those_that_icu_finds(void **state)
     (void)state;
     assert_string_equal(words_of("我们喜欢音乐, don't stop 3.5!"), "我们/喜欢/音乐/don't/stop/3.5");
     static const char *const pieces[] = {"手机", "很", "好用", "屏幕", "，",   " ",      "iPhone",
-                                         "8",    ".",  "'",    "😀",    "สวัสดี", "カメラ", "𠮷"};
+                                         "8",    ".",  "'",    "😀",   "สวัสดี", "カメラ", "𠮷"};
     for (int i = 0; i < 300; i++) {
         const char *text = random_text(pieces, COUNT_OF(pieces), 20);
         assert_string_equal(words_of(text), words_by_icu(text));

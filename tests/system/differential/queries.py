@@ -53,7 +53,7 @@ class Rows:
         where = f" WHERE {' AND '.join(self.conditions)}" if self.conditions else ""
         return f"FROM {self.sql}{where}"
 
-    def where(self, condition: str) -> "Rows":
+    def where(self, condition: str) -> Rows:
         return replace(self, conditions=[*self.conditions, condition])
 
 

@@ -13,7 +13,7 @@ from decimal import Decimal
 from itertools import cycle
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -39,8 +39,6 @@ CRASHING_OPTIMIZERS = ["unused_columns"]
 # A tick, a view, and its rows then; or None where a number outgrew its type.
 Expected = tuple[int, str, list[list[Any]] | None]
 
-T = TypeVar("T")
-
 
 class Mismatch(Exception):
     def __init__(self, message: str, view: str | None = None) -> None:
@@ -61,7 +59,7 @@ class Trial:
     settings: str = ""  # for tally alone
 
     @staticmethod
-    def generate(seed: int) -> "Trial":
+    def generate(seed: int) -> Trial:
         world = World(Random(seed))
         queries = Queries(world)
         views = {f"v{i}": queries.view(f"v{i}") for i in range(VIEWS)}
@@ -160,7 +158,7 @@ class Trial:
                 for view in self.views:
                     try:
                         rows = [list(row) for row in db.execute(f"FROM {view}").fetchall()]
-                    except (duckdb.OutOfRangeException, duckdb.ConversionException):
+                    except duckdb.OutOfRangeException, duckdb.ConversionException:
                         yield tick, view, None
                     else:
                         yield tick, view, rows
@@ -180,7 +178,7 @@ class Trial:
         db.execute("DELETE FROM clocks")
         db.execute("INSERT INTO clocks VALUES (?, ?)", [newest, now])
 
-    def only(self, views: list[str]) -> "Trial":
+    def only(self, views: list[str]) -> Trial:
         """With just these views and those that they read."""
         wanted = set(views)
         for name in reversed(self.views):
@@ -208,7 +206,7 @@ class Trial:
         return "\n".join(map(str, parts))
 
 
-def shrink(items: list[T], fails: Callable[[list[T]], object], attempts: int = 60) -> list[T]:
+def shrink[T](items: list[T], fails: Callable[[list[T]], object], attempts: int = 60) -> list[T]:
     size = len(items)
     while size > 0:
         start = 0
@@ -252,7 +250,9 @@ def difference(actual: list[list[Any]], expected: list[list[Any]]) -> str | None
     extra, missing = list((ours - theirs).elements()), list((theirs - ours).elements())
     unmatched = []
     for row in extra:
-        twin = next((i for i, other in enumerate(missing) if all(map(close, row, other))), None)
+        twin = next(
+            (i for i, other in enumerate(missing) if all(map(close, row, other, strict=True))), None
+        )
         if twin is None:
             unmatched.append(row)
         else:
