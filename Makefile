@@ -38,7 +38,7 @@ INCLUDES := -I. -I$(BUILD) -D_GNU_SOURCE $(if $(REDIS_TLS),-DHAVE_HIREDIS_SSL) \
 LIBRARIES := -Wl,--as-needed $(MIMALLOC) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) \
              -lpg_query -l:libstdc++.a -static-libgcc -lm -pthread
 
-FOLDERS := core state aggregators ingest sql app
+FOLDERS := core state publish ingest aggregators sql runtime app
 SOURCES := $(shell find $(FOLDERS) -name '*.c' -o -name '*.cpp')
 OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(filter-out app/main.c,$(SOURCES))))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))

@@ -1,5 +1,5 @@
 /* The aggregates that the engine keeps. Each takes at most one argument and skips its NULLs.
- * SQL's many aggregate functions are written with these few: see aggregators/aggregate_sql.h. */
+ * SQL's many aggregate functions are written with these few: see sql/binder/aggregate_sql.h. */
 #ifndef AGGREGATORS_AGGREGATE_H
 #define AGGREGATORS_AGGREGATE_H
 

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 #include "core/schema.h"
-#include "state/table.h"
+#include "state/tables/table.h"
 
 enum { SHARD_BITS = 6, SHARD_COUNT = 1 << SHARD_BITS };
 

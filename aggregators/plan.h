@@ -6,7 +6,7 @@
 #include "aggregators/aggregate.h"
 #include "aggregators/expressions/expr.h"
 #include "core/schema.h"
-#include "state/leaders.h"
+#include "state/tables/leaders.h"
 
 /* SELECT columns FROM source WHERE filter, with expressions over the source's columns. */
 struct relation {

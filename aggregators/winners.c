@@ -1,7 +1,7 @@
 #include "aggregators/winners.h"
 
 #include "aggregators/operators/group.h"
-#include "state/key.h"
+#include "state/tables/key.h"
 
 struct searcher {
     struct winner_search search;

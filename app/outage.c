@@ -7,8 +7,8 @@
 #include "core/memory.h"
 #include "core/thread.h"
 #include "ingest/kafka/topics.h"
-#include "state/redis/connection.h"
-#include "state/redis/keys.h"
+#include "publish/redis/connection.h"
+#include "publish/redis/keys.h"
 
 /* One question may go unanswered while a leader changes, or because this process was paused. */
 enum { MISSES_MAX = 2 };

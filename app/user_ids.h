@@ -4,7 +4,7 @@
 
 #include "app/command.h"
 #include "core/buffer.h"
-#include "state/profiles/reader.h"
+#include "publish/profiles/reader.h"
 
 struct user_ids {
     const struct arguments *arguments;

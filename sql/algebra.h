@@ -2,8 +2,8 @@
 #ifndef SQL_ALGEBRA_H
 #define SQL_ALGEBRA_H
 
-#include "aggregators/aggregate_sql.h"
 #include "aggregators/plan.h"
+#include "sql/binder/aggregate_sql.h"
 
 /* A zeroed list is empty. */
 struct expr_list {

@@ -1,6 +1,6 @@
 #include "sql/masking.h"
 
-#include "state/dictionary.h"
+#include "state/tables/dictionary.h"
 
 struct search {
     const struct plan *plan;

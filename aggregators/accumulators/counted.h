@@ -3,7 +3,7 @@
 #define AGGREGATORS_ACCUMULATORS_COUNTED_H
 
 #include "aggregators/accumulators/accumulators.h"
-#include "state/bag.h"
+#include "state/tables/bag.h"
 
 /* The value is not NULL. */
 void counted_add(struct bag *bag, enum storage storage, struct value value, int64_t count);

@@ -6,7 +6,7 @@
 #define AGGREGATORS_ACCUMULATORS_EXACT_SUM_H
 
 #include "core/value.h"
-#include "state/bag.h"
+#include "state/tables/bag.h"
 
 struct exact_sum {
     struct bag digits;

@@ -1,6 +1,6 @@
 /* min and max of an append-only stream, which need only the best value so far. */
 #include "aggregators/accumulators/accumulators.h"
-#include "state/key.h"
+#include "state/tables/key.h"
 
 /* A number is kept as an unsigned score that is higher for a better value. The worst score is 0,
  * so a zeroed state needs no special case. XOR with this turns a value into its score and back. */

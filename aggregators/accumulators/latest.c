@@ -2,7 +2,7 @@
 
 #include "aggregators/accumulators/accumulators.h"
 #include "core/fold.h"
-#include "state/key.h"
+#include "state/tables/key.h"
 
 /* An entry's fields, still packed: they compare as their bytes do. */
 struct entry {

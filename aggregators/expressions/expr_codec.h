@@ -7,7 +7,7 @@
 #define AGGREGATORS_EXPRESSIONS_EXPR_CODEC_H
 
 #include "aggregators/expressions/expr.h"
-#include "state/dictionary.h"
+#include "state/tables/dictionary.h"
 
 void type_encode(struct buffer *out, struct type type);
 

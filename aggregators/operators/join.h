@@ -5,7 +5,7 @@
 #define AGGREGATORS_OPERATORS_JOIN_H
 
 #include "aggregators/op.h"
-#include "state/multiset.h"
+#include "state/tables/multiset.h"
 
 enum side { LEFT, RIGHT, SIDE_COUNT };
 

@@ -13,7 +13,7 @@
  * Most rows are dismissed by one comparison of their first ORDER BY value with the cut-off's. */
 #include "aggregators/op.h"
 #include "core/wire.h"
-#include "state/leaders.h"
+#include "state/tables/leaders.h"
 
 enum { RESERVE_MIN = 3, DOUBLINGS_MAX = 20 };
 

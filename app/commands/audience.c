@@ -1,7 +1,7 @@
 /* tally audience */
-#include "state/profiles/audience.h"
+#include "publish/profiles/audience.h"
 #include "app/command.h"
-#include "app/profile_output.h"
+#include "app/terminal/profile_output.h"
 
 static void print_count(struct output *output, const struct audience *audience)
 {

@@ -1,8 +1,8 @@
 /* tally check */
 #include "app/kafka_flags.h"
-#include "app/rebuild.h"
 #include "ingest/files/files.h"
 #include "ingest/files/stream.h"
+#include "runtime/rebuild.h"
 #include "sql/explain.h"
 #include "sql/optimiser/optimise.h"
 

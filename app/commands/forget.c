@@ -1,7 +1,7 @@
 /* tally forget */
 #include "app/user_ids.h"
 #include "core/log.h"
-#include "state/profiles/erasure.h"
+#include "publish/profiles/erasure.h"
 
 static bool forget(struct erasure *erasure, const struct arguments *arguments, double seconds,
                    struct error *error)

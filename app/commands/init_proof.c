@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "app/intake.h"
 #include "ingest/files/files.h"
+#include "runtime/intake.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/pipeline.h"
 

@@ -1,7 +1,7 @@
 /* tally profile */
 #include <sys/param.h>
 
-#include "app/profile_output.h"
+#include "app/terminal/profile_output.h"
 #include "app/user_ids.h"
 #include "core/log.h"
 

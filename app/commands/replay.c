@@ -3,10 +3,10 @@
 #include <stdatomic.h>
 
 #include "app/inputs.h"
-#include "app/intake.h"
 #include "app/kafka_flags.h"
-#include "app/progress.h"
+#include "app/terminal/progress.h"
 #include "core/pool.h"
+#include "runtime/intake.h"
 
 enum { PARTITIONS_MAX = 10000 };
 

@@ -3,7 +3,7 @@
 #ifndef APP_COMMANDS_REPLAY_H
 #define APP_COMMANDS_REPLAY_H
 
-#include "app/progress.h"
+#include "app/terminal/progress.h"
 #include "ingest/files/files.h"
 #include "ingest/kafka/replay_log.h"
 #include "sql/pipeline.h"

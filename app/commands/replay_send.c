@@ -3,15 +3,15 @@
 
 #include "app/command.h"
 #include "app/commands/replay.h"
-#include "app/intake.h"
-#include "app/stop.h"
 #include "core/calendar.h"
 #include "core/clock.h"
 #include "core/fold.h"
 #include "core/hash.h"
 #include "core/log.h"
-#include "ingest/records/encode.h"
-#include "ingest/records/record.h"
+#include "ingest/formats/encode.h"
+#include "ingest/formats/record.h"
+#include "runtime/intake.h"
+#include "runtime/stop.h"
 
 /* Consumers see rows only when they are committed, but each commit drains the pipe to Kafka. */
 static const double BULK_COMMIT_SECONDS = 1;

@@ -5,14 +5,14 @@
 #include <sys/stat.h>
 
 #include "app/commands/run_profiles.h"
-#include "app/driver.h"
 #include "app/http/server.h"
 #include "app/inputs.h"
-#include "app/output.h"
-#include "app/progress.h"
-#include "app/stop.h"
+#include "app/terminal/output.h"
+#include "app/terminal/progress.h"
 #include "core/clock.h"
 #include "core/log.h"
+#include "runtime/driver.h"
+#include "runtime/stop.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/optimiser/screen.h"
 

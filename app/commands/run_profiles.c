@@ -1,7 +1,7 @@
 #include "app/commands/run_profiles.h"
 
-#include "app/profile_output.h"
-#include "state/profiles/tag_table.h"
+#include "app/terminal/profile_output.h"
+#include "publish/profiles/tag_table.h"
 
 static struct tag_table *gather(const struct schema *schema, struct engine *engine)
 {

@@ -4,7 +4,7 @@
 
 #include "aggregators/engine.h"
 #include "app/command.h"
-#include "app/output.h"
+#include "app/terminal/output.h"
 
 /* Prints the users of --profile, or the wide table of --profiles. Fails on an unknown id. */
 bool run_print_profiles(const struct arguments *arguments, const struct schema *schema,

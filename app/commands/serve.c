@@ -1,15 +1,15 @@
 /* tally serve */
 #include <math.h>
 
-#include "app/cluster/cluster.h"
 #include "app/http/server.h"
 #include "app/kafka_flags.h"
-#include "app/rebuild.h"
-#include "app/resync.h"
-#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/parse.h"
+#include "runtime/cluster/cluster.h"
+#include "runtime/rebuild.h"
+#include "runtime/resync.h"
+#include "runtime/stop.h"
 
 /* Offsets are committed to the consumer group this often, for lag tools. */
 static const double COMMIT_SECONDS = 2;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "app/command.h"
-#include "app/health.h"
-#include "app/output.h"
-#include "app/strays.h"
+#include "app/terminal/output.h"
+#include "publish/health.h"
+#include "runtime/strays.h"
 
 struct sheet {
     const struct health *health;

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "app/command.h"
-#include "app/health.h"
-#include "app/output.h"
-#include "app/stop.h"
+#include "app/terminal/output.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "state/redis/published.h"
+#include "publish/health.h"
+#include "publish/redis/published.h"
+#include "runtime/stop.h"
 
 static const double WATCH_SECONDS = 0.1;
 

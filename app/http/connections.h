@@ -3,7 +3,7 @@
 #ifndef APP_HTTP_CONNECTIONS_H
 #define APP_HTTP_CONNECTIONS_H
 
-#include "state/redis/published.h"
+#include "publish/redis/published.h"
 
 struct connections;
 

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "app/health.h"
+#include "publish/health.h"
 
 /* What one look at Redis found. Immutable, and freed when its last holder releases it. */
 struct sighting {

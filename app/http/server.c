@@ -7,10 +7,10 @@
 
 #include "app/http/access.h"
 #include "app/http/routes.h"
-#include "app/stop.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "state/redis/url.h"
+#include "publish/redis/url.h"
+#include "runtime/stop.h"
 
 enum {
     CONNECTIONS_MAX = 256, /* each has a thread, which may wait for Redis or for a change */

@@ -1,6 +1,6 @@
 /* /api/profiles and /api/audience */
 #include "app/http/routes.h"
-#include "app/profile_output.h"
+#include "app/terminal/profile_output.h"
 #include "core/format.h"
 
 enum { AUDIENCE_USERS = 100 };

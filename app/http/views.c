@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "app/http/routes.h"
-#include "app/output.h"
+#include "app/terminal/output.h"
 #include "core/format.h"
 
 enum {

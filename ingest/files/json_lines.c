@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "ingest/files/chunk_decoder.h"
 #include "ingest/files/sniff.h"
-#include "ingest/records/record.h"
+#include "ingest/formats/record.h"
 
 struct json_lines {
     struct chunk_decoder decoder;

@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "ingest/kafka/settings.h"
 
-/* Carries a record's seal: see ingest/records/record.h. */
+/* Carries a record's seal: see ingest/formats/record.h. */
 #define HEADER_SEAL "tally-masked"
 
 /* The largest record that tally writes or lets its topics hold: a dead letter may be far larger

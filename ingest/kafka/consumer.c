@@ -6,8 +6,8 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "ingest/formats/record.h"
 #include "ingest/kafka/consumer_parts.h"
-#include "ingest/records/record.h"
 
 /* "Nearly every record" is BAD_PERCENT of a run of RUN_RECORDS, or of a whole topic that has at
  * least TOPIC_RECORDS_MIN. */

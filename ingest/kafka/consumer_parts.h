@@ -21,13 +21,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "ingest/formats/record.h"
 #include "ingest/kafka/committer.h"
 #include "ingest/kafka/compaction.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
 #include "ingest/kafka/inquest.h"
 #include "ingest/kafka/low_watermark.h"
-#include "ingest/records/record.h"
 
 enum { NO_BROKER = -1, SPOT_CHECK_SECONDS = 2 };
 

@@ -6,8 +6,8 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/thread.h"
+#include "ingest/formats/record.h"
 #include "ingest/kafka/consumer_parts.h"
-#include "ingest/records/record.h"
 
 enum { WAIT_MILLIS = 10, HELD_MESSAGES_MAX = BATCH_ROWS, HELD_BYTES_MAX = 256 << 10 };
 

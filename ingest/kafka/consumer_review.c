@@ -4,8 +4,8 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "ingest/cluster/shards.h"
 #include "ingest/kafka/consumer_parts.h"
+#include "ingest/kafka/shards.h"
 
 bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number)
 {

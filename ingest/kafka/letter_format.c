@@ -6,8 +6,8 @@
 #include "core/buffer.h"
 #include "core/memory.h"
 #include "core/parse.h"
-#include "ingest/records/pack.h"
-#include "ingest/records/unpack.h"
+#include "ingest/formats/pack.h"
+#include "ingest/formats/unpack.h"
 
 #define HEADER_ENCRYPTED "tally-encrypted"
 

@@ -1,7 +1,7 @@
 #include "ingest/kafka/positions.h"
 
-#include "ingest/records/pack.h"
-#include "ingest/records/unpack.h"
+#include "ingest/formats/pack.h"
+#include "ingest/formats/unpack.h"
 
 enum { POSITIONS_VERSION = 1, TABLE_FIELDS = 6 };
 

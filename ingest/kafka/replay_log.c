@@ -6,9 +6,9 @@
 
 #include "core/hash.h"
 #include "core/memory.h"
+#include "ingest/formats/pack.h"
+#include "ingest/formats/unpack.h"
 #include "ingest/kafka/topics.h"
-#include "ingest/records/pack.h"
-#include "ingest/records/unpack.h"
 
 enum { DIGEST_CHUNK_BYTES = 256 << 10 };
 

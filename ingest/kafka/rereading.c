@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "core/memory.h"
+#include "ingest/formats/record.h"
 #include "ingest/kafka/consumer_parts.h"
 #include "ingest/kafka/topics.h"
-#include "ingest/records/record.h"
 
 /* The tombstones that one table's topic no longer holds. */
 struct lost_tombstones {

@@ -8,8 +8,8 @@
 #include "core/fold.h"
 #include "core/memory.h"
 #include "core/ordered.h"
+#include "ingest/formats/record.h"
 #include "ingest/kafka/topics.h"
-#include "ingest/records/record.h"
 
 enum name_kind { BY_PLACE, BY_KEY_BYTES, BY_PRIMARY_KEY, NAME_KIND_COUNT };
 

@@ -4,12 +4,12 @@
 #include <pthread.h>
 
 #include "core/memory.h"
+#include "ingest/formats/encode.h"
+#include "ingest/formats/pack.h"
+#include "ingest/formats/record_key.h"
+#include "ingest/formats/unpack.h"
 #include "ingest/kafka/producer.h"
 #include "ingest/kafka/topics.h"
-#include "ingest/records/encode.h"
-#include "ingest/records/pack.h"
-#include "ingest/records/record_key.h"
-#include "ingest/records/unpack.h"
 
 enum { KEY_FIELDS = 3, VALUE_FIELDS = 2, OUTAGE_SECONDS = 300 };
 

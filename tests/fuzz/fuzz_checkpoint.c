@@ -9,10 +9,10 @@
 
 #include "core/wire.h"
 #include "ingest/kafka/positions.h"
+#include "publish/profiles/retention.h"
 #include "sql/lineage.h"
-#include "state/checkpoint.h"
-#include "state/checkpoint_format.h"
-#include "state/profiles/retention.h"
+#include "state/checkpoint/checkpoint.h"
+#include "state/checkpoint/format.h"
 #include "tests/fuzz/rig.h"
 
 enum part { CONTAINER, LINEAGE, POSITIONS, RETENTION, SHARD, OPERATOR, PART_COUNT };

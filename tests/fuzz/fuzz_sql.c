@@ -5,7 +5,7 @@
 #include "core/hash.h"
 #include "sql/explain.h"
 #include "sql/lineage.h"
-#include "state/checkpoint.h"
+#include "state/checkpoint/checkpoint.h"
 #include "tests/fuzz/rig.h"
 
 /* Few, so that a join of many tables stays small. */

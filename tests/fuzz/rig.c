@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "app/intake.h"
 #include "core/format.h"
 #include "core/hash.h"
 #include "core/json.h"
-#include "ingest/records/record.h"
+#include "ingest/formats/record.h"
+#include "runtime/intake.h"
 
 #define NOW INT64_C(1709510400000000) /* 2024-03-04 */
 

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
-#include "state/bag.h"
+#include "state/tables/bag.h"
 
 enum { KEYS = 3000, KEY_BYTES_MAX = 48 };
 

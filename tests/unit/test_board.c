@@ -8,8 +8,8 @@
 
 #include "core/hash.h"
 #include "core/ordered.h"
-#include "state/redis/connection.h"
-#include "state/redis/list.h"
+#include "publish/redis/connection.h"
+#include "publish/redis/list.h"
 
 enum { ROWS_MAX = 4096 };
 

@@ -10,8 +10,8 @@
 
 #include "aggregators/accumulators/accumulators.h"
 #include "sql/optimiser/optimise.h"
-#include "state/checkpoint.h"
-#include "state/checkpoint_format.h"
+#include "state/checkpoint/checkpoint.h"
+#include "state/checkpoint/format.h"
 
 enum { SECTIONS = 3, NONE = -1, REFUSED = -2 };
 

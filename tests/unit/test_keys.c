@@ -6,9 +6,9 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
-#include "state/dictionary.h"
-#include "state/redis/keys.h"
-#include "state/redis/url.h"
+#include "publish/redis/keys.h"
+#include "publish/redis/url.h"
+#include "state/tables/dictionary.h"
 
 static void assert_text(struct text text, const char *expected)
 {

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "app/output.h"
+#include "app/terminal/output.h"
 #include "core/calendar.h"
 #include "core/decay.h"
 

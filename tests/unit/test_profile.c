@@ -7,9 +7,9 @@
 #include <cmocka.h>
 
 #include "core/calendar.h"
-#include "state/profiles/condition.h"
-#include "state/profiles/profile.h"
-#include "state/profiles/retention.h"
+#include "publish/profiles/condition.h"
+#include "publish/profiles/profile.h"
+#include "publish/profiles/retention.h"
 
 static void assert_close(double actual, double expected)
 {

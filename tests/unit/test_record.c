@@ -11,8 +11,8 @@
 #include "core/hash.h"
 #include "core/ordered.h"
 #include "core/timezone.h"
-#include "ingest/records/encode.h"
-#include "ingest/records/record.h"
+#include "ingest/formats/encode.h"
+#include "ingest/formats/record.h"
 
 #define BYTES(literal) ((struct text){literal, sizeof(literal) - 1})
 

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
-#include "state/multiset.h"
-#include "state/table.h"
+#include "state/tables/multiset.h"
+#include "state/tables/table.h"
 
 enum { KEY_COUNT = 6000, COLUMNS_MAX = 8, ROUNDS = 120 };
 

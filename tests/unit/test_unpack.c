@@ -6,9 +6,9 @@
 #include <cmocka.h>
 
 #include "core/hash.h"
+#include "ingest/formats/pack.h"
+#include "ingest/formats/unpack.h"
 #include "ingest/kafka/positions.h"
-#include "ingest/records/pack.h"
-#include "ingest/records/unpack.h"
 
 static uint64_t seed;
 

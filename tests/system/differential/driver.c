@@ -24,13 +24,13 @@
 #include "core/decay.h"
 #include "core/format.h"
 #include "core/log.h"
-#include "ingest/records/record.h"
+#include "ingest/formats/record.h"
 #include "sql/lineage.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/optimiser/screen.h"
 #include "sql/pipeline.h"
-#include "state/bag.h"
-#include "state/checkpoint.h"
+#include "state/checkpoint/checkpoint.h"
+#include "state/tables/bag.h"
 
 struct driver {
     const struct schema *schema;

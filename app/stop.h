@@ -1,9 +1,0 @@
-/* Stopping in good order on a signal. */
-#ifndef APP_STOP_H
-#define APP_STOP_H
-
-/* From this call on, SIGINT and SIGTERM only make stop_requested() true. A second one kills. */
-void stop_on_signal(void);
-bool stop_requested(void);
-
-#endif

@@ -1,0 +1,47 @@
+/* Turns a view's changes into the commands that bring its keys up to date.
+ *
+ * A row's place in a list depends on the other rows, and a decayed value changes with the clock, so
+ * the writer keeps a copy of such views. So it does of a view whose rows may share a key. It keeps
+ * nothing of other hashes. */
+#ifndef PUBLISH_REDIS_VIEW_WRITER_H
+#define PUBLISH_REDIS_VIEW_WRITER_H
+
+#include "core/rowset.h"
+#include "publish/redis/commands.h"
+#include "publish/redis/keys.h"
+
+enum view_kind {
+    VIEW_BOARD, /* a sorted set and a list, once or per group */
+    VIEW_LIST,  /* the list alone: the view has one row, or its rows have no key */
+    VIEW_HASH,
+    VIEW_TAGS, /* goes to profiles, and has no writer */
+};
+
+enum view_kind view_kind_of(const struct view_schema *view);
+const char *view_kind_name(enum view_kind kind);
+
+/* The column that gives a board's scores, or NO_COLUMN if positions do. */
+size_t view_score_column(const struct view_schema *view);
+
+struct view_writer;
+
+/* Borrows both. It starts out taking the view's keys to be absent. */
+struct view_writer *view_writer_create(const struct view_schema *view,
+                                       const struct pipeline_keys *keys);
+
+/* Accepts NULL. */
+void view_writer_destroy(struct view_writer *writer);
+
+/* The commands must run in one transaction. If they do not, start again with a new writer. */
+void view_writer_update(struct view_writer *writer, const struct rowset *changes,
+                        const int64_t *stream_times, struct commands *out);
+
+/* Adds one command, whose reply should be the number of rows less the hidden ones. Not for a view
+ * that has groups. */
+void view_writer_ask_size(struct view_writer *writer, struct commands *out);
+
+/* The rows that the hash or sorted set lacks, because another row has their key. */
+int64_t view_writer_hidden_rows(const struct view_writer *writer);
+bool view_writer_has_hidden_rows_for(const struct view_writer *writer, double seconds);
+
+#endif

@@ -1,0 +1,11 @@
+/* What instances must agree on, beyond the plan: all that only readers or the publisher act on. */
+#ifndef RUNTIME_CLUSTER_SETTINGS_H
+#define RUNTIME_CLUSTER_SETTINGS_H
+
+#include "core/schema.h"
+
+/* Of a pipeline that has been planned. The layout of its file and the order of its views do not
+ * count. */
+uint64_t settings_digest(const struct schema *schema);
+
+#endif
