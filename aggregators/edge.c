@@ -1,7 +1,7 @@
 #include "aggregators/edge.h"
 
 #include "aggregators/expressions/program.h"
-#include "aggregators/ledger.h"
+#include "aggregators/system_view.h"
 #include "core/format.h"
 #include "core/hash.h"
 
@@ -167,8 +167,8 @@ static void count_failure(struct worker *worker, struct edge *edge, const struct
         describe_row(&message, edge->relation, passage->source, origin_of(passage, row));
     }
     struct value example = {.text = buffer_text(&message), .is_null = message.length == 0};
-    ledger_add(worker->failures, worker, edge_key(edge), example,
-               batch_weight(passage->batch, row));
+    system_view_add(worker->failures, worker, edge_key(edge), example,
+                    batch_weight(passage->batch, row));
     buffer_free(&message);
 }
 

@@ -16,7 +16,7 @@ struct worker {
     size_t index;
     size_t shard; /* that it is ticking */
     struct op *charged;
-    struct ledger *failures;       /* a message for each failed row, by edge_key() */
+    struct system_view *failures;  /* a message for each failed row, by edge_key() */
     const struct edge *rescanning; /* if set, rows take this edge only, and count for nothing */
     struct faults *screening;      /* if set, rows take the screens' edges only */
 };
@@ -29,7 +29,7 @@ struct edge {
     atomic_bool has_example; /* of a failure */
 };
 
-/* The edge's key in the ledger of failures. */
+/* The edge's key in the system view of failures. */
 uint64_t edge_key(const struct edge *edge);
 
 /* One worker's means of evaluating all the edges that leave an operator. Edges with equal filters

@@ -1,8 +1,8 @@
 #include "aggregators/engine.h"
 
-#include "aggregators/ledger.h"
 #include "aggregators/operators/dedupe.h"
 #include "aggregators/operators/view.h"
+#include "aggregators/system_view.h"
 #include "core/fold.h"
 #include "core/wire.h"
 
@@ -30,7 +30,7 @@ struct engine {
     struct exchange_hub hub;
     struct arena arena;
 
-    struct op **ops; /* the plan's by node id, then the ledgers' */
+    struct op **ops; /* the plan's by node id, then the system views' */
     size_t op_count;
     size_t level_count;
     struct op **scans;
@@ -42,8 +42,8 @@ struct engine {
     bool is_rebuilding, has_started;
     size_t waiting_limit;
 
-    struct ledger failures;
-    struct ledger stream_times;
+    struct system_view failures;
+    struct system_view stream_times;
 
     struct op **turn; /* the operators of one level that have work */
     size_t turn_count;
@@ -68,15 +68,17 @@ static void add_op(struct engine *engine, struct op *op)
         engine->level_count = op->level + 1;
 }
 
-static void add_ledgers(struct engine *engine)
+static void add_system_views(struct engine *engine)
 {
     struct arena *arena = &engine->arena;
     struct aggregate message = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TEXT));
     struct aggregate time = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TIMESTAMP));
     time.zone = engine->plan->schema->timezone;
-    engine->failures = ledger_create(arena, &engine->hub, message, true, engine->level_count, 0);
-    engine->stream_times = ledger_create(arena, &engine->hub, time, false, 0, LEDGER_OP_COUNT);
-    for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
+    engine->failures =
+        system_view_create(arena, &engine->hub, message, true, engine->level_count, 0);
+    engine->stream_times =
+        system_view_create(arena, &engine->hub, time, false, 0, SYSTEM_VIEW_OP_COUNT);
+    for (size_t i = 0; i < SYSTEM_VIEW_OP_COUNT; i++) {
         add_op(engine, engine->failures.ops[i]);
         add_op(engine, engine->stream_times.ops[i]);
     }
@@ -126,7 +128,7 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     engine->pool = pool;
     engine->waiting_limit = WAITING_BYTES_MIN;
     engine->hub.worker_count = pool_size(pool);
-    size_t op_count = plan->node_count + 2 * (size_t)LEDGER_OP_COUNT;
+    size_t op_count = plan->node_count + 2 * (size_t)SYSTEM_VIEW_OP_COUNT;
     engine->ops = arena_array(arena, op_count, sizeof(struct op *));
     engine->scans = arena_array(arena, plan->node_count, sizeof(struct op *));
     engine->turn = arena_array(arena, op_count, sizeof(struct op *));
@@ -145,7 +147,7 @@ struct engine *engine_create(const struct plan *plan, struct pool *pool)
     for (size_t id = 0; id < plan->node_count; id++)
         add_node(engine, plan->nodes[id]);
     add_screens(engine);
-    add_ledgers(engine);
+    add_system_views(engine);
     return engine;
 }
 
@@ -185,8 +187,8 @@ static void note_stream_time(struct engine *engine, struct seat *seat, size_t ta
     int64_t newest = table_stream_time(declared, batch);
     if (fold_compare(declared->timezone, newest, seat->stream_times[table]) > 0) {
         seat->stream_times[table] = newest;
-        ledger_add(&engine->stream_times, &seat->worker, time_key(engine, table),
-                   (struct value){.integer = newest}, 1);
+        system_view_add(&engine->stream_times, &seat->worker, time_key(engine, table),
+                        (struct value){.integer = newest}, 1);
     }
 }
 
@@ -354,14 +356,14 @@ void engine_tick(struct engine *engine, int64_t now)
         feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
     }
     take_turns(engine, NULL);
-    ledger_refresh(&engine->failures, worker);
-    ledger_refresh(&engine->stream_times, worker);
+    system_view_refresh(&engine->failures, worker);
+    system_view_refresh(&engine->stream_times, worker);
 }
 
 int64_t engine_stream_time(const struct engine *engine, size_t table)
 {
     struct value newest = {.integer = NO_TIME};
-    ledger_find(&engine->stream_times, time_key(engine, table), &newest);
+    system_view_find(&engine->stream_times, time_key(engine, table), &newest);
     return newest.integer;
 }
 
@@ -388,7 +390,7 @@ int64_t engine_failed_rows(const struct engine *engine, size_t view, struct erro
         const struct op *op = outlet->upstream[n];
         for (size_t i = 0; i < op->node->input_count; i++) {
             struct value message = {.is_null = true};
-            count += ledger_find(&engine->failures, edge_key(&op->inputs[i]), &message);
+            count += system_view_find(&engine->failures, edge_key(&op->inputs[i]), &message);
             if (example && !message.is_null)
                 error_set(example, "%.*s", (int)message.text.length, message.text.bytes);
         }

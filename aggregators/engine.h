@@ -81,7 +81,7 @@ void engine_save_shard(const struct engine *engine, size_t shard, struct buffer 
  * workers. Returns false if the bytes are malformed; then the engine can only be destroyed. */
 bool engine_load_shard(struct engine *engine, size_t worker, size_t shard, struct text bytes);
 
-/* Every operator, the engine's own too, for aggregators/relay.h. */
+/* Every operator, the engine's own too, for aggregators/remote_exchange.h. */
 struct op *const *engine_ops(const struct engine *engine, size_t *count);
 
 #endif

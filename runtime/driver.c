@@ -171,7 +171,7 @@ static void run_readers(struct driver *driver)
         return;
     if (driver->streamed_table != NO_TABLE)
         mark_stream(driver);
-    else if (driver->consumer && !driver->is_relayed)
+    else if (driver->consumer && !driver->is_distributed)
         driver_advance_watermarks(driver, NULL);
 }
 
@@ -182,7 +182,7 @@ enum read_result driver_pump(struct driver *driver, double interval, struct erro
         fmax(interval - 1.25 * driver->tick_seconds, fmin(interval, driver->tick_seconds));
     driver->deadline = driver->ticked_at + reading;
     run_readers(driver);
-    while (!driver->is_relayed && engine_is_full(driver->engine) && !should_return(driver)) {
+    while (!driver->is_distributed && engine_is_full(driver->engine) && !should_return(driver)) {
         engine_relieve(driver->engine);
         run_readers(driver);
     }

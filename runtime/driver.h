@@ -17,7 +17,7 @@
 #include "publish/publisher.h"
 #include "runtime/intake.h"
 #include "runtime/report.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 /* clang-format off */
 #define FLAG_WORKERS {"workers", "N", "threads to aggregate with (default: one per core)", NULL, NULL}
@@ -43,7 +43,7 @@ struct driver {
     struct strays *strays;
 
     /* The caller may set these. */
-    bool is_relayed; /* in a cluster, where only a whole tick can empty the engine */
+    bool is_distributed; /* in a cluster, where only a whole tick can empty the engine */
     const struct outage_watch *outage_watch; /* NULL without Kafka */
     void (*watch)(void *context);            /* called between batches, by one worker at a time */
     void *context;

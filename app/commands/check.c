@@ -2,7 +2,7 @@
 #include "app/kafka_flags.h"
 #include "ingest/files/files.h"
 #include "ingest/files/stream.h"
-#include "runtime/rebuild.h"
+#include "runtime/backfill.h"
 #include "sql/explain.h"
 #include "sql/optimiser/optimise.h"
 
@@ -32,11 +32,11 @@ static bool check_edit(const struct arguments *arguments, struct pipeline *pipel
     for (size_t view = 0; view < pipeline->schema.view_count; view++)
         kept += restoration->lineage->views[view].fate == VIEW_KEPT;
     struct buffer edits = {0};
-    rebuild_describe(&edits, restoration);
+    backfill_describe(&edits, restoration);
     printf("%zu view%s state\n%s", kept, kept == 1 ? " keeps its" : "s keep their",
            buffer_string(&edits));
     buffer_free(&edits);
-    if (!rebuild_is_needed(restoration))
+    if (!backfill_is_needed(restoration))
         return true;
 
     fflush(stdout);
@@ -45,7 +45,7 @@ static bool check_edit(const struct arguments *arguments, struct pipeline *pipel
         .reader_count = 1,
         .until = restoration->manifest.positions,
     };
-    struct consumer *history = rebuild_open(restoration, options, false, error);
+    struct consumer *history = backfill_open(restoration, options, false, error);
     if (!history)
         return false;
     consumer_close(history);

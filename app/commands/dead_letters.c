@@ -108,15 +108,15 @@ static bool list_letter(void *context, const struct dead_letter *letter, struct 
 }
 
 static bool find_waiting(const struct kafka_settings *kafka, const char *pipeline,
-                         const char *table, struct arena *arena, struct ledger *out,
+                         const char *table, struct arena *arena, struct letter_index *out,
                          struct error *error)
 {
     struct kafka_client *client =
         kafka_connect(kafka, RD_KAFKA_CONSUMER, &(struct kafka_property){0}, error);
-    bool is_read = client && ledger_read(client, kafka, pipeline, arena, out, error);
+    bool is_read = client && letter_index_read(client, kafka, pipeline, arena, out, error);
     kafka_disconnect(client);
     if (is_read)
-        ledger_keep_waiting(out, table);
+        letter_index_keep_waiting(out, table);
     return is_read;
 }
 
@@ -124,7 +124,7 @@ static bool list_letters(struct pipeline *pipeline, const struct kafka_settings 
                          const char *table, enum output_format format, struct error *error)
 {
     const char *name = pipeline->schema.name;
-    struct ledger waiting;
+    struct letter_index waiting;
     if (!find_waiting(kafka, name, table, &pipeline->arena, &waiting, error))
         return false;
     struct listing listing = {

@@ -11,7 +11,7 @@
 #include "ingest/formats/encode.h"
 #include "ingest/formats/record.h"
 #include "runtime/intake.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 /* Consumers see rows only when they are committed, but each commit drains the pipe to Kafka. */
 static const double BULK_COMMIT_SECONDS = 1;

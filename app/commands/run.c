@@ -12,7 +12,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "runtime/driver.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/optimiser/screen.h"
 

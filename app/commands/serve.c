@@ -6,10 +6,10 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/parse.h"
+#include "runtime/backfill.h"
 #include "runtime/cluster/cluster.h"
-#include "runtime/rebuild.h"
 #include "runtime/resync.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 /* Offsets are committed to the consumer group this often, for lag tools. */
 static const double COMMIT_SECONDS = 2;
@@ -23,7 +23,7 @@ struct server {
     struct consumer_options source;
 
     struct pipeline *pipeline;
-    struct store store;
+    struct checkpointer checkpointer;
     struct restoration restoration;
     struct driver *driver;
     struct consumer *consumer;
@@ -84,10 +84,10 @@ static bool begin_checkpoint(struct server *server, struct error *error)
     lineage_save(server->restoration.lineage, &lineage);
     consumer_save(server->consumer, &positions);
     publisher_save(server->publisher, &publisher);
-    store_begin(&server->store, server->driver,
-                (struct manifest){text_of(server->pipeline->schema.name),
-                                  server->restoration.mask_witness, buffer_text(&lineage),
-                                  buffer_text(&positions), buffer_text(&publisher)});
+    checkpointer_begin(&server->checkpointer, server->driver,
+                       (struct manifest){text_of(server->pipeline->schema.name),
+                                         server->restoration.mask_witness, buffer_text(&lineage),
+                                         buffer_text(&positions), buffer_text(&publisher)});
     buffer_free(&lineage);
     buffer_free(&positions);
     buffer_free(&publisher);
@@ -98,16 +98,16 @@ static bool begin_checkpoint(struct server *server, struct error *error)
 static bool checkpoint_now(struct server *server, struct error *error)
 {
     struct error superseded;
-    store_finish(&server->store, &superseded);
-    return begin_checkpoint(server, error) && store_finish(&server->store, error);
+    checkpointer_finish(&server->checkpointer, &superseded);
+    return begin_checkpoint(server, error) && checkpointer_finish(&server->checkpointer, error);
 }
 
 static bool checkpoint_when_due(struct server *server, struct error *error)
 {
-    if (store_is_busy(&server->store))
+    if (checkpointer_is_busy(&server->checkpointer))
         return true;
     struct error failure;
-    if (!store_finish(&server->store, &failure))
+    if (!checkpointer_finish(&server->checkpointer, &failure))
         log_warning("%s; the last one still stands, and tally will try again", failure.message);
     return clock_seconds() < server->checkpoint_due || begin_checkpoint(server, error);
 }
@@ -121,10 +121,10 @@ static bool rebuild(struct server *server, struct error *error)
     consumer_save(server->consumer, &positions);
     struct consumer_options options = server->source;
     options.until = buffer_text(&positions);
-    struct consumer *history = rebuild_open(&server->restoration, options, accept_partial, error);
+    struct consumer *history = backfill_open(&server->restoration, options, accept_partial, error);
     buffer_free(&positions);
-    bool ok = history && rebuild_run(server->driver, history, server->restoration.lineage,
-                                     accept_partial, error);
+    bool ok = history && backfill_run(server->driver, history, server->restoration.lineage,
+                                      accept_partial, error);
     consumer_close(history);
     for (size_t table = 0; ok && table < server->pipeline->schema.table_count; table++)
         ok = !lineage_rebuilds_table(server->restoration.lineage, table) ||
@@ -138,25 +138,25 @@ static bool restore(struct server *server, struct error *error)
     if (!restoration->checkpoint)
         return true;
     struct buffer edits = {0};
-    rebuild_describe(&edits, restoration);
+    backfill_describe(&edits, restoration);
     buffer_string(&edits);
     for (char *rest = edits.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         log_info("%s", line);
     buffer_free(&edits);
 
     double started = clock_seconds();
-    server->store.keep_previous = checkpoint_is_fallback(restoration->checkpoint);
+    server->checkpointer.keep_previous = checkpoint_is_fallback(restoration->checkpoint);
     if (!restoration_load(restoration, server->driver, error))
         return false;
     log_info("loaded the checkpoint in %.2f s", clock_seconds() - started);
-    return !rebuild_is_needed(restoration) || rebuild(server, error);
+    return !backfill_is_needed(restoration) || rebuild(server, error);
 }
 
 static bool start(struct server *server, struct error *error)
 {
     const struct schema *schema = &server->pipeline->schema;
     const char *directory = flag_text(server->arguments, "state");
-    if (!state_directory_open(&server->store.directory, directory, error) ||
+    if (!state_directory_open(&server->checkpointer.directory, directory, error) ||
         !restoration_plan(&server->restoration, directory, server->pipeline, error))
         return false;
     const struct manifest *manifest = &server->restoration.manifest;
@@ -165,8 +165,8 @@ static bool start(struct server *server, struct error *error)
     if (!server->consumer)
         return false;
     struct publisher_options redis = {
-        flag_text(server->arguments, "redis"), server->store.directory.identity,
-        .saved = manifest->publisher, .directory = &server->store.directory};
+        flag_text(server->arguments, "redis"), server->checkpointer.directory.identity,
+        .saved = manifest->publisher, .directory = &server->checkpointer.directory};
     server->publisher = publisher_start(schema, &redis, error);
     if (!server->publisher || !http_start(server->http, schema->name, HTTP_BESIDE_ENGINE, error))
         return false;
@@ -184,9 +184,9 @@ static bool start(struct server *server, struct error *error)
                        flag_given(server->arguments, "exit-at-end"));
 
     /* A first checkpoint settles where the pipeline began, and one after a rebuild keeps it. */
-    if (is_first_run || rebuild_is_needed(&server->restoration))
+    if (is_first_run || backfill_is_needed(&server->restoration))
         return checkpoint_now(server, error);
-    store_adopt(&server->store, *manifest);
+    checkpointer_adopt(&server->checkpointer, *manifest);
     server->checkpoint_due = clock_seconds() + server->checkpoint_interval;
     return true;
 }
@@ -234,7 +234,7 @@ static void fill_snapshot(void *context, struct snapshot *snapshot)
     struct report report = {
         .tables = tables,
         .views = server->restoration.lineage->views,
-        .checkpoint = server->store.stats,
+        .checkpoint = server->checkpointer.stats,
     };
     driver_fill_snapshot(server->driver, &report, snapshot);
 }
@@ -291,12 +291,12 @@ static bool consume(struct server *server, struct error *error)
 static bool finish(struct server *server, struct error *error)
 {
     struct error superseded;
-    store_finish(&server->store, &superseded);
+    checkpointer_finish(&server->checkpointer, &superseded);
     if (!begin_checkpoint(server, error))
         return false;
     bool published = !has_caught_up(server) ||
                      driver_publish_last(server->publisher, fill_snapshot, server, error);
-    if (!store_finish(&server->store, error))
+    if (!checkpointer_finish(&server->checkpointer, error))
         return false;
     consumer_commit(server->consumer);
     return published;
@@ -339,7 +339,7 @@ static enum exit_status serve(const struct arguments *arguments, struct error *e
     outage_watch_stop(server.outage_watch);
     consumer_close(server.consumer);
     checkpoint_close(server.restoration.checkpoint);
-    store_close(&server.store);
+    checkpointer_close(&server.checkpointer);
     pipeline_destroy(server.pipeline);
     return status;
 }

@@ -8,7 +8,7 @@
 #include "core/log.h"
 #include "publish/health.h"
 #include "publish/redis/published.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 static const double WATCH_SECONDS = 0.1;
 

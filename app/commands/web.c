@@ -1,6 +1,6 @@
 /* tally web */
 #include "app/http/server.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 static enum exit_status run(const struct arguments *arguments, struct error *error)
 {

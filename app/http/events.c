@@ -6,8 +6,8 @@
 enum { BLOCK_BYTES = 16 << 10 };
 
 struct stream {
-    struct lookout *lookout;
-    struct sighting *seen; /* NULL at first */
+    struct status_poller *poller;
+    struct status_sample *seen; /* NULL at first */
     struct buffer events;
     size_t sent;
 };
@@ -35,8 +35,8 @@ static void write_change(struct buffer *out, const struct published_status *now,
         buffer_append_string(out, "]}\n\n");
 }
 
-static void write_events(struct buffer *out, const struct sighting *now,
-                         const struct sighting *seen)
+static void write_events(struct buffer *out, const struct status_sample *now,
+                         const struct status_sample *seen)
 {
     if (now->failure) {
         buffer_append_string(out, "event: unavailable\ndata: {\"error\":");
@@ -64,12 +64,12 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     (void)position;
     struct stream *stream = context;
     if (stream->sent == stream->events.length) {
-        struct sighting *now = lookout_next(stream->lookout, stream->seen);
+        struct status_sample *now = status_poller_next(stream->poller, stream->seen);
         if (!now)
             return MHD_CONTENT_READER_END_OF_STREAM;
         stream->sent = stream->events.length = 0;
         write_events(&stream->events, now, stream->seen);
-        sighting_release(stream->seen);
+        status_sample_release(stream->seen);
         stream->seen = now;
     }
     size_t left = stream->events.length - stream->sent;
@@ -82,7 +82,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
 static void end_stream(void *context)
 {
     struct stream *stream = context;
-    sighting_release(stream->seen);
+    status_sample_release(stream->seen);
     buffer_free(&stream->events);
     memory_free(stream);
 }
@@ -92,7 +92,7 @@ bool answer_events(struct request *request)
     if (!request_claim_stream(request))
         return false;
     struct stream *stream = memory_zeroed(1, sizeof *stream);
-    stream->lookout = request->site->lookout;
+    stream->poller = request->site->poller;
     request->response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES,
                                                           read_stream, stream, end_stream);
     if (!request->response) {

@@ -115,11 +115,11 @@ static void write_subjects(struct buffer *out, const struct health *health, cons
 bool answer_metrics(struct request *request)
 {
     struct buffer *out = &request->body;
-    const struct health *health = &request->sighting->health;
+    const struct health *health = &request->sample->health;
     request->type = "text/plain; version=0.0.4; charset=utf-8";
     write_heading(out, (struct metric){"up", "gauge", "Whether Redis has a snapshot to read.", 0});
-    buffer_printf(out, "tally_up %d\n", !request->sighting->failure);
-    if (!request->sighting->failure) {
+    buffer_printf(out, "tally_up %d\n", !request->sample->failure);
+    if (!request->sample->failure) {
         write_subjects(out, health, NULL, 1, describe_pipeline);
         write_subjects(out, health, "table", health->table_count, describe_table);
         write_subjects(out, health, "view", health->status.view_count, describe_view);

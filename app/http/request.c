@@ -36,7 +36,7 @@ void request_destroy(struct request *request)
         return;
     if (request->quota)
         --*request->quota;
-    sighting_release(request->sighting);
+    status_sample_release(request->sample);
     buffer_free(&request->body);
     arena_free(&request->arena);
     memory_free(request);
@@ -182,7 +182,7 @@ bool request_read(struct request *request, bool (*read)(struct published *, void
 {
     struct error error;
     enum use_result result = connections_use(
-        request->site->connections, request->sighting->health.pipeline, read, context, &error);
+        request->site->connections, request->sample->health.pipeline, read, context, &error);
     return result == USE_DONE ||
            request_fail(request, result == USE_REFUSED ? refusal : MHD_HTTP_SERVICE_UNAVAILABLE,
                         "%s", error.message);

@@ -5,11 +5,11 @@
 #include <microhttpd.h>
 
 #include "app/http/connections.h"
-#include "app/http/lookout.h"
+#include "app/http/status_poller.h"
 
 /* What all requests share. */
 struct site {
-    struct lookout *lookout;
+    struct status_poller *poller;
     struct connections *connections;
     atomic_size_t stream_count, bulk_count; /* in progress */
 };
@@ -18,9 +18,9 @@ struct request {
     struct site *site;
     struct MHD_Connection *connection;
     bool has_nul, is_complete;
-    const char *name;          /* what follows the route's prefix in the path */
-    struct sighting *sighting; /* as the request came */
-    atomic_size_t *quota;      /* that it counts against, or NULL */
+    const char *name;             /* what follows the route's prefix in the path */
+    struct status_sample *sample; /* as the request came */
+    atomic_size_t *quota;         /* that it counts against, or NULL */
     struct arena arena;
 
     /* The answer: by default 200, with JSON in the body. */

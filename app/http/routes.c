@@ -4,7 +4,7 @@ enum { PARAMETERS_MAX = 5 };
 
 static bool answer_status(struct request *request)
 {
-    health_write_json(&request->body, &request->sighting->health);
+    health_write_json(&request->body, &request->sample->health);
     buffer_append_byte(&request->body, '\n');
     return true;
 }
@@ -18,11 +18,11 @@ static bool answer_alive(struct request *request)
 /* Anyone may ask, so the cause is left to /api/status. */
 static bool answer_ready(struct request *request)
 {
-    if (request->sighting->failure)
+    if (request->sample->failure)
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "there is no snapshot to read");
-    if (health_is_disconnected(&request->sighting->health))
+    if (health_is_disconnected(&request->sample->health))
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "Kafka does not answer");
-    if (health_is_stale(&request->sighting->health))
+    if (health_is_stale(&request->sample->health))
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the snapshot is stale");
     return answer_alive(request);
 }
@@ -83,9 +83,8 @@ bool routes_answer(struct request *request, const struct access *access, const c
     if (!request_check_parameters(request, route->parameters))
         return false;
 
-    request->sighting = lookout_latest(request->site->lookout);
-    if (route->need == NEEDS_SNAPSHOT && request->sighting->failure)
-        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
-                            request->sighting->failure);
+    request->sample = status_poller_latest(request->site->poller);
+    if (route->need == NEEDS_SNAPSHOT && request->sample->failure)
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", request->sample->failure);
     return route->answer(request);
 }

@@ -10,7 +10,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "publish/redis/url.h"
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 enum {
     CONNECTIONS_MAX = 256, /* each has a thread, which may wait for Redis or for a change */
@@ -107,8 +107,8 @@ static void *launch(void *context)
     }
 
     server->site.connections = connections_create(server->redis);
-    server->site.lookout =
-        lookout_start(server->redis, server->pipeline, server->role == HTTP_ALONE);
+    server->site.poller =
+        status_poller_start(server->redis, server->pipeline, server->role == HTTP_ALONE);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->access.socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, NULL},
@@ -150,12 +150,13 @@ void http_close(struct http_server *server)
 {
     if (!server)
         return;
-    lookout_stop(server->site.lookout); /* ends the event streams, whose threads are joined next */
+    status_poller_stop(
+        server->site.poller); /* ends the event streams, whose threads are joined next */
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     else
         close(server->access.socket);
-    lookout_destroy(server->site.lookout);
+    status_poller_destroy(server->site.poller);
     connections_destroy(server->site.connections);
     memory_free(server);
 }

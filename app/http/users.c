@@ -7,7 +7,7 @@ enum { AUDIENCE_USERS = 100 };
 
 static bool check_has_profiles(struct request *request)
 {
-    const struct published_status *status = &request->sighting->health.status;
+    const struct published_status *status = &request->sample->health.status;
     for (size_t i = 0; i < status->view_count; i++) {
         if (status->views[i].kind == VIEW_TAGS)
             return true;

@@ -23,7 +23,7 @@ struct query {
 
 bool answer_views(struct request *request)
 {
-    const struct published_status *status = &request->sighting->health.status;
+    const struct published_status *status = &request->sample->health.status;
     buffer_append_string(&request->body, "{\"views\":[");
     for (size_t i = 0; i < status->view_count; i++) {
         if (i > 0)
@@ -39,7 +39,7 @@ static bool begin_query(struct query *query, struct request *request)
     struct error error;
     *query = (struct query){
         .request = request,
-        .view = published_find_view(&request->sighting->health.status, request->name, &error),
+        .view = published_find_view(&request->sample->health.status, request->name, &error),
     };
     if (!query->view) {
         request_fail(request, MHD_HTTP_NOT_FOUND, "%s", error.message);
@@ -65,7 +65,7 @@ static void end_page(struct buffer *out, const struct page *page)
 
 static void write_rows(struct buffer *out, const struct query *query, const struct page *page)
 {
-    const struct health *health = &query->request->sighting->health;
+    const struct health *health = &query->request->sample->health;
     buffer_append_string(out, "{\"rows\":[");
     for (size_t i = 0; i < page->count; i++) {
         if (i > 0)

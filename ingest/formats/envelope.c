@@ -1,7 +1,7 @@
 /* Change capture wraps each row in an envelope, some of whose own fields (id, type, ts) are likely
  * names of columns too. Read as a row, it would fill those wrongly and leave the others NULL. */
 #include "core/memory.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 
 struct envelope {
     const char *maker;
@@ -15,41 +15,42 @@ bool envelope_may_wrap_in(struct text field)
            text_equal(field, text_of("data")) || text_equal(field, text_of("payload"));
 }
 
-static bool has_name(const struct gather *gather, const char *name)
+static bool has_name(const struct column_builder *builder, const char *name)
 {
-    for (size_t i = 0; i < gather->slot_count; i++) {
-        if (text_equal(gather->slots[i].name, text_of(name)))
+    for (size_t i = 0; i < builder->slot_count; i++) {
+        if (text_equal(builder->slots[i].name, text_of(name)))
             return true;
     }
     return false;
 }
 
 /* The field that would hold the row, going by names alone; or NULL. */
-static const char *suspect_field(const struct gather *gather)
+static const char *suspect_field(const struct column_builder *builder)
 {
-    bool is_pair = gather->slot_count == 2;
-    if (has_name(gather, "op") || has_name(gather, "op_type")) {
-        if (has_name(gather, "after"))
+    bool is_pair = builder->slot_count == 2;
+    if (has_name(builder, "op") || has_name(builder, "op_type")) {
+        if (has_name(builder, "after"))
             return "after";
-        if (has_name(gather, "before"))
+        if (has_name(builder, "before"))
             return "before";
     }
-    if (has_name(gather, "data") && has_name(gather, "type") &&
-        (is_pair || has_name(gather, "table") || has_name(gather, "database") ||
-         has_name(gather, "isDdl") || has_name(gather, "old")))
+    if (has_name(builder, "data") && has_name(builder, "type") &&
+        (is_pair || has_name(builder, "table") || has_name(builder, "database") ||
+         has_name(builder, "isDdl") || has_name(builder, "old")))
         return "data";
-    return is_pair && has_name(gather, "schema") && has_name(gather, "payload") ? "payload" : NULL;
+    return is_pair && has_name(builder, "schema") && has_name(builder, "payload") ? "payload"
+                                                                                  : NULL;
 }
 
-static bool is_stored(const struct gather *gather, const char *field)
+static bool is_stored(const struct column_builder *builder, const char *field)
 {
-    return gather_find_column(gather->table, text_of(field)) != NO_COLUMN;
+    return builder_find_column(builder->table, text_of(field)) != NO_COLUMN;
 }
 
-bool envelope_is_possible(const struct gather *gather)
+bool envelope_is_possible(const struct column_builder *builder)
 {
-    const char *field = suspect_field(gather);
-    return field && (gather->absent.count > 0 || !is_stored(gather, field));
+    const char *field = suspect_field(builder);
+    return field && (builder->absent.count > 0 || !is_stored(builder, field));
 }
 
 static const struct json_node *member(const struct json_node *object, const char *name)
@@ -120,13 +121,13 @@ static struct envelope recognise(const struct json_node *record)
     return inner;
 }
 
-static bool names_a_column(const struct gather *gather, const struct json_node *row,
+static bool names_a_column(const struct column_builder *builder, const struct json_node *row,
                            bool counts_filled)
 {
     const struct json_node *key = json_first(row);
     for (size_t i = 0; i < row->count; i++, key = json_next(key + 1)) {
-        size_t column = gather_find_column(gather->table, key->text);
-        if (column != NO_COLUMN && (counts_filled || !gather->filled[column]))
+        size_t column = builder_find_column(builder->table, key->text);
+        if (column != NO_COLUMN && (counts_filled || !builder->filled[column]))
             return true;
     }
     return false;
@@ -134,24 +135,24 @@ static bool names_a_column(const struct gather *gather, const struct json_node *
 
 /* A table may be meant for the envelopes themselves: it stores the wrapped row whole, or asks for
  * nothing but what they have. */
-static bool is_meant_for_row(const struct gather *gather, struct envelope envelope)
+static bool is_meant_for_row(const struct column_builder *builder, struct envelope envelope)
 {
-    bool lacks_columns = gather->absent.count > 0;
+    bool lacks_columns = builder->absent.count > 0;
     if (!is_kind(envelope.row, JSON_OBJECT))
         return lacks_columns;
-    if (is_stored(gather, envelope.field))
-        return names_a_column(gather, envelope.row, false);
-    return lacks_columns || names_a_column(gather, envelope.row, true);
+    if (is_stored(builder, envelope.field))
+        return names_a_column(builder, envelope.row, false);
+    return lacks_columns || names_a_column(builder, envelope.row, true);
 }
 
-bool envelope_check(const struct gather *gather, const struct json_node *record,
+bool envelope_check(const struct column_builder *builder, const struct json_node *record,
                     struct error *error)
 {
     struct envelope envelope = recognise(record);
-    if (!envelope.maker || !is_meant_for_row(gather, envelope))
+    if (!envelope.maker || !is_meant_for_row(builder, envelope))
         return true;
     return error_set(error,
                      "the record is a %s envelope, not a row of table %s: send the row that it "
                      "wraps, or declare only the envelope's fields, with \"%s\" as JSON",
-                     envelope.maker, gather->table->name, envelope.field);
+                     envelope.maker, builder->table->name, envelope.field);
 }

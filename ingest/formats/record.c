@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "core/memory.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 #include "ingest/formats/unpack.h"
 
 enum { GATHERED_BYTES_MAX = 4 << 20 };
@@ -17,7 +17,7 @@ struct origin {
 };
 
 struct record_decoder {
-    struct gather gather;
+    struct column_builder builder;
     enum record_format format;
 
     struct origin *origins;
@@ -42,7 +42,7 @@ struct record_decoder *record_decoder_create(const struct table_schema *table,
     struct record_decoder *decoder = memory_zeroed(1, sizeof *decoder);
     decoder->format = format;
     decoder->batch.columns = memory_zeroed(table_batch_width(table), sizeof(struct vector));
-    if (gather_init(&decoder->gather, table, error))
+    if (builder_init(&decoder->builder, table, error))
         return decoder;
     record_decoder_destroy(decoder);
     return NULL;
@@ -52,7 +52,7 @@ void record_decoder_destroy(struct record_decoder *decoder)
 {
     if (!decoder)
         return;
-    gather_free(&decoder->gather);
+    builder_free(&decoder->builder);
     memory_free(decoder->origins);
     memory_free(decoder->batch.columns);
     memory_free(decoder);
@@ -60,7 +60,7 @@ void record_decoder_destroy(struct record_decoder *decoder)
 
 bool record_decoder_has_rows(const struct record_decoder *decoder)
 {
-    return decoder->taken_count < decoder->gather.row_count;
+    return decoder->taken_count < decoder->builder.row_count;
 }
 
 bool record_decoder_has_room(const struct record_decoder *decoder)
@@ -68,7 +68,7 @@ bool record_decoder_has_room(const struct record_decoder *decoder)
     if (!record_decoder_has_rows(decoder))
         return true;
     return decoder->taken_count == 0 && decoder->byte_count < GATHERED_BYTES_MAX &&
-           decoder->gather.row_count + decoder->last_row_count <= BATCH_ROWS;
+           decoder->builder.row_count + decoder->last_row_count <= BATCH_ROWS;
 }
 
 static bool looks_like_json(struct text value)
@@ -122,8 +122,8 @@ static bool read_value(struct record_decoder *decoder, struct text value, struct
     if (value.length > RECORD_BYTES_MAX)
         return error_set(error, "the record has %zu bytes, and the limit is %d MiB", value.length,
                          RECORD_BYTES_MAX >> 20);
-    if (decoder->format == RECORD_JSON ? gather_json(&decoder->gather, value, error)
-                                       : gather_msgpack(&decoder->gather, value, error))
+    if (decoder->format == RECORD_JSON ? builder_json(&decoder->builder, value, error)
+                                       : builder_msgpack(&decoder->builder, value, error))
         return true;
     name_foreign_format(decoder->format, value, error);
     return false;
@@ -132,19 +132,20 @@ static bool read_value(struct record_decoder *decoder, struct text value, struct
 static bool read_row_of_key(struct record_decoder *decoder, const struct record *record,
                             struct error *error)
 {
-    struct gather *gather = &decoder->gather;
-    size_t row = gather->row_count;
+    struct column_builder *builder = &decoder->builder;
+    size_t row = builder->row_count;
     if (!read_value(decoder, record->value, error))
         return false;
-    if (gather->row_count > row + 1)
+    if (builder->row_count > row + 1)
         return error_set(error, "a table with a primary key takes one row a record, no batches");
-    return gather->row_count == row || !record->key.bytes ||
-           gather_check_key(gather, record->key, row, error);
+    return builder->row_count == row || !record->key.bytes ||
+           builder_check_key(builder, record->key, row, error);
 }
 
-static void fill_keyed_columns(struct gather *gather, const struct record *record, size_t row)
+static void fill_keyed_columns(struct column_builder *builder, const struct record *record,
+                               size_t row)
 {
-    struct vector *keyed = &gather->columns[gather->table->column_count];
+    struct vector *keyed = &builder->columns[builder->table->column_count];
     keyed[KEYED_TIMESTAMP].integers[row] = record->timestamp;
     keyed[KEYED_PARTITION].integers[row] = record->partition;
     keyed[KEYED_OFFSET].integers[row] = record->offset;
@@ -153,37 +154,37 @@ static void fill_keyed_columns(struct gather *gather, const struct record *recor
 
 static void start_afresh(struct record_decoder *decoder)
 {
-    gather_truncate(&decoder->gather, 0);
+    builder_truncate(&decoder->builder, 0);
     decoder->origin_count = decoder->byte_count = decoder->taken_count = 0;
 }
 
 bool record_decode(struct record_decoder *decoder, const struct record *record, struct error *error)
 {
-    struct gather *gather = &decoder->gather;
+    struct column_builder *builder = &decoder->builder;
     if (decoder->taken_count > 0) {
         assert(!record_decoder_has_rows(decoder));
         start_afresh(decoder);
     }
-    gather_choose_fields(gather, record->seal);
+    builder_choose_fields(builder, record->seal);
     decoder->byte_count += record->value.length;
 
-    size_t first = gather->row_count;
-    bool is_keyed = gather->table->primary_key.count > 0;
+    size_t first = builder->row_count;
+    bool is_keyed = builder->table->primary_key.count > 0;
     bool is_good;
     if (record->is_tombstone)
-        is_good = gather_tombstone(gather, record->key, error);
+        is_good = builder_tombstone(builder, record->key, error);
     else if (is_keyed)
         is_good = read_row_of_key(decoder, record, error);
     else
         is_good = read_value(decoder, record->value, error);
-    size_t row_count = gather->row_count - first;
+    size_t row_count = builder->row_count - first;
     if (!is_good || row_count == 0) {
-        gather_truncate(gather, first);
+        builder_truncate(builder, first);
         return is_good;
     }
 
     for (size_t i = 0; is_keyed && i < row_count; i++)
-        fill_keyed_columns(gather, record, first + i);
+        fill_keyed_columns(builder, record, first + i);
     if (decoder->origin_count == decoder->origin_capacity)
         decoder->origins = memory_grow(decoder->origins, &decoder->origin_capacity,
                                        decoder->origin_count + 1, sizeof *decoder->origins);
@@ -195,18 +196,18 @@ bool record_decode(struct record_decoder *decoder, const struct record *record, 
 
 struct batch *record_decoder_take(struct record_decoder *decoder)
 {
-    const struct gather *gather = &decoder->gather;
+    const struct column_builder *builder = &decoder->builder;
     size_t start = decoder->taken_count;
-    size_t left = gather->row_count - start;
+    size_t left = builder->row_count - start;
     if (left == 0)
         return NULL;
     struct batch *batch = &decoder->batch;
     batch->row_count = MIN(left, BATCH_ROWS);
-    batch->column_count = gather->width;
+    batch->column_count = builder->width;
     batch->weights = NULL;
-    for (size_t i = 0; i < gather->width; i++) {
+    for (size_t i = 0; i < builder->width; i++) {
         struct vector *window = &batch->columns[i];
-        *window = gather->columns[i];
+        *window = builder->columns[i];
         window->data = (char *)window->data + start * storage_size(window->storage);
         window->missing += start;
     }
@@ -228,7 +229,7 @@ struct record_place record_decoder_place(const struct record_decoder *decoder, s
             high = middle;
     }
     const struct origin *origin = &decoder->origins[low];
-    size_t end = high < decoder->origin_count ? origin[1].first_row : decoder->gather.row_count;
+    size_t end = high < decoder->origin_count ? origin[1].first_row : decoder->builder.row_count;
     return (struct record_place){
         .partition = origin->partition,
         .offset = origin->offset,

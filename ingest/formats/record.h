@@ -1,7 +1,7 @@
 /* From MessagePack and JSON records to a table's batches.
  *
  * A record is one map of column names to values, or a batch: an array whose first element names
- * the columns, and whose other elements are rows. A decoder gathers the rows of many records:
+ * the columns, and whose other elements are rows. A decoder collects the rows of many records:
  *
  *     while (record_decoder_has_room(decoder) && there is a record)
  *         if (!record_decode(decoder, &record, error))

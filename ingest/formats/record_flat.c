@@ -2,7 +2,7 @@
  * the same order, and no escapes. Setting a parser up costs more than reading such a record.
  * Anything else, and anything wrong, is left to ingest/formats/record_json.c. */
 #include "core/cpu.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 
 enum { SAFE_DIGITS = 18 };
 
@@ -77,18 +77,18 @@ static bool take_scalar(struct cursor *in, struct json_node *out)
 
 /* The cursor comes by value, so that the caller's can stay in registers. Returns where it
  * stopped, or NULL. */
-static const char *read_scalar(struct gather *gather, struct cursor in, const struct slot *slot,
-                               size_t row)
+static const char *read_scalar(struct column_builder *builder, struct cursor in,
+                               const struct slot *slot, size_t row)
 {
     struct json_node node = {.span = 1};
     struct error ignored;
-    bool is_read =
-        take_scalar(&in, &node) && (slot->column == NO_COLUMN ||
-                                    gather_json_value(gather, slot->column, row, &node, &ignored));
+    bool is_read = take_scalar(&in, &node) &&
+                   (slot->column == NO_COLUMN ||
+                    builder_json_value(builder, slot->column, row, &node, &ignored));
     return is_read ? in.at : NULL;
 }
 
-static ALWAYS_INLINE bool read_member(struct gather *gather, struct cursor *in,
+static ALWAYS_INLINE bool read_member(struct column_builder *builder, struct cursor *in,
                                       const struct slot *slot, size_t row)
 {
     take_byte(in, ' ');
@@ -106,24 +106,24 @@ static ALWAYS_INLINE bool read_member(struct gather *gather, struct cursor *in,
         in->at = ahead.at;
         return true;
     }
-    in->at = read_scalar(gather, *in, slot, row);
+    in->at = read_scalar(builder, *in, slot, row);
     return in->at != NULL;
 }
 
-bool gather_flat_json(struct gather *gather, struct text record)
+bool builder_flat_json(struct column_builder *builder, struct text record)
 {
     struct cursor in = {record.bytes, record.bytes + record.length};
-    if (!gather_is_routine(gather) || !take_byte(&in, '{'))
+    if (!builder_is_routine(builder) || !take_byte(&in, '{'))
         return false;
-    size_t row = gather_add_rows(gather, 1);
-    size_t count = gather->slot_count;
+    size_t row = builder_add_rows(builder, 1);
+    size_t count = builder->slot_count;
     size_t i = 0;
-    while (i < count && read_member(gather, &in, &gather->slots[i], row) &&
+    while (i < count && read_member(builder, &in, &builder->slots[i], row) &&
            take_byte(&in, i + 1 < count ? ',' : '}'))
         i++;
     struct error ignored;
-    if (i == count && in.at == in.end && gather_settle(gather, count, row, &ignored))
+    if (i == count && in.at == in.end && builder_settle(builder, count, row, &ignored))
         return true;
-    gather_truncate(gather, row);
+    builder_truncate(builder, row);
     return false;
 }

@@ -1,6 +1,6 @@
 /* JSON records. */
 #include "core/cpu.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 
 /* For a JSON number that is only digits, and too few of them to overflow. */
 static inline bool read_digits(struct text number, uint64_t *out)
@@ -31,10 +31,10 @@ static bool is_too_deep(const struct json_node *node, unsigned depth)
     return false;
 }
 
-static bool convert(struct gather *gather, size_t column, const struct json_node *node,
+static bool convert(struct column_builder *builder, size_t column, const struct json_node *node,
                     struct value *out, struct error *error)
 {
-    struct field_parser *fields = gather->fields;
+    struct field_parser *fields = builder->fields;
     uint64_t whole;
     switch (node->kind) {
     case JSON_NULL:
@@ -46,30 +46,30 @@ static bool convert(struct gather *gather, size_t column, const struct json_node
             return field_from_integer(fields, column, whole, out, error);
         return field_from_number(fields, column, node->text, out, error);
     case JSON_STRING:
-        return gather_convert_string(gather, column, node->text, out, error);
+        return builder_convert_string(builder, column, node->text, out, error);
     default:
         if (is_too_deep(node, 0)) {
-            gather_fail_depth(error);
-            return error_prefix(error, "column %s: ", gather->table->columns[column].name);
+            builder_fail_depth(error);
+            return error_prefix(error, "column %s: ", builder->table->columns[column].name);
         }
-        gather->nested.length = 0;
-        json_write(&gather->nested, node);
-        return field_from_json(fields, column, buffer_text(&gather->nested), out, error);
+        builder->nested.length = 0;
+        json_write(&builder->nested, node);
+        return field_from_json(fields, column, buffer_text(&builder->nested), out, error);
     }
 }
 
-bool gather_json_value(struct gather *gather, size_t column, size_t row,
-                       const struct json_node *node, struct error *error)
+bool builder_json_value(struct column_builder *builder, size_t column, size_t row,
+                        const struct json_node *node, struct error *error)
 {
     struct value value = {0};
-    if (!convert(gather, column, node, &value, error))
+    if (!convert(builder, column, node, &value, error))
         return false;
-    gather_store(gather, column, row, value);
+    builder_store(builder, column, row, value);
     return true;
 }
 
-static ALWAYS_INLINE bool read_field(struct gather *gather, const struct slot *slot, size_t row,
-                                     const struct json_node *node, struct error *error)
+static ALWAYS_INLINE bool read_field(struct column_builder *builder, const struct slot *slot,
+                                     size_t row, const struct json_node *node, struct error *error)
 {
     uint64_t whole;
     if (node->kind == JSON_NUMBER && read_digits(node->text, &whole) &&
@@ -77,81 +77,83 @@ static ALWAYS_INLINE bool read_field(struct gather *gather, const struct slot *s
         slot->vector->integers[row] = (int64_t)whole;
         return true;
     }
-    return slot->column == NO_COLUMN || gather_json_value(gather, slot->column, row, node, error);
+    return slot->column == NO_COLUMN || builder_json_value(builder, slot->column, row, node, error);
 }
 
-static bool read_object(struct gather *gather, const struct json_node *object, struct error *error)
+static bool read_object(struct column_builder *builder, const struct json_node *object,
+                        struct error *error)
 {
-    if (!gather_check_fields(object->count, error))
+    if (!builder_check_fields(object->count, error))
         return false;
-    gather->was_nested = object->span > 1 + 2 * object->count;
-    size_t row = gather_add_rows(gather, 1);
+    builder->was_nested = object->span > 1 + 2 * object->count;
+    size_t row = builder_add_rows(builder, 1);
     const struct json_node *key = json_first(object);
     for (size_t i = 0; i < object->count; i++, key = json_next(key + 1))
-        gather_bind(gather, i, key->text);
-    bool is_settled = gather_settle(gather, object->count, row, error);
-    if ((gather->may_be_envelope && !envelope_check(gather, object, error)) || !is_settled)
+        builder_bind(builder, i, key->text);
+    bool is_settled = builder_settle(builder, object->count, row, error);
+    if ((builder->may_be_envelope && !envelope_check(builder, object, error)) || !is_settled)
         return false;
 
     key = json_first(object);
     for (size_t i = 0; i < object->count; i++, key = json_next(key + 1)) {
-        if (!read_field(gather, &gather->slots[i], row, key + 1, error))
+        if (!read_field(builder, &builder->slots[i], row, key + 1, error))
             return false;
     }
     return true;
 }
 
-static bool read_row(struct gather *gather, const struct json_node *array, size_t row,
+static bool read_row(struct column_builder *builder, const struct json_node *array, size_t row,
                      struct error *error)
 {
-    if (array->kind != JSON_ARRAY || array->count != gather->slot_count)
-        return gather_fail_row(gather->slot_count, error);
+    if (array->kind != JSON_ARRAY || array->count != builder->slot_count)
+        return builder_fail_row(builder->slot_count, error);
     const struct json_node *node = json_first(array);
     for (size_t i = 0; i < array->count; i++, node = json_next(node)) {
-        if (!read_field(gather, &gather->slots[i], row, node, error))
+        if (!read_field(builder, &builder->slots[i], row, node, error))
             return false;
     }
     return true;
 }
 
-static bool read_batch(struct gather *gather, const struct json_node *batch, struct error *error)
+static bool read_batch(struct column_builder *builder, const struct json_node *batch,
+                       struct error *error)
 {
     const struct json_node *names = json_first(batch);
     size_t row_count = batch->count - 1;
     if (names->kind != JSON_ARRAY)
-        return gather_fail_shape(error);
-    if (!gather_check_fields(names->count, error) || !gather_check_rows(row_count, error))
+        return builder_fail_shape(error);
+    if (!builder_check_fields(names->count, error) || !builder_check_rows(row_count, error))
         return false;
     for (size_t i = 0; i < names->count; i++) {
         const struct json_node *name = json_first(names) + i;
         if (name->kind != JSON_STRING)
-            return gather_fail_shape(error);
-        gather_bind(gather, i, name->text);
+            return builder_fail_shape(error);
+        builder_bind(builder, i, name->text);
     }
 
-    size_t first = gather_add_rows(gather, row_count);
-    if (!gather_settle(gather, names->count, first, error))
+    size_t first = builder_add_rows(builder, row_count);
+    if (!builder_settle(builder, names->count, first, error))
         return false;
     const struct json_node *array = json_next(names);
     for (size_t i = 0; i < row_count; i++, array = json_next(array)) {
-        if (!read_row(gather, array, first + i, error))
+        if (!read_row(builder, array, first + i, error))
             return error_prefix(error, "row %zu: ", i + 1);
     }
     return true;
 }
 
-bool gather_json(struct gather *gather, struct text record, struct error *error)
+bool builder_json(struct column_builder *builder, struct text record, struct error *error)
 {
-    if (!gather->was_nested && gather_flat_json(gather, record))
+    if (!builder->was_nested && builder_flat_json(builder, record))
         return true;
-    const struct json_node *root = json_parse(gather->json, record);
+    const struct json_node *root = json_parse(builder->json, record);
     if (!root)
-        return error_set(error, "the record is not valid JSON: %s", json_failure(gather->json));
+        return error_set(error, "the record is not valid JSON: %s", json_failure(builder->json));
     if (root->kind == JSON_OBJECT)
-        return read_object(gather, root, error);
+        return read_object(builder, root, error);
     if (root->kind == JSON_ARRAY && root->count > 0)
-        return read_batch(gather, root, error);
-    return gather_fail_shape(error);
+        return read_batch(builder, root, error);
+    return builder_fail_shape(error);
 }
 
 struct text *split_json(struct text batch, struct arena *arena, size_t *count)

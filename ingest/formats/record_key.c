@@ -11,7 +11,7 @@
 #include "core/fold.h"
 #include "core/format.h"
 #include "core/scan.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 #include "ingest/values/names.h"
 
 bool record_key_write(struct buffer *out, const struct table_schema *table,
@@ -33,36 +33,37 @@ bool record_key_write(struct buffer *out, const struct table_schema *table,
     return true;
 }
 
-static const struct column *key_column(const struct gather *gather, size_t place)
+static const struct column *key_column(const struct column_builder *builder, size_t place)
 {
-    return &gather->table->columns[gather->table->primary_key.indexes[place]];
+    return &builder->table->columns[builder->table->primary_key.indexes[place]];
 }
 
-static bool read_text(struct gather *gather, size_t place, struct text text, size_t row,
+static bool read_text(struct column_builder *builder, size_t place, struct text text, size_t row,
                       struct error *error)
 {
-    size_t column = gather->table->primary_key.indexes[place];
+    size_t column = builder->table->primary_key.indexes[place];
     struct value value = {0};
-    if (type_is_number(key_column(gather, place)->type)
-            ? !field_from_number(gather->fields, column, text, &value, error)
-            : !gather_convert_string(gather, column, text, &value, error))
+    if (type_is_number(key_column(builder, place)->type)
+            ? !field_from_number(builder->fields, column, text, &value, error)
+            : !builder_convert_string(builder, column, text, &value, error))
         return false;
-    gather_store(gather, column, row, value);
+    builder_store(builder, column, row, value);
     return true;
 }
 
-static bool fail_several(const struct gather *gather, struct error *error)
+static bool fail_several(const struct column_builder *builder, struct error *error)
 {
     return error_set(error, "it is not a JSON array of %zu values, or an object that names them",
-                     gather->table->primary_key.count);
+                     builder->table->primary_key.count);
 }
 
-static bool read_literally(struct gather *gather, struct text key, size_t row, struct error *error)
+static bool read_literally(struct column_builder *builder, struct text key, size_t row,
+                           struct error *error)
 {
-    if (gather->table->primary_key.count > 1)
-        return fail_several(gather, error);
+    if (builder->table->primary_key.count > 1)
+        return fail_several(builder, error);
     return (utf8_is_valid(key) || error_set(error, "it is not text")) &&
-           read_text(gather, 0, key, row, error);
+           read_text(builder, 0, key, row, error);
 }
 
 /* Maxwell puts "pk." before each name. */
@@ -92,17 +93,17 @@ static const struct json_node *unwrap_connect(const struct json_node *node)
     return payload && has_schema && node->count == 2 ? payload : node;
 }
 
-static bool read_node(struct gather *gather, const struct json_node *node, size_t row,
+static bool read_node(struct column_builder *builder, const struct json_node *node, size_t row,
                       struct error *error)
 {
-    struct column_list columns = gather->table->primary_key;
+    struct column_list columns = builder->table->primary_key;
     node = unwrap_connect(node);
     size_t count = node->kind == JSON_ARRAY ? node->count : 1;
     if (node->kind != JSON_OBJECT && count != columns.count)
         return error_set(error, "it has %zu value%s, and the primary key has %zu", count,
                          plural(count), columns.count);
     for (size_t i = 0; i < columns.count; i++) {
-        const struct column *column = key_column(gather, i);
+        const struct column *column = key_column(builder, i);
         const struct json_node *part = node;
         if (node->kind == JSON_OBJECT)
             part = find_member(node, column->name);
@@ -110,7 +111,7 @@ static bool read_node(struct gather *gather, const struct json_node *node, size_
             part = json_element(node, i);
         if (!part)
             return error_set(error, "it does not name column %s", column->name);
-        if (!gather_json_value(gather, columns.indexes[i], row, part, error))
+        if (!builder_json_value(builder, columns.indexes[i], row, part, error))
             return false;
     }
     return true;
@@ -140,10 +141,11 @@ static bool take_struct_field(struct text *in, struct text *name, struct text *v
 }
 
 /* What Kafka Connect's StringConverter makes of a key, between the braces. */
-static bool read_struct(struct gather *gather, struct text fields, size_t row, struct error *error)
+static bool read_struct(struct column_builder *builder, struct text fields, size_t row,
+                        struct error *error)
 {
-    for (size_t i = 0; i < gather->table->primary_key.count; i++) {
-        const char *column = key_column(gather, i)->name;
+    for (size_t i = 0; i < builder->table->primary_key.count; i++) {
+        const char *column = key_column(builder, i)->name;
         struct text in = fields;
         struct text name;
         struct text value;
@@ -151,40 +153,42 @@ static bool read_struct(struct gather *gather, struct text fields, size_t row, s
             if (!take_struct_field(&in, &name, &value))
                 return error_set(error, "it does not name column %s", column);
         } while (!name_likeness(name, text_of(column)));
-        if (!read_text(gather, i, value, row, error))
+        if (!read_text(builder, i, value, row, error))
             return false;
     }
     return true;
 }
 
 /* No text starts as such a number does, unless it is very large. */
-static bool is_big_endian(const struct gather *gather, struct text key)
+static bool is_big_endian(const struct column_builder *builder, struct text key)
 {
-    return gather->table->primary_key.count == 1 && type_is_integer(key_column(gather, 0)->type) &&
-           (key.length == 4 || key.length == 8) &&
+    return builder->table->primary_key.count == 1 &&
+           type_is_integer(key_column(builder, 0)->type) && (key.length == 4 || key.length == 8) &&
            (scan_peek(&key) < ' ' || scan_peek(&key) == 0xff);
 }
 
-static bool read_big_endian(struct gather *gather, struct text key, size_t row, struct error *error)
+static bool read_big_endian(struct column_builder *builder, struct text key, size_t row,
+                            struct error *error)
 {
     int128 number = scan_peek(&key) == 0xff ? -1 : 0;
     for (size_t i = 0; i < key.length; i++)
         number = number * 256 + (unsigned char)key.bytes[i];
-    size_t column = gather->table->primary_key.indexes[0];
+    size_t column = builder->table->primary_key.indexes[0];
     struct value value = {0};
-    if (!field_from_integer(gather->fields, column, number, &value, error))
+    if (!field_from_integer(builder->fields, column, number, &value, error))
         return false;
-    gather_store(gather, column, row, value);
+    builder_store(builder, column, row, value);
     return true;
 }
 
-static bool read_binary(struct gather *gather, struct text key, size_t row, struct error *error)
+static bool read_binary(struct column_builder *builder, struct text key, size_t row,
+                        struct error *error)
 {
-    if (is_big_endian(gather, key))
-        return read_big_endian(gather, key, row, error);
-    const struct json_node *node = gather_parse_msgpack(gather, key);
+    if (is_big_endian(builder, key))
+        return read_big_endian(builder, key, row, error);
+    const struct json_node *node = builder_parse_msgpack(builder, key);
     if (node)
-        return read_node(gather, node, row, error);
+        return read_node(builder, node, row, error);
     if (key.length > 5 && key.bytes[0] == 0)
         return error_set(error, "it looks like Avro or Protobuf for a schema registry");
     return error_set(error, "it is not text, JSON or MessagePack");
@@ -197,11 +201,11 @@ static bool opens_json(struct text key)
 }
 
 /* Some binary keys are valid UTF-8 by chance, but open as no spelling of their type does. */
-static bool is_binary(const struct gather *gather, struct text key)
+static bool is_binary(const struct column_builder *builder, struct text key)
 {
     int first = scan_peek(&key);
     bool is_control = first >= 0 && first < ' ';
-    if (gather->table->primary_key.count == 1 && type_is_number(key_column(gather, 0)->type))
+    if (builder->table->primary_key.count == 1 && type_is_number(key_column(builder, 0)->type))
         return is_control || (first >= 0xcc && first <= 0xd3); /* MessagePack's integers */
     return is_control && !is_space(first);
 }
@@ -212,61 +216,62 @@ static bool is_nested_type(struct type type)
 }
 
 /* Under a seal, a column of its own is spelt as SQL spells it, whatever it holds. */
-static bool is_spelt_by_sql(const struct gather *gather)
+static bool is_spelt_by_sql(const struct column_builder *builder)
 {
-    const struct column *column = key_column(gather, 0);
-    return gather->table->primary_key.count == 1 &&
+    const struct column *column = key_column(builder, 0);
+    return builder->table->primary_key.count == 1 &&
            (is_nested_type(column->type) ||
-            (gather->fields == gather->sealed_fields && !column->masked));
+            (builder->fields == builder->sealed_fields && !column->masked));
 }
 
 /* The likeliest reading. */
-static bool read_key(struct gather *gather, struct text key, size_t row, struct error *error)
+static bool read_key(struct column_builder *builder, struct text key, size_t row,
+                     struct error *error)
 {
     if (!utf8_is_valid(key))
-        return read_binary(gather, key, row, error);
+        return read_binary(builder, key, row, error);
     struct text trimmed = text_trim(key);
-    const struct json_node *node = opens_json(trimmed) ? json_parse(gather->json, key) : NULL;
-    if (is_spelt_by_sql(gather))
-        return (node && node->kind == JSON_OBJECT && read_node(gather, node, row, error)) ||
-               read_literally(gather, key, row, error);
+    const struct json_node *node = opens_json(trimmed) ? json_parse(builder->json, key) : NULL;
+    if (is_spelt_by_sql(builder))
+        return (node && node->kind == JSON_OBJECT && read_node(builder, node, row, error)) ||
+               read_literally(builder, key, row, error);
     if (node)
-        return read_node(gather, node, row, error);
-    if (is_binary(gather, key))
-        return read_binary(gather, key, row, error);
+        return read_node(builder, node, row, error);
+    if (is_binary(builder, key))
+        return read_binary(builder, key, row, error);
     if (text_ends_with(trimmed, text_of("}")) && scan_word(&trimmed, text_of("Struct{")))
-        return read_struct(gather, text_before(trimmed, trimmed.length - 1), row, error);
+        return read_struct(builder, text_before(trimmed, trimmed.length - 1), row, error);
     if (text_starts_with_string(trimmed, "{\"") || text_starts_with_string(trimmed, "{'"))
-        return error_set(error, "it is not valid JSON: %s", json_failure(gather->json));
-    return read_literally(gather, key, row, error);
+        return error_set(error, "it is not valid JSON: %s", json_failure(builder->json));
+    return read_literally(builder, key, row, error);
 }
 
-static bool read_key_as_digests(struct gather *gather, struct text key, size_t row,
+static bool read_key_as_digests(struct column_builder *builder, struct text key, size_t row,
                                 struct error *error)
 {
-    const bool *usual = gather->takes_digest;
-    gather->takes_digest = gather->masked;
-    bool is_read = read_key(gather, key, row, error);
-    gather->takes_digest = usual;
+    const bool *usual = builder->takes_digest;
+    builder->takes_digest = builder->masked;
+    bool is_read = read_key(builder, key, row, error);
+    builder->takes_digest = usual;
     return is_read;
 }
 
-static bool has_masked_key(const struct gather *gather)
+static bool has_masked_key(const struct column_builder *builder)
 {
-    for (size_t i = 0; i < gather->table->primary_key.count; i++) {
-        if (key_column(gather, i)->masked)
+    for (size_t i = 0; i < builder->table->primary_key.count; i++) {
+        if (key_column(builder, i)->masked)
             return true;
     }
     return false;
 }
 
-static bool have_same_key(const struct gather *gather, size_t a, size_t b)
+static bool have_same_key(const struct column_builder *builder, size_t a, size_t b)
 {
-    struct column_list columns = gather->table->primary_key;
+    struct column_list columns = builder->table->primary_key;
     for (size_t i = 0; i < columns.count; i++) {
-        const struct vector *vector = &gather->columns[columns.indexes[i]];
+        const struct vector *vector = &builder->columns[columns.indexes[i]];
         struct value left = vector_get(vector, a), right = vector_get(vector, b);
-        if (key_column(gather, i)->type.id == TYPE_TIMESTAMP) {
+        if (key_column(builder, i)->type.id == TYPE_TIMESTAMP) {
             left.integer = fold_local(left.integer);
             right.integer = fold_local(right.integer);
         }
@@ -276,65 +281,66 @@ static bool have_same_key(const struct gather *gather, size_t a, size_t b)
     return true;
 }
 
-typedef bool key_reading(struct gather *gather, struct text key, size_t row, struct error *error);
+typedef bool key_reading(struct column_builder *builder, struct text key, size_t row,
+                         struct error *error);
 
 /* Adds a row that is NULL in all but its key. On failure, the caller truncates. */
-static bool add_key_row(struct gather *gather, key_reading *read, struct text key,
+static bool add_key_row(struct column_builder *builder, key_reading *read, struct text key,
                         struct error *error)
 {
-    size_t row = gather_add_rows(gather, 1);
-    for (size_t i = 0; i < gather->table->column_count; i++) {
-        if (!gather->table->columns[i].generated)
-            vector_set_missing(&gather->columns[i], row, MISSING_NULL);
+    size_t row = builder_add_rows(builder, 1);
+    for (size_t i = 0; i < builder->table->column_count; i++) {
+        if (!builder->table->columns[i].generated)
+            vector_set_missing(&builder->columns[i], row, MISSING_NULL);
     }
-    return read(gather, key, row, error);
+    return read(builder, key, row, error);
 }
 
-static void add_other_reading(struct gather *gather, key_reading *read, struct text key,
+static void add_other_reading(struct column_builder *builder, key_reading *read, struct text key,
                               size_t first_row)
 {
-    size_t row = gather->row_count;
+    size_t row = builder->row_count;
     struct error ignored;
-    if (!add_key_row(gather, read, key, &ignored) || have_same_key(gather, first_row, row))
-        gather_truncate(gather, row);
+    if (!add_key_row(builder, read, key, &ignored) || have_same_key(builder, first_row, row))
+        builder_truncate(builder, row);
 }
 
-bool gather_tombstone(struct gather *gather, struct text key, struct error *error)
+bool builder_tombstone(struct column_builder *builder, struct text key, struct error *error)
 {
-    const struct table_schema *table = gather->table;
+    const struct table_schema *table = builder->table;
     if (table->primary_key.count == 0)
         return error_set(error, "the record is a tombstone, but table %s has no primary key",
                          table->name);
     if (!key.bytes)
         return error_set(error, "the record has neither a key nor a value");
 
-    size_t row = gather->row_count;
-    if (!add_key_row(gather, read_key, key, error))
+    size_t row = builder->row_count;
+    if (!add_key_row(builder, read_key, key, error))
         return error_prefix(error, "the tombstone's key: ");
     if (scan_peek(&key) == '"' || scan_peek(&key) == '[')
-        add_other_reading(gather, read_literally, key, row);
-    if (has_masked_key(gather))
-        add_other_reading(gather, read_key_as_digests, key, row);
+        add_other_reading(builder, read_literally, key, row);
+    if (has_masked_key(builder))
+        add_other_reading(builder, read_key_as_digests, key, row);
     return true;
 }
 
 /* Fails only if the key cannot be read. */
-static bool compare_reading(struct gather *gather, key_reading *read, struct text key, size_t row,
-                            bool *agrees, struct error *error)
+static bool compare_reading(struct column_builder *builder, key_reading *read, struct text key,
+                            size_t row, bool *agrees, struct error *error)
 {
-    size_t spare = gather->row_count;
-    bool is_read = add_key_row(gather, read, key, error);
-    *agrees = is_read && have_same_key(gather, row, spare);
-    gather_truncate(gather, spare);
+    size_t spare = builder->row_count;
+    bool is_read = add_key_row(builder, read, key, error);
+    *agrees = is_read && have_same_key(builder, row, spare);
+    builder_truncate(builder, spare);
     return is_read;
 }
 
 /* The commonest case by far, and the commonest types need nothing written. */
-static bool is_spelt_as_written(struct gather *gather, struct text key, size_t row)
+static bool is_spelt_as_written(struct column_builder *builder, struct text key, size_t row)
 {
-    struct column_list columns = gather->table->primary_key;
-    const struct vector *vector = &gather->columns[columns.indexes[0]];
-    enum type_id type = key_column(gather, 0)->type.id;
+    struct column_list columns = builder->table->primary_key;
+    const struct vector *vector = &builder->columns[columns.indexes[0]];
+    enum type_id type = key_column(builder, 0)->type.id;
     if (columns.count == 1 && type == TYPE_TEXT)
         return text_equal(key, vector->texts[row]);
     struct text rest = key;
@@ -342,26 +348,27 @@ static bool is_spelt_as_written(struct gather *gather, struct text key, size_t r
     if (columns.count == 1 && type >= TYPE_TINYINT && type <= TYPE_BIGINT &&
         scan_number(&rest, 18, &number) && rest.length == 0)
         return number == vector->integers[row];
-    gather->nested.length = 0;
-    return record_key_write(&gather->nested, gather->table, gather->columns, row) &&
-           text_equal(key, buffer_text(&gather->nested));
+    builder->nested.length = 0;
+    return record_key_write(&builder->nested, builder->table, builder->columns, row) &&
+           text_equal(key, buffer_text(&builder->nested));
 }
 
-bool gather_check_key(struct gather *gather, struct text key, size_t row, struct error *error)
+bool builder_check_key(struct column_builder *builder, struct text key, size_t row,
+                       struct error *error)
 {
-    if (is_spelt_as_written(gather, key, row))
+    if (is_spelt_as_written(builder, key, row))
         return true;
 
     bool agrees;
     struct error ignored;
-    bool is_understood = compare_reading(gather, read_key, key, row, &agrees, error);
+    bool is_understood = compare_reading(builder, read_key, key, row, &agrees, error);
     if (!agrees)
-        compare_reading(gather, read_literally, key, row, &agrees, &ignored);
-    if (!agrees && has_masked_key(gather))
-        compare_reading(gather, read_key_as_digests, key, row, &agrees, &ignored);
+        compare_reading(builder, read_literally, key, row, &agrees, &ignored);
+    if (!agrees && has_masked_key(builder))
+        compare_reading(builder, read_key_as_digests, key, row, &agrees, &ignored);
     /* MessagePack's 120 is also the letter x. With no row to agree with, it is refused. */
     if (!agrees && !is_understood)
-        compare_reading(gather, read_binary, key, row, &agrees, &ignored);
+        compare_reading(builder, read_binary, key, row, &agrees, &ignored);
     if (agrees)
         return true;
     if (!is_understood)

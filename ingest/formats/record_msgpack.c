@@ -3,7 +3,7 @@
 
 #include "core/format.h"
 #include "core/instant.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 #include "ingest/formats/unpack.h"
 
 static bool fail_malformed(struct error *error)
@@ -36,11 +36,11 @@ static enum type_id time_type_in(struct type type)
 }
 
 /* `time` is the type as which timestamps are spelt. */
-static bool scalar_to_json(struct gather *gather, enum type_id time, const struct item *item,
-                           struct error *error)
+static bool scalar_to_json(struct column_builder *builder, enum type_id time,
+                           const struct item *item, struct error *error)
 {
-    const struct timezone *zone = gather->table->timezone;
-    struct buffer *out = &gather->nested;
+    const struct timezone *zone = builder->table->timezone;
+    struct buffer *out = &builder->nested;
     int64_t utc;
     switch (item->kind) {
     case ITEM_NIL:
@@ -72,7 +72,7 @@ static bool scalar_to_json(struct gather *gather, enum type_id time, const struc
 }
 
 /* MessagePack allows numbers as keys, and JSON wants them in quotes. */
-static bool key_to_json(struct gather *gather, enum type_id time, struct unpacker *in,
+static bool key_to_json(struct column_builder *builder, enum type_id time, struct unpacker *in,
                         struct error *error)
 {
     struct item key;
@@ -81,65 +81,65 @@ static bool key_to_json(struct gather *gather, enum type_id time, struct unpacke
     if (is_container(&key) || key.kind == ITEM_NIL)
         return error_set(error, "a key of a map is nil, an array or a map");
     bool is_bare = key.kind < ITEM_STRING;
-    buffer_append_string(&gather->nested, is_bare ? "\"" : "");
-    if (!scalar_to_json(gather, time, &key, error))
+    buffer_append_string(&builder->nested, is_bare ? "\"" : "");
+    if (!scalar_to_json(builder, time, &key, error))
         return false;
-    buffer_append_string(&gather->nested, is_bare ? "\":" : ":");
+    buffer_append_string(&builder->nested, is_bare ? "\":" : ":");
     return true;
 }
 
-static bool item_to_json(struct gather *gather, enum type_id time, struct unpacker *in,
+static bool item_to_json(struct column_builder *builder, enum type_id time, struct unpacker *in,
                          const struct item *item, unsigned depth, struct error *error)
 {
     if (!is_container(item))
-        return scalar_to_json(gather, time, item, error);
+        return scalar_to_json(builder, time, item, error);
     if (depth == RECORD_DEPTH_MAX)
-        return gather_fail_depth(error);
+        return builder_fail_depth(error);
     bool is_map = item->kind == ITEM_MAP;
-    buffer_append_byte(&gather->nested, is_map ? '{' : '[');
+    buffer_append_byte(&builder->nested, is_map ? '{' : '[');
     for (size_t i = 0; i < item->count; i++) {
         if (i > 0)
-            buffer_append_byte(&gather->nested, ',');
-        if (is_map && !key_to_json(gather, time, in, error))
+            buffer_append_byte(&builder->nested, ',');
+        if (is_map && !key_to_json(builder, time, in, error))
             return false;
         struct item element;
         if (!unpack_item(in, &element))
             return fail_malformed(error);
-        if (!item_to_json(gather, time, in, &element, depth + 1, error))
+        if (!item_to_json(builder, time, in, &element, depth + 1, error))
             return false;
     }
-    buffer_append_byte(&gather->nested, is_map ? '}' : ']');
+    buffer_append_byte(&builder->nested, is_map ? '}' : ']');
     return true;
 }
 
-const struct json_node *gather_parse_msgpack(struct gather *gather, struct text bytes)
+const struct json_node *builder_parse_msgpack(struct column_builder *builder, struct text bytes)
 {
     struct unpacker in = unpacker_of(bytes);
     struct item item;
     struct error ignored;
-    gather->nested.length = 0;
+    builder->nested.length = 0;
     if (!unpack_item(&in, &item) ||
-        !item_to_json(gather, TYPE_TIMESTAMPTZ, &in, &item, 0, &ignored) || in.at != in.end)
+        !item_to_json(builder, TYPE_TIMESTAMPTZ, &in, &item, 0, &ignored) || in.at != in.end)
         return NULL;
-    return json_parse(gather->json, buffer_text(&gather->nested));
+    return json_parse(builder->json, buffer_text(&builder->nested));
 }
 
 /* A 32-bit 0.1 means 0.1, not the double nearest to it, unless the column is as narrow. */
-static bool convert_float(struct gather *gather, size_t column, double real, struct value *out,
-                          struct error *error)
+static bool convert_float(struct column_builder *builder, size_t column, double real,
+                          struct value *out, struct error *error)
 {
-    if (gather->table->columns[column].type.id == TYPE_FLOAT || !isfinite(real) ||
+    if (builder->table->columns[column].type.id == TYPE_FLOAT || !isfinite(real) ||
         real == floor(real))
-        return field_from_real(gather->fields, column, real, out, error);
-    gather->nested.length = 0;
-    format_text(&gather->nested, type_of(TYPE_FLOAT), (struct value){.real = real});
-    return field_from_number(gather->fields, column, buffer_text(&gather->nested), out, error);
+        return field_from_real(builder->fields, column, real, out, error);
+    builder->nested.length = 0;
+    format_text(&builder->nested, type_of(TYPE_FLOAT), (struct value){.real = real});
+    return field_from_number(builder->fields, column, buffer_text(&builder->nested), out, error);
 }
 
-static bool convert(struct gather *gather, struct unpacker *in, size_t column, struct value *out,
-                    struct error *error)
+static bool convert(struct column_builder *builder, struct unpacker *in, size_t column,
+                    struct value *out, struct error *error)
 {
-    struct field_parser *fields = gather->fields;
+    struct field_parser *fields = builder->fields;
     struct item item;
     int64_t utc;
     if (!unpack_item(in, &item))
@@ -152,13 +152,13 @@ static bool convert(struct gather *gather, struct unpacker *in, size_t column, s
     case ITEM_INTEGER:
         return field_from_integer(fields, column, item.integer, out, error);
     case ITEM_FLOAT:
-        return convert_float(gather, column, item.real, out, error);
+        return convert_float(builder, column, item.real, out, error);
     case ITEM_DOUBLE:
         return field_from_real(fields, column, item.real, out, error);
     case ITEM_STRING:
     case ITEM_BINARY:
         if (check_text(&item, error))
-            return gather_convert_string(gather, column, item.bytes, out, error);
+            return builder_convert_string(builder, column, item.bytes, out, error);
         break;
     case ITEM_EXTENSION:
         if (read_instant(&item, &utc, error))
@@ -166,27 +166,27 @@ static bool convert(struct gather *gather, struct unpacker *in, size_t column, s
         break;
     case ITEM_ARRAY:
     case ITEM_MAP:
-        gather->nested.length = 0;
-        if (item_to_json(gather, time_type_in(gather->table->columns[column].type), in, &item, 0,
+        builder->nested.length = 0;
+        if (item_to_json(builder, time_type_in(builder->table->columns[column].type), in, &item, 0,
                          error))
-            return field_from_json(fields, column, buffer_text(&gather->nested), out, error);
+            return field_from_json(fields, column, buffer_text(&builder->nested), out, error);
         break;
     }
-    return error_prefix(error, "column %s: ", gather->table->columns[column].name);
+    return error_prefix(error, "column %s: ", builder->table->columns[column].name);
 }
 
 /* The functions that loops call off their fast path take the cursor by value and return where it
  * stopped, or NULL. Its address then never escapes, and it can stay in registers. */
 
-static const unsigned char *read_any_field(struct gather *gather, struct unpacker in,
+static const unsigned char *read_any_field(struct column_builder *builder, struct unpacker in,
                                            const struct slot *slot, size_t row, struct error *error)
 {
     if (slot->column == NO_COLUMN)
         return unpack_skip(&in, 1) || fail_malformed(error) ? in.at : NULL;
     struct value value = {0};
-    if (!convert(gather, &in, slot->column, &value, error))
+    if (!convert(builder, &in, slot->column, &value, error))
         return NULL;
-    gather_store(gather, slot->column, row, value);
+    builder_store(builder, slot->column, row, value);
     return in.at;
 }
 
@@ -199,7 +199,7 @@ static const unsigned char *read_any_name(struct unpacker in, struct text *name,
         return NULL;
     }
     if (item.kind != ITEM_STRING && item.kind != ITEM_BINARY) {
-        gather_fail_shape(error);
+        builder_fail_shape(error);
         return NULL;
     }
     *name = item.bytes;
@@ -215,13 +215,13 @@ static const unsigned char *read_any_row_head(struct unpacker in, size_t field_c
         return NULL;
     }
     if (item.kind != ITEM_ARRAY || item.count != field_count) {
-        gather_fail_row(field_count, error);
+        builder_fail_row(field_count, error);
         return NULL;
     }
     return in.at;
 }
 
-static ALWAYS_INLINE bool read_field(struct gather *gather, struct unpacker *in,
+static ALWAYS_INLINE bool read_field(struct column_builder *builder, struct unpacker *in,
                                      const struct slot *slot, size_t row, struct error *error)
 {
     struct unpacker ahead = *in;
@@ -231,7 +231,7 @@ static ALWAYS_INLINE bool read_field(struct gather *gather, struct unpacker *in,
         in->at = ahead.at;
         return true;
     }
-    in->at = read_any_field(gather, *in, slot, row, error);
+    in->at = read_any_field(builder, *in, slot, row, error);
     return in->at != NULL;
 }
 
@@ -250,28 +250,28 @@ static bool check_end(struct unpacker in, struct error *error)
 }
 
 /* Fails with no message at a name that is not its slot's. */
-static ALWAYS_INLINE bool read_fields(struct gather *gather, struct unpacker in, size_t row,
-                                      struct error *error)
+static ALWAYS_INLINE bool read_fields(struct column_builder *builder, struct unpacker in,
+                                      size_t row, struct error *error)
 {
-    const struct slot *slots = gather->slots;
-    size_t field_count = gather->slot_count;
+    const struct slot *slots = builder->slots;
+    size_t field_count = builder->slot_count;
     for (size_t i = 0; i < field_count; i++) {
         struct text name;
         if (!read_name(&in, &name, error) || !slot_is_named(&slots[i], name) ||
-            !read_field(gather, &in, &slots[i], row, error))
+            !read_field(builder, &in, &slots[i], row, error))
             return false;
     }
     return check_end(in, error);
 }
 
-static bool bind_names(struct gather *gather, struct unpacker in, size_t field_count,
+static bool bind_names(struct column_builder *builder, struct unpacker in, size_t field_count,
                        struct error *error)
 {
     for (size_t i = 0; i < field_count; i++) {
         struct text name;
         if (!read_name(&in, &name, error))
             return false;
-        gather_bind(gather, i, name);
+        builder_bind(builder, i, name);
         uint32_t ignored;
         if (!unpack_small_unsigned(&in, &ignored) && !unpack_short_string(&in, &name) &&
             !unpack_skip(&in, 1))
@@ -282,30 +282,31 @@ static bool bind_names(struct gather *gather, struct unpacker in, size_t field_c
 
 /* Which field fills a column can depend on the names that follow it. So unless the names are those
  * of the last record, they are all read before any value. */
-static bool read_map(struct gather *gather, struct text record, struct unpacker in,
+static bool read_map(struct column_builder *builder, struct text record, struct unpacker in,
                      size_t field_count, struct error *error)
 {
-    size_t row = gather_add_rows(gather, 1);
-    if (gather_is_routine(gather) && field_count == gather->slot_count) {
-        if (read_fields(gather, in, row, error))
-            return gather_settle(gather, field_count, row, error);
-        gather_truncate(gather, row);
-        gather_add_rows(gather, 1);
+    size_t row = builder_add_rows(builder, 1);
+    if (builder_is_routine(builder) && field_count == builder->slot_count) {
+        if (read_fields(builder, in, row, error))
+            return builder_settle(builder, field_count, row, error);
+        builder_truncate(builder, row);
+        builder_add_rows(builder, 1);
     }
-    if (!gather_check_fields(field_count, error) || !bind_names(gather, in, field_count, error))
+    if (!builder_check_fields(field_count, error) || !bind_names(builder, in, field_count, error))
         return false;
-    bool is_settled = gather_settle(gather, field_count, row, error);
+    bool is_settled = builder_settle(builder, field_count, row, error);
     const struct json_node *root =
-        gather->may_be_envelope ? gather_parse_msgpack(gather, record) : NULL;
-    return (!root || envelope_check(gather, root, error)) && is_settled &&
-           read_fields(gather, in, row, error);
+        builder->may_be_envelope ? builder_parse_msgpack(builder, record) : NULL;
+    return (!root || envelope_check(builder, root, error)) && is_settled &&
+           read_fields(builder, in, row, error);
 }
 
-static bool read_rows(struct gather *gather, struct unpacker in, size_t first, struct error *error)
+static bool read_rows(struct column_builder *builder, struct unpacker in, size_t first,
+                      struct error *error)
 {
-    const struct slot *slots = gather->slots;
-    size_t field_count = gather->slot_count;
-    size_t end = gather->row_count;
+    const struct slot *slots = builder->slots;
+    size_t field_count = builder->slot_count;
+    size_t end = builder->row_count;
     for (size_t row = first; row < end; row++) {
         if (!unpack_short_array(&in, field_count)) {
             in.at = read_any_row_head(in, field_count, error);
@@ -313,44 +314,45 @@ static bool read_rows(struct gather *gather, struct unpacker in, size_t first, s
                 return error_prefix(error, "row %zu: ", row - first + 1);
         }
         for (size_t i = 0; i < field_count; i++) {
-            if (!read_field(gather, &in, &slots[i], row, error))
+            if (!read_field(builder, &in, &slots[i], row, error))
                 return error_prefix(error, "row %zu: ", row - first + 1);
         }
     }
     return check_end(in, error);
 }
 
-static bool read_batch(struct gather *gather, struct unpacker in, size_t row_count,
+static bool read_batch(struct column_builder *builder, struct unpacker in, size_t row_count,
                        struct error *error)
 {
     struct item names;
     if (!unpack_item(&in, &names))
         return fail_malformed(error);
     if (names.kind != ITEM_ARRAY)
-        return gather_fail_shape(error);
-    if (!gather_check_fields(names.count, error) || !gather_check_rows(row_count, error))
+        return builder_fail_shape(error);
+    if (!builder_check_fields(names.count, error) || !builder_check_rows(row_count, error))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         struct text name;
         if (!read_name(&in, &name, error))
             return false;
-        gather_bind(gather, i, name);
+        builder_bind(builder, i, name);
     }
-    size_t first = gather_add_rows(gather, row_count);
-    return gather_settle(gather, names.count, first, error) && read_rows(gather, in, first, error);
+    size_t first = builder_add_rows(builder, row_count);
+    return builder_settle(builder, names.count, first, error) &&
+           read_rows(builder, in, first, error);
 }
 
-bool gather_msgpack(struct gather *gather, struct text record, struct error *error)
+bool builder_msgpack(struct column_builder *builder, struct text record, struct error *error)
 {
     struct unpacker in = unpacker_of(record);
     struct item root;
     if (!unpack_item(&in, &root))
         return fail_malformed(error);
     if (root.kind == ITEM_MAP)
-        return read_map(gather, record, in, root.count, error);
+        return read_map(builder, record, in, root.count, error);
     if (root.kind == ITEM_ARRAY && root.count > 0)
-        return read_batch(gather, in, root.count - 1, error);
-    return gather_fail_shape(error);
+        return read_batch(builder, in, root.count - 1, error);
+    return builder_fail_shape(error);
 }
 
 static bool take_value(struct unpacker *in, struct text *out)

@@ -2,12 +2,12 @@
  * comes here for most of them, so what each name means is worked out once and remembered. */
 #include "core/hash.h"
 #include "core/memory.h"
-#include "ingest/formats/gather.h"
+#include "ingest/formats/column_builder.h"
 #include "ingest/values/names.h"
 
 enum { NAME_BYTES_MAX = 1 << 20 };
 
-size_t gather_find_column(const struct table_schema *table, struct text name)
+size_t builder_find_column(const struct table_schema *table, struct text name)
 {
     size_t found = NO_COLUMN;
     for (size_t i = 0; i < table->column_count; i++) {
@@ -42,11 +42,11 @@ static uint64_t direct_limit(struct type type)
     }
 }
 
-static struct slot make_slot(struct gather *gather, struct text name)
+static struct slot make_slot(struct column_builder *builder, struct text name)
 {
     struct slot slot = {
-        .name = {arena_string(&gather->names, name), name.length},
-        .column = gather_find_column(gather->table, name),
+        .name = {arena_string(&builder->names, name), name.length},
+        .column = builder_find_column(builder->table, name),
         .has_plain_name = true,
         .may_wrap_row = envelope_may_wrap_in(name),
     };
@@ -54,48 +54,48 @@ static struct slot make_slot(struct gather *gather, struct text name)
         slot.has_plain_name &= is_unescaped(name.bytes[i]);
     slot.named_column = slot.column;
     if (slot.column != NO_COLUMN) {
-        const struct column *column = &gather->table->columns[slot.column];
-        slot.vector = &gather->columns[slot.column];
+        const struct column *column = &builder->table->columns[slot.column];
+        slot.vector = &builder->columns[slot.column];
         slot.direct_limit = direct_limit(column->type);
         slot.is_loose = !text_equal_nocase(name, text_of(column->name));
     }
     return slot;
 }
 
-static const struct slot *recall_slot(struct gather *gather, struct text name)
+static const struct slot *recall_slot(struct column_builder *builder, struct text name)
 {
-    struct slot *known = &gather->known_slots[hash_text(name, 0) % KNOWN_SLOT_COUNT];
+    struct slot *known = &builder->known_slots[hash_text(name, 0) % KNOWN_SLOT_COUNT];
     if (!known->name.bytes || !slot_is_named(known, name))
-        *known = make_slot(gather, name);
+        *known = make_slot(builder, name);
     return known;
 }
 
-void gather_rebind(struct gather *gather, size_t position, struct text name)
+void builder_rebind(struct column_builder *builder, size_t position, struct text name)
 {
-    if (position == gather->slot_capacity)
-        gather->slots =
-            memory_grow(gather->slots, &gather->slot_capacity, position + 1, sizeof *gather->slots);
-    gather->slots[position] = *recall_slot(gather, name);
-    gather->slot_count = position + 1;
-    gather->is_settled = false;
+    if (position == builder->slot_capacity)
+        builder->slots = memory_grow(builder->slots, &builder->slot_capacity, position + 1,
+                                     sizeof *builder->slots);
+    builder->slots[position] = *recall_slot(builder, name);
+    builder->slot_count = position + 1;
+    builder->is_settled = false;
 }
 
-void gather_trim_names(struct gather *gather)
+void builder_trim_names(struct column_builder *builder)
 {
-    if (gather->names.size <= NAME_BYTES_MAX)
+    if (builder->names.size <= NAME_BYTES_MAX)
         return;
-    arena_free(&gather->names);
-    memset(gather->known_slots, 0, sizeof gather->known_slots);
-    gather->slot_count = 0;
-    gather->is_settled = false;
+    arena_free(&builder->names);
+    memset(builder->known_slots, 0, sizeof builder->known_slots);
+    builder->slot_count = 0;
+    builder->is_settled = false;
 }
 
 /* As in a file's header, "id" fills the column id, and "_id" is then skipped. */
-static bool settle_rivals(struct gather *gather, size_t column, struct error *error)
+static bool settle_rivals(struct column_builder *builder, size_t column, struct error *error)
 {
     size_t close_count = 0;
-    for (size_t i = 0; i < gather->slot_count; i++) {
-        struct slot *slot = &gather->slots[i];
+    for (size_t i = 0; i < builder->slot_count; i++) {
+        struct slot *slot = &builder->slots[i];
         if (slot->named_column != column)
             continue;
         close_count += !slot->is_loose;
@@ -105,61 +105,61 @@ static bool settle_rivals(struct gather *gather, size_t column, struct error *er
         }
     }
     return close_count == 1 ||
-           error_set(error, "column %s is given twice", gather->table->columns[column].name);
+           error_set(error, "column %s is given twice", builder->table->columns[column].name);
 }
 
-static bool match_columns(struct gather *gather, struct error *error)
+static bool match_columns(struct column_builder *builder, struct error *error)
 {
-    const struct table_schema *table = gather->table;
+    const struct table_schema *table = builder->table;
     bool is_good = true;
     bool fills_any = false;
     bool may_wrap_row = false;
-    memset(gather->filled, 0, table->column_count * sizeof *gather->filled);
-    for (size_t i = 0; i < gather->slot_count; i++) {
-        struct slot *slot = &gather->slots[i];
+    memset(builder->filled, 0, table->column_count * sizeof *builder->filled);
+    for (size_t i = 0; i < builder->slot_count; i++) {
+        struct slot *slot = &builder->slots[i];
         may_wrap_row |= slot->may_wrap_row;
         if (slot->column != slot->named_column) /* its rival in the last record may be gone */
-            *slot = *recall_slot(gather, slot->name);
+            *slot = *recall_slot(builder, slot->name);
         size_t column = slot->column;
         if (column == NO_COLUMN)
             continue;
-        if (gather->filled[column])
-            is_good &= settle_rivals(gather, column, error);
-        gather->filled[column] = fills_any = true;
+        if (builder->filled[column])
+            is_good &= settle_rivals(builder, column, error);
+        builder->filled[column] = fills_any = true;
     }
 
-    gather->absent.count = 0;
+    builder->absent.count = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (!gather->filled[i] && !table->columns[i].generated)
-            gather->absent.indexes[gather->absent.count++] = i;
+        if (!builder->filled[i] && !table->columns[i].generated)
+            builder->absent.indexes[builder->absent.count++] = i;
     }
-    gather->may_be_envelope = may_wrap_row && envelope_is_possible(gather);
+    builder->may_be_envelope = may_wrap_row && envelope_is_possible(builder);
     if (!fills_any)
         return error_set(error, "the record names none of the columns of table %s", table->name);
     return is_good;
 }
 
-static bool check_absent_columns(const struct gather *gather, struct error *error)
+static bool check_absent_columns(const struct column_builder *builder, struct error *error)
 {
-    for (size_t i = 0; i < gather->absent.count; i++) {
-        const struct column *column = &gather->table->columns[gather->absent.indexes[i]];
+    for (size_t i = 0; i < builder->absent.count; i++) {
+        const struct column *column = &builder->table->columns[builder->absent.indexes[i]];
         if (column->not_null)
             return error_set(error, "column %s is missing, and cannot be NULL", column->name);
     }
     return true;
 }
 
-bool gather_match_slots(struct gather *gather, size_t field_count, struct error *error)
+bool builder_match_slots(struct column_builder *builder, size_t field_count, struct error *error)
 {
-    gather->slot_count = field_count;
-    gather->is_settled = match_columns(gather, error) && check_absent_columns(gather, error);
-    return gather->is_settled;
+    builder->slot_count = field_count;
+    builder->is_settled = match_columns(builder, error) && check_absent_columns(builder, error);
+    return builder->is_settled;
 }
 
-void gather_fill_absent(struct gather *gather, size_t first_row)
+void builder_fill_absent(struct column_builder *builder, size_t first_row)
 {
-    for (size_t i = 0; i < gather->absent.count; i++) {
-        for (size_t row = first_row; row < gather->row_count; row++)
-            vector_set_missing(&gather->columns[gather->absent.indexes[i]], row, MISSING_NULL);
+    for (size_t i = 0; i < builder->absent.count; i++) {
+        for (size_t row = first_row; row < builder->row_count; row++)
+            vector_set_missing(&builder->columns[builder->absent.indexes[i]], row, MISSING_NULL);
     }
 }

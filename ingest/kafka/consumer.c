@@ -139,8 +139,9 @@ static bool start_reading(struct consumer *consumer, struct error *error)
         struct table_feed *feed = &consumer->feeds[i];
         feed->topic = rd_kafka_topic_new(handle, feed->table->topic, NULL);
     }
-    if (!consumer_read_ledger(consumer, error) || consumer_review(consumer, error) != REVIEW_DONE ||
-        !consumer_recover_ledger(consumer, error))
+    if (!consumer_read_letter_index(consumer, error) ||
+        consumer_review(consumer, error) != REVIEW_DONE ||
+        !consumer_recover_letter_index(consumer, error))
         return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
         if (!compaction_start(consumer, &consumer->feeds[i], error))

@@ -7,17 +7,17 @@
 #include "ingest/kafka/letter_format.h"
 #include "ingest/kafka/topics.h"
 
-bool consumer_read_ledger(struct consumer *consumer, struct error *error)
+bool consumer_read_letter_index(struct consumer *consumer, struct error *error)
 {
-    struct ledger ledger;
-    if (!ledger_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
-                     &consumer->arena, &ledger, error))
+    struct letter_index index;
+    if (!letter_index_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
+                           &consumer->arena, &index, error))
         return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
         struct table_feed *feed = &consumer->feeds[i];
-        feed->letters = ledger_of_table(ledger, feed->table->name, feed->table->topic);
+        feed->letters = letter_index_of_table(index, feed->table->name, feed->table->topic);
         feed->may_lack_letters =
-            ledger.is_trimmed || feed->saved_dead_letters > (int64_t)feed->letters.count;
+            index.is_trimmed || feed->saved_dead_letters > (int64_t)feed->letters.count;
     }
     return true;
 }
@@ -31,8 +31,8 @@ struct unnamed_copy {
 
 struct recovery {
     const struct table_feed *feed;
-    struct ledger ledger;
-    struct arena *ledger_arena;
+    struct letter_index index;
+    struct arena *letter_index_arena;
     struct unnamed_copy *unnamed;
     size_t unnamed_count;
     struct arena arena, scratch;
@@ -42,8 +42,8 @@ static void note_resent(struct recovery *recovery, struct letter_origin origin)
 {
     origin.table = recovery->feed->table->name;
     origin.topic = recovery->feed->table->topic;
-    ledger_append(recovery->ledger_arena, &recovery->ledger,
-                  (struct ledger_entry){.origin = origin, .fate = LETTER_RESENT});
+    letter_index_append(recovery->letter_index_arena, &recovery->index,
+                        (struct letter_entry){.origin = origin, .fate = LETTER_RESENT});
 }
 
 static bool note_copy(void *context, const rd_kafka_message_t *message)
@@ -162,18 +162,18 @@ static bool look_ahead(struct consumer *consumer, struct recovery *recovery, str
 
 static bool recover_feed(struct consumer *consumer, struct table_feed *feed, struct error *error)
 {
-    struct recovery recovery = {.feed = feed, .ledger_arena = &consumer->arena};
+    struct recovery recovery = {.feed = feed, .letter_index_arena = &consumer->arena};
     for (size_t i = 0; i < feed->letters.count; i++)
-        ledger_append(&consumer->arena, &recovery.ledger, feed->letters.entries[i]);
+        letter_index_append(&consumer->arena, &recovery.index, feed->letters.entries[i]);
     bool is_recovered = look_ahead(consumer, &recovery, error);
-    ledger_settle(&recovery.ledger);
-    feed->letters = recovery.ledger;
+    letter_index_settle(&recovery.index);
+    feed->letters = recovery.index;
     arena_free(&recovery.scratch);
     arena_free(&recovery.arena);
     return is_recovered;
 }
 
-bool consumer_recover_ledger(struct consumer *consumer, struct error *error)
+bool consumer_recover_letter_index(struct consumer *consumer, struct error *error)
 {
     for (size_t i = 0; i < consumer->feed_count; i++) {
         struct table_feed *feed = &consumer->feeds[i];
@@ -189,11 +189,12 @@ bool consumer_recover_ledger(struct consumer *consumer, struct error *error)
     return true;
 }
 
-static struct ledger_entry *find_entry(const struct table_feed *feed, struct letter_origin origin)
+static struct letter_entry *find_entry(const struct table_feed *feed, struct letter_origin origin)
 {
-    struct ledger history = ledger_of_record(feed->letters, origin.partition, origin.offset);
+    struct letter_index history =
+        letter_index_of_record(feed->letters, origin.partition, origin.offset);
     for (size_t i = 0; i < history.count; i++) {
-        struct ledger_entry *entry = &history.entries[i];
+        struct letter_entry *entry = &history.entries[i];
         if (entry->origin.timestamp == origin.timestamp && entry->origin.row == origin.row)
             return entry;
     }
@@ -202,7 +203,7 @@ static struct ledger_entry *find_entry(const struct table_feed *feed, struct let
 
 void feed_note_failure(struct table_feed *feed, struct letter_origin origin)
 {
-    struct ledger_entry *entry = find_entry(feed, origin);
+    struct letter_entry *entry = find_entry(feed, origin);
     if (entry)
         entry->has_passed = false;
 }
@@ -212,7 +213,7 @@ void feed_note_failure(struct table_feed *feed, struct letter_origin origin)
 static bool original_was_taken(const struct table_feed *feed, const rd_kafka_message_t *copy,
                                struct letter_origin origin)
 {
-    const struct ledger_entry *entry = find_entry(feed, origin);
+    const struct letter_entry *entry = find_entry(feed, origin);
     if (entry && entry->fate != LETTER_WITHDRAWN)
         return entry->has_passed;
     const struct feed_partition *partition = &feed->partitions[copy->partition];

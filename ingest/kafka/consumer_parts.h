@@ -57,8 +57,8 @@ struct table_feed {
     struct low_watermark *low_watermark; /* NULL without `dedupe` */
     struct compaction_watch compaction;
 
-    struct ledger letters;      /* as they stood when the consumer opened */
-    int64_t saved_dead_letters; /* how many its saved position counts */
+    struct letter_index letters; /* as they stood when the consumer opened */
+    int64_t saved_dead_letters;  /* how many its saved position counts */
     bool may_lack_letters;
 
     struct feed_partition *partitions;
@@ -111,8 +111,8 @@ struct table_feed *consumer_feed(const struct consumer *consumer, size_t table);
 bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number);
 
 /* The first comes before the first review, and the second after it. */
-bool consumer_read_ledger(struct consumer *consumer, struct error *error);
-bool consumer_recover_ledger(struct consumer *consumer, struct error *error);
+bool consumer_read_letter_index(struct consumer *consumer, struct error *error);
+bool consumer_recover_letter_index(struct consumer *consumer, struct error *error);
 
 void feed_note_failure(struct table_feed *feed, struct letter_origin origin);
 

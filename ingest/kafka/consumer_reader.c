@@ -68,13 +68,13 @@ static inline void add_job(struct topic_reader *reader, struct job job)
 /* A record, or a row of one, that was once a dead letter must count only once. If a copy was sent,
  * the copy counts. A rebuild leaves out what the first reading did. Otherwise it is tried again. */
 static void add_jobs_with_history(struct topic_reader *reader, struct job job,
-                                  struct ledger history)
+                                  struct letter_index history)
 {
     struct consumer *consumer = reader->consumer;
     struct text *rows = NULL;
     size_t row_count = 0;
     for (size_t i = 0; i < history.count; i++) {
-        struct ledger_entry *entry = &history.entries[i];
+        struct letter_entry *entry = &history.entries[i];
         if (entry->origin.timestamp != job.timestamp || entry->fate == LETTER_WITHDRAWN)
             continue;
         if (entry->fate == LETTER_WAITING && !consumer->is_rebuilding) {
@@ -125,8 +125,9 @@ static void accept_record(struct topic_reader *reader, struct table_feed *feed,
         witness_as_oldest(position, message);
 
     if (feed->letters.count > 0)
-        add_jobs_with_history(reader, job,
-                              ledger_of_record(feed->letters, message->partition, message->offset));
+        add_jobs_with_history(
+            reader, job,
+            letter_index_of_record(feed->letters, message->partition, message->offset));
     else
         add_job(reader, job);
 }

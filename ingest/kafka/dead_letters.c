@@ -33,75 +33,76 @@ static int compare_origins(const struct letter_origin *a, const struct letter_or
 
 static int compare_by_age(const void *left, const void *right)
 {
-    const struct ledger_entry *a = left;
-    const struct ledger_entry *b = right;
+    const struct letter_entry *a = left;
+    const struct letter_entry *b = right;
     return compare_numbers(a->letter_offset, b->letter_offset);
 }
 
 static int compare_by_origin(const void *left, const void *right)
 {
-    const struct ledger_entry *a = left;
-    const struct ledger_entry *b = right;
+    const struct letter_entry *a = left;
+    const struct letter_entry *b = right;
     int order = compare_origins(&a->origin, &b->origin);
     return order ? order : compare_by_age(a, b);
 }
 
-void ledger_append(struct arena *arena, struct ledger *ledger, struct ledger_entry entry)
+void letter_index_append(struct arena *arena, struct letter_index *index, struct letter_entry entry)
 {
-    ledger->entries = arena_extend(arena, ledger->entries, ledger->count, sizeof entry);
-    ledger->entries[ledger->count++] = entry;
+    index->entries = arena_extend(arena, index->entries, index->count, sizeof entry);
+    index->entries[index->count++] = entry;
 }
 
-struct ledger_builder {
-    struct ledger ledger;
+struct letter_index_builder {
+    struct letter_index index;
     struct arena *arena;
 };
 
-static bool add_to_ledger(void *context, const rd_kafka_message_t *message)
+static bool add_to_letter_index(void *context, const rd_kafka_message_t *message)
 {
-    struct ledger_builder *builder = context;
-    struct ledger *ledger = &builder->ledger;
-    struct ledger_entry entry = {.letter_offset = message->offset};
+    struct letter_index_builder *builder = context;
+    struct letter_index *index = &builder->index;
+    struct letter_entry entry = {.letter_offset = message->offset};
     if (!letter_read_origin(message, &entry.origin, &entry.fate))
         return true;
     const struct letter_origin *last =
-        ledger->count ? &ledger->entries[ledger->count - 1].origin : NULL;
+        index->count ? &index->entries[index->count - 1].origin : NULL;
     bool shares_names = last && compare_tables(last, &entry.origin) == 0;
     entry.origin.table =
         shares_names ? last->table : arena_string(builder->arena, text_of(entry.origin.table));
     entry.origin.topic =
         shares_names ? last->topic : arena_string(builder->arena, text_of(entry.origin.topic));
-    ledger_append(builder->arena, ledger, entry);
+    letter_index_append(builder->arena, index, entry);
     return true;
 }
 
 /* The last word on an origin stands, except that nothing undoes sending it again. */
-void ledger_settle(struct ledger *ledger)
+void letter_index_settle(struct letter_index *index)
 {
-    if (ledger->count == 0)
+    if (index->count == 0)
         return;
-    qsort(ledger->entries, ledger->count, sizeof *ledger->entries, compare_by_origin);
-    struct ledger_entry *kept = ledger->entries;
-    for (size_t i = 1; i < ledger->count; i++) {
-        const struct ledger_entry *entry = &ledger->entries[i];
+    qsort(index->entries, index->count, sizeof *index->entries, compare_by_origin);
+    struct letter_entry *kept = index->entries;
+    for (size_t i = 1; i < index->count; i++) {
+        const struct letter_entry *entry = &index->entries[i];
         if (compare_origins(&kept->origin, &entry->origin) != 0)
             *++kept = *entry;
         else if (kept->fate != LETTER_RESENT)
             *kept = *entry;
     }
-    ledger->count = (size_t)(kept - ledger->entries) + 1;
+    index->count = (size_t)(kept - index->entries) + 1;
 }
 
-bool ledger_read(struct kafka_client *client, const struct kafka_settings *settings,
-                 const char *pipeline, struct arena *arena, struct ledger *out, struct error *error)
+bool letter_index_read(struct kafka_client *client, const struct kafka_settings *settings,
+                       const char *pipeline, struct arena *arena, struct letter_index *out,
+                       struct error *error)
 {
-    struct ledger_builder builder = {.arena = arena};
+    struct letter_index_builder builder = {.arena = arena};
     struct topic_scan scan = {
         .topic = letter_topic(arena, pipeline),
         .starts = &(int64_t){RD_KAFKA_OFFSET_BEGINNING},
         .partition_count = 1,
         .awaits_transactions = true,
-        .visit = add_to_ledger,
+        .visit = add_to_letter_index,
         .context = &builder,
     };
     size_t partitions;
@@ -112,59 +113,61 @@ bool ledger_read(struct kafka_client *client, const struct kafka_settings *setti
                            !topic_find_offsets(client, scan.topic, RD_KAFKA_OFFSET_BEGINNING,
                                                KAFKA_PATIENCE_SECONDS, &low, 1, error)))
         return false;
-    ledger_settle(&builder.ledger);
-    *out = builder.ledger;
+    letter_index_settle(&builder.index);
+    *out = builder.index;
     out->is_trimmed = low > 0;
     return true;
 }
 
-static struct ledger equal_range(struct ledger ledger, struct letter_origin wanted,
-                                 int (*compare)(const struct letter_origin *,
-                                                const struct letter_origin *))
+static struct letter_index equal_range(struct letter_index index, struct letter_origin wanted,
+                                       int (*compare)(const struct letter_origin *,
+                                                      const struct letter_origin *))
 {
     size_t first = 0;
-    for (size_t end = ledger.count; first < end;) {
+    for (size_t end = index.count; first < end;) {
         size_t middle = first + (end - first) / 2;
-        if (compare(&ledger.entries[middle].origin, &wanted) < 0)
+        if (compare(&index.entries[middle].origin, &wanted) < 0)
             first = middle + 1;
         else
             end = middle;
     }
     size_t end = first;
-    while (end < ledger.count && compare(&ledger.entries[end].origin, &wanted) == 0)
+    while (end < index.count && compare(&index.entries[end].origin, &wanted) == 0)
         end++;
     if (end == first)
-        return (struct ledger){0};
-    return (struct ledger){.entries = ledger.entries + first, .count = end - first};
+        return (struct letter_index){0};
+    return (struct letter_index){.entries = index.entries + first, .count = end - first};
 }
 
-struct ledger ledger_of_table(struct ledger ledger, const char *table, const char *topic)
+struct letter_index letter_index_of_table(struct letter_index index, const char *table,
+                                          const char *topic)
 {
-    return equal_range(ledger, (struct letter_origin){.table = table, .topic = topic},
+    return equal_range(index, (struct letter_origin){.table = table, .topic = topic},
                        compare_tables);
 }
 
-struct ledger ledger_of_record(struct ledger ledger, int64_t partition, int64_t offset)
+struct letter_index letter_index_of_record(struct letter_index index, int64_t partition,
+                                           int64_t offset)
 {
-    return equal_range(ledger, (struct letter_origin){.partition = partition, .offset = offset},
+    return equal_range(index, (struct letter_origin){.partition = partition, .offset = offset},
                        compare_records);
 }
 
-void ledger_keep_waiting(struct ledger *ledger, const char *table)
+void letter_index_keep_waiting(struct letter_index *index, const char *table)
 {
     size_t count = 0;
-    for (size_t i = 0; i < ledger->count; i++) {
-        struct ledger_entry entry = ledger->entries[i];
+    for (size_t i = 0; i < index->count; i++) {
+        struct letter_entry entry = index->entries[i];
         if (entry.fate == LETTER_WAITING && (!table || strcmp(entry.origin.table, table) == 0))
-            ledger->entries[count++] = entry;
+            index->entries[count++] = entry;
     }
-    ledger->count = count;
+    index->count = count;
 }
 
 struct round {
     letter_visitor *visit;
     void *context;
-    const struct ledger_entry *next, *end; /* oldest first */
+    const struct letter_entry *next, *end; /* oldest first */
     bool has_failed;
     struct error *error;
 };
@@ -185,13 +188,13 @@ static bool visit_if_waiting(void *context, const rd_kafka_message_t *message)
 }
 
 bool dead_letters_visit(const struct kafka_settings *settings, const char *pipeline,
-                        struct ledger waiting, letter_visitor *visit, void *context,
+                        struct letter_index waiting, letter_visitor *visit, void *context,
                         struct error *error)
 {
     if (waiting.count == 0)
         return true;
     struct arena arena = {0};
-    struct ledger_entry *entries =
+    struct letter_entry *entries =
         arena_copy(&arena, waiting.entries, waiting.count * sizeof *entries);
     qsort(entries, waiting.count, sizeof *entries, compare_by_age);
     struct round round = {visit, context, entries, entries + waiting.count, .error = error};

@@ -32,7 +32,7 @@ enum letter_fate {
     LETTER_WITHDRAWN,  /* the original is being read again; if it still fails, a letter follows */
 };
 
-struct ledger_entry {
+struct letter_entry {
     struct letter_origin origin;
     enum letter_fate fate;
     int64_t letter_offset;  /* in the dead-letter topic */
@@ -40,27 +40,30 @@ struct ledger_entry {
 };
 
 /* Each origin once, in the order of their fields. */
-struct ledger {
-    struct ledger_entry *entries;
+struct letter_index {
+    struct letter_entry *entries;
     size_t count;
     bool is_trimmed; /* Kafka has deleted the oldest letters and notes */
 };
 
-/* The ledger lives in the arena. It is empty if the topic does not exist. */
-bool ledger_read(struct kafka_client *client, const struct kafka_settings *settings,
-                 const char *pipeline, struct arena *arena, struct ledger *out,
-                 struct error *error);
+/* The index lives in the arena. It is empty if the topic does not exist. */
+bool letter_index_read(struct kafka_client *client, const struct kafka_settings *settings,
+                       const char *pipeline, struct arena *arena, struct letter_index *out,
+                       struct error *error);
 
 /* To build one: add entries in any order, always in the same arena, and then settle it. */
-void ledger_append(struct arena *arena, struct ledger *ledger, struct ledger_entry entry);
-void ledger_settle(struct ledger *ledger);
+void letter_index_append(struct arena *arena, struct letter_index *index,
+                         struct letter_entry entry);
+void letter_index_settle(struct letter_index *index);
 
 /* Drops all but the waiting letters of the table, or of every table if it is NULL. */
-void ledger_keep_waiting(struct ledger *ledger, const char *table);
+void letter_index_keep_waiting(struct letter_index *index, const char *table);
 
 /* The entries of one table and topic; and, of those, the entries of one record. */
-struct ledger ledger_of_table(struct ledger ledger, const char *table, const char *topic);
-struct ledger ledger_of_record(struct ledger ledger, int64_t partition, int64_t offset);
+struct letter_index letter_index_of_table(struct letter_index index, const char *table,
+                                          const char *topic);
+struct letter_index letter_index_of_record(struct letter_index index, int64_t partition,
+                                           int64_t offset);
 
 /* Whether the topic's records may hold raw values of a masked column, of whichever table. */
 bool topic_feeds_mask(const struct schema *schema, const char *topic);
@@ -97,12 +100,12 @@ struct dead_letter {
     const rd_kafka_message_t *message;
 };
 
-/* The letter's origin lasts as long as the ledger, and the rest only for the call. */
+/* The letter's origin lasts as long as the index, and the rest only for the call. */
 typedef bool letter_visitor(void *context, const struct dead_letter *letter, struct error *error);
 
-/* Visits the letters of a ledger that holds only waiting ones, oldest first. */
+/* Visits the letters of an index that holds only waiting ones, oldest first. */
 bool dead_letters_visit(const struct kafka_settings *settings, const char *pipeline,
-                        struct ledger waiting, letter_visitor *visit, void *context,
+                        struct letter_index waiting, letter_visitor *visit, void *context,
                         struct error *error);
 
 #endif

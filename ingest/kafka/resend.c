@@ -10,7 +10,7 @@ enum { ATTEMPTS_MAX = 10 };
 struct table_letters {
     struct attempt *attempt;
     const struct table_schema *schema;
-    struct ledger waiting;
+    struct letter_index waiting;
     size_t partition_count; /* of its topic */
 
     /* A keyed table's letters wait here until all are known. */
@@ -159,16 +159,16 @@ static bool resend_keyed(struct table_letters *table, struct error *error)
 static bool find_letters(struct attempt *attempt, struct error *error)
 {
     const struct schema *schema = attempt->request.schema;
-    struct ledger ledger;
-    if (!ledger_read(producer_client(attempt->producer), attempt->settings, schema->name,
-                     &attempt->arena, &ledger, error))
+    struct letter_index index;
+    if (!letter_index_read(producer_client(attempt->producer), attempt->settings, schema->name,
+                           &attempt->arena, &index, error))
         return false;
-    ledger_keep_waiting(&ledger, attempt->request.table);
-    attempt->report.orphaned = ledger.count;
+    letter_index_keep_waiting(&index, attempt->request.table);
+    attempt->report.orphaned = index.count;
     attempt->tables = arena_array(&attempt->arena, schema->table_count, sizeof *attempt->tables);
     for (size_t i = 0; i < schema->table_count; i++) {
         const struct table_schema *table = &schema->tables[i];
-        struct ledger waiting = ledger_of_table(ledger, table->name, table->topic);
+        struct letter_index waiting = letter_index_of_table(index, table->name, table->topic);
         attempt->report.orphaned -= waiting.count;
         if (waiting.count > 0)
             attempt->tables[attempt->table_count++] =

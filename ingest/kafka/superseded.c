@@ -13,7 +13,7 @@
 
 enum name_kind { BY_PLACE, BY_KEY_BYTES, BY_PRIMARY_KEY, NAME_KIND_COUNT };
 
-struct sighting {
+struct status_sample {
     bool exists;
     int64_t partition, offset, timestamp;
 };
@@ -21,13 +21,13 @@ struct sighting {
 /* What the topic holds under one name. */
 struct history {
     struct text name; /* first, for text_compare_items() */
-    struct sighting row, tombstone;
+    struct status_sample row, tombstone;
     struct buffer version; /* of that row */
 };
 
 /* A record, as far as it could be read. Versions compare as bytes. */
 struct profile {
-    struct sighting place;
+    struct status_sample place;
     bool is_tombstone;
     struct text names[NAME_KIND_COUNT]; /* empty where it has none */
     struct text version;
@@ -207,7 +207,7 @@ static struct history *history_of(const struct supersession *search, struct text
                    text_compare_items);
 }
 
-static bool is_later(struct sighting a, struct sighting b)
+static bool is_later(struct status_sample a, struct status_sample b)
 {
     if (!a.exists || !b.exists)
         return a.exists;
@@ -216,7 +216,7 @@ static bool is_later(struct sighting a, struct sighting b)
     return a.timestamp != b.timestamp ? a.timestamp > b.timestamp : a.partition > b.partition;
 }
 
-static void note(struct history *history, struct sighting place, bool is_tombstone,
+static void note(struct history *history, struct status_sample place, bool is_tombstone,
                  struct text version)
 {
     if (is_tombstone) {
@@ -258,16 +258,16 @@ static bool note_message(void *context, const rd_kafka_message_t *message)
 }
 
 /* The last record under a name that has no versions. */
-static struct sighting last_sighting(const struct supersession *search, struct text name)
+static struct status_sample last_sample(const struct supersession *search, struct text name)
 {
     const struct history *history = history_of(search, name);
     if (!history)
-        return (struct sighting){0};
+        return (struct status_sample){0};
     return is_later(history->row, history->tombstone) ? history->row : history->tombstone;
 }
 
 static bool is_outranked(const struct history *history, const struct profile *letter,
-                         struct sighting place)
+                         struct status_sample place)
 {
     int order =
         letter->is_tombstone ? 0 : text_compare(buffer_text(&history->version), letter->version);
@@ -277,8 +277,8 @@ static bool is_outranked(const struct history *history, const struct profile *le
 
 static bool predates_topic(const struct supersession *search, const struct profile *letter)
 {
-    struct sighting place = letter->place;
-    struct sighting there = last_sighting(search, letter->names[BY_PLACE]);
+    struct status_sample place = letter->place;
+    struct status_sample there = last_sample(search, letter->names[BY_PLACE]);
     return (size_t)place.partition >= search->partition_count ||
            place.offset >= search->ends[place.partition] ||
            (there.exists && there.timestamp != place.timestamp);
@@ -288,18 +288,18 @@ static bool predates_topic(const struct supersession *search, const struct profi
 static bool was_compacted(const struct supersession *search, const struct profile *letter)
 {
     return !letter->is_tombstone && letter->place.offset >= search->lows[letter->place.partition] &&
-           !last_sighting(search, letter->names[BY_PLACE]).exists;
+           !last_sample(search, letter->names[BY_PLACE]).exists;
 }
 
 static enum verdict judge(const struct supersession *search, const struct profile *letter)
 {
-    struct sighting place = letter->place;
+    struct status_sample place = letter->place;
     place.exists = !predates_topic(search, letter);
     const struct history *row = history_of(search, letter->names[BY_PRIMARY_KEY]);
     if ((place.exists && was_compacted(search, letter)) ||
         (row && is_outranked(row, letter, place)))
         return VERDICT_SUPERSEDED;
-    if (!is_later(last_sighting(search, letter->names[BY_KEY_BYTES]), place))
+    if (!is_later(last_sample(search, letter->names[BY_KEY_BYTES]), place))
         return VERDICT_CURRENT;
     if (search->table->version_column == NO_COLUMN)
         return VERDICT_SUPERSEDED;

@@ -13,13 +13,13 @@ static const double POLL_SECONDS = 0.05, ASK_SECONDS = 2;
 
 static void drop_state(struct instance *instance)
 {
-    tenure_end(instance);
-    herald_destroy(instance->herald);
-    relay_destroy(instance->relay);
+    assignment_end(instance);
+    leader_destroy(instance->leader);
+    remote_exchange_destroy(instance->remote);
     driver_destroy(instance->driver);
     buffer_free(&instance->publisher_state);
-    instance->herald = NULL;
-    instance->relay = NULL;
+    instance->leader = NULL;
+    instance->remote = NULL;
     instance->driver = NULL;
     instance->held = 0;
 }
@@ -27,20 +27,20 @@ static void drop_state(struct instance *instance)
 static void create_engine(struct instance *instance)
 {
     instance->driver = driver_create(&instance->pipeline->plan, instance->options->driver);
-    instance->driver->is_relayed = true;
+    instance->driver->is_distributed = true;
     instance->driver->outage_watch = instance->outage_watch;
-    instance->relay = relay_create(instance->driver->engine, instance->driver->pool);
+    instance->remote = remote_exchange_create(instance->driver->engine, instance->driver->pool);
 }
 
-/* Whether all input has been read and no mail is on its way. The ends are asked for last: if every
- * message below them had been taken by then, so had all that those gave rise to. */
+/* Whether all input has been read and no messages are on its way. The ends are asked for last: if
+ * every message below them had been taken by then, so had all that those gave rise to. */
 static bool has_cluster_ended(const struct instance *instance)
 {
     if (!instance->options->exits_at_end ||
-        (instance->tenure.shards && !instance->tenure.has_input_ended))
+        (instance->assignment.shards && !instance->assignment.has_input_ended))
         return false;
     struct kafka_client *client = instance->membership.client;
-    const struct origin *origin = &instance->charter.origin;
+    const struct origin *origin = &instance->metadata.origin;
     struct cluster_progress progress = {0};
     int64_t ends[CLUSTER_SHARDS];
     struct error ignored;
@@ -58,15 +58,15 @@ static enum outcome work(struct instance *instance, struct error *error)
 {
     if (!instance->driver)
         create_engine(instance);
-    if (!instance->tenure.shards && !tenure_begin(instance, error))
+    if (!instance->assignment.shards && !assignment_begin(instance, error))
         return OUTCOME_RETRY;
     enum outcome outcome = round_run(instance, error);
     if (outcome != OUTCOME_DONE)
         return outcome;
     instance->failure_count = 0;
-    if (instance->herald) {
+    if (instance->leader) {
         driver_log_failed_rows(instance->driver);
-        herald_publish(instance->herald);
+        leader_publish(instance->leader);
     }
     return OUTCOME_DONE;
 }
@@ -90,7 +90,7 @@ static bool run(struct instance *instance, struct error *error)
     struct membership *membership = &instance->membership;
     while (!stop_requested()) {
         if (membership->standing == MEMBER_RECALLED) {
-            tenure_end(instance);
+            assignment_end(instance);
             membership_let_go(membership);
         }
         bool is_granted = membership->standing == MEMBER_GRANTED;
@@ -116,9 +116,9 @@ static bool run(struct instance *instance, struct error *error)
 /* The checkpoints only spare the next owner a replay. */
 static bool finish(struct instance *instance, struct error *error)
 {
-    if (!instance->tenure.shards)
+    if (!instance->assignment.shards)
         return true;
-    bool published = !instance->herald || herald_publish_last(instance->herald, error);
+    bool published = !instance->leader || leader_publish_last(instance->leader, error);
     struct error failure;
     if (!round_checkpoint_all(instance, &failure))
         log_warning("%s", failure.message);
@@ -153,10 +153,10 @@ bool cluster_serve(struct pipeline *pipeline, const struct cluster_options *opti
              (long)getpid());
 
     bool ok = check_redis(options->redis_url, error) &&
-              charter_open(&instance.charter, &instance.membership, pipeline, options, error) &&
+              metadata_open(&instance.metadata, &instance.membership, pipeline, options, error) &&
               watch_for_outages(&instance, error) && run(&instance, error) &&
               finish(&instance, error);
-    tenure_end(&instance);
+    assignment_end(&instance);
     membership_leave(&instance.membership);
     drop_state(&instance);
     outage_watch_stop(instance.outage_watch);

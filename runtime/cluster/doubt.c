@@ -1,7 +1,7 @@
 /* Resyncing keyed tables in a cluster: see runtime/resync.h.
  *
  * The reader of a partition is the one to doubt a table, but its keys are in every shard. So it
- * mails each shard a notice, which arrives after all the rows that it has read. From then on the
+ * sends each shard a notice, which arrives after all the rows that it has read. From then on the
  * shard's progress holds the doubt, until its owner has resynced. That takes many rounds, in which
  * the owner reads no other input.
  *
@@ -20,20 +20,20 @@ static uint64_t table_bit(size_t table)
 
 bool doubt_send_notices(struct instance *instance, bool *has_sent, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
+    struct assignment *assignment = &instance->assignment;
     uint64_t tables = 0;
     for (size_t table = 0; table < instance->pipeline->schema.table_count; table++) {
-        if (!consumer_is_in_doubt(tenure->consumer, table))
+        if (!consumer_is_in_doubt(assignment->consumer, table))
             continue;
-        if (!consumer_hand_over_doubt(tenure->consumer, table, error))
+        if (!consumer_hand_over_doubt(assignment->consumer, table, error))
             return false;
         tables |= table_bit(table);
     }
     const uint64_t notice[] = {NOTICE, tables};
     for (size_t shard = 0; tables && shard < CLUSTER_SHARDS; shard++) {
-        if (!mail_send(tenure->producer, instance->charter.origin.exchange_topic,
-                       shards_first(tenure->shards), shard,
-                       (struct text){(const char *)notice, sizeof notice}, error))
+        if (!shuffle_send(assignment->producer, instance->metadata.origin.exchange_topic,
+                          shards_first(assignment->shards), shard,
+                          (struct text){(const char *)notice, sizeof notice}, error))
             return false;
     }
     *has_sent |= tables != 0;
@@ -50,33 +50,33 @@ uint64_t doubt_read_notice(struct text message)
 
 static bool begin(struct instance *instance, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
+    struct assignment *assignment = &instance->assignment;
     const struct schema *schema = &instance->pipeline->schema;
-    struct doubt *doubt = &tenure->doubt;
+    struct doubt *doubt = &assignment->doubt;
     *doubt = (struct doubt){.resyncing = doubt->waiting, .phase = DOUBT_READING};
 
     bool *tables = memory_zeroed(schema->table_count, sizeof *tables);
     for (size_t table = 0; table < schema->table_count; table++)
         tables[table] =
             (doubt->resyncing & table_bit(table)) && schema->tables[table].primary_key.count > 0;
-    doubt->resync = resync_open(instance->driver, tenure->consumer, tables, error);
+    doubt->resync = resync_open(instance->driver, assignment->consumer, tables, error);
     memory_free(tables);
     return doubt->resync;
 }
 
 static void end(struct instance *instance)
 {
-    struct tenure *tenure = &instance->tenure;
-    resync_close(tenure->doubt.resync);
-    tenure->doubt = (struct doubt){.waiting = tenure->doubt.waiting};
-    driver_read_topics(instance->driver, tenure->consumer, instance->options->exits_at_end);
+    struct assignment *assignment = &instance->assignment;
+    resync_close(assignment->doubt.resync);
+    assignment->doubt = (struct doubt){.waiting = assignment->doubt.waiting};
+    driver_read_topics(instance->driver, assignment->consumer, instance->options->exits_at_end);
 }
 
-static bool has_mail_arrived(const struct tenure *tenure)
+static bool have_messages_arrived(const struct assignment *assignment)
 {
-    uint64_t shards = tenure->shards;
+    uint64_t shards = assignment->shards;
     for (size_t shard; shards_take(&shards, &shard);) {
-        if (mail_position(tenure->mail, shard) < tenure->doubt.mail_ends[shard])
+        if (shuffle_position(assignment->shuffle, shard) < assignment->doubt.shuffle_ends[shard])
             return false;
     }
     return true;
@@ -84,7 +84,7 @@ static bool has_mail_arrived(const struct tenure *tenure)
 
 static bool take_step(struct instance *instance, double seconds, struct error *error)
 {
-    struct doubt *doubt = &instance->tenure.doubt;
+    struct doubt *doubt = &instance->assignment.doubt;
     enum resync_result result = resync_step(doubt->resync, seconds, error);
     if (result == RESYNC_DONE && doubt->phase == DOUBT_DELETING)
         end(instance);
@@ -95,18 +95,19 @@ static bool take_step(struct instance *instance, double seconds, struct error *e
 
 bool doubt_advance(struct instance *instance, double seconds, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
-    struct doubt *doubt = &tenure->doubt;
+    struct assignment *assignment = &instance->assignment;
+    struct doubt *doubt = &assignment->doubt;
     switch (doubt->phase) {
     case DOUBT_IDLE:
         return begin(instance, error);
     case DOUBT_SENT:
         doubt->phase = DOUBT_AWAITING;
-        return topic_find_offsets(producer_client(tenure->producer),
-                                  instance->charter.origin.exchange_topic, RD_KAFKA_OFFSET_END,
-                                  KAFKA_PATIENCE_SECONDS, doubt->mail_ends, CLUSTER_SHARDS, error);
+        return topic_find_offsets(producer_client(assignment->producer),
+                                  instance->metadata.origin.exchange_topic, RD_KAFKA_OFFSET_END,
+                                  KAFKA_PATIENCE_SECONDS, doubt->shuffle_ends, CLUSTER_SHARDS,
+                                  error);
     case DOUBT_AWAITING:
-        if (!has_mail_arrived(tenure))
+        if (!have_messages_arrived(assignment))
             return true;
         doubt->phase = DOUBT_DELETING;
         return resync_sweep(doubt->resync, error);

@@ -4,7 +4,7 @@
  * offset's metadata, so that the two change together, as a word and then decimal numbers:
  *
  *     owner, version,
- *     except in version 1:  how many fields a position has, struct mail_witness, doubted tables
+ *     except in version 1:  how many fields a position has, struct shuffle_witness, doubted tables
  *     struct shard_note,
  *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
  *     for each partition of the input that it carries:  table, number, struct partition_position */
@@ -13,7 +13,7 @@
 
 #include "ingest/kafka/client.h"
 #include "ingest/kafka/positions.h"
-#include "runtime/cluster/mail.h"
+#include "runtime/cluster/shuffle.h"
 
 enum { NO_CHECKPOINT = -1, OWNER_NAME_BYTES = 96 };
 
@@ -25,13 +25,13 @@ struct shard_note {
     int64_t checkpoint_offset; /* the exchange offset that it reflects */
 
     int64_t has_ended;                             /* its owner will read no more input */
-    int64_t has_backlog;                           /* its owner is behind with its mail */
+    int64_t has_backlog;                           /* its owner is behind with its messages */
     int64_t memory_bytes, state_bytes, sent_bytes; /* its owner's */
 };
 
 struct shard_progress {
     int64_t offset;
-    struct mail_witness witness;
+    struct shuffle_witness witness;
     int64_t doubted_tables; /* a bit each: see runtime/cluster/doubt.c */
     struct shard_note note;
     char owner[OWNER_NAME_BYTES]; /* with no space */

@@ -1,6 +1,6 @@
 #include "sql/binder/join.h"
 
-#include "sql/binder/piece.h"
+#include "sql/binder/from_item.h"
 
 /* The tables of adjacent inner joins, which may be joined in any order. */
 struct group {
@@ -9,12 +9,12 @@ struct group {
     struct conditions conditions; /* those not yet applied */
     const struct from *members[SQL_TABLES_MAX + 1];
     size_t member_count;
-    struct piece pieces[SQL_TABLES_MAX + 1];
-    size_t piece_count;
+    struct from_item items[SQL_TABLES_MAX + 1];
+    size_t item_count;
 };
 
 static bool build(struct binder *binder, const struct from *from, size_t width,
-                  struct conditions where, struct piece *out);
+                  struct conditions where, struct from_item *out);
 
 /* Moves the conditions that read nothing outside `from` out of the list. */
 static struct conditions take_within(struct binder *binder, struct conditions *conditions,
@@ -38,7 +38,7 @@ static bool fail_out_of_reach(struct binder *binder, int location)
 }
 
 static bool build_outer(struct binder *binder, const struct from *from, size_t width,
-                        struct conditions where, struct piece *out)
+                        struct conditions where, struct from_item *out)
 {
     struct conditions on = from->on, left_only = {0}, right_only = {0};
     if (from->kind == FROM_LEFT) {
@@ -54,15 +54,15 @@ static bool build_outer(struct binder *binder, const struct from *from, size_t w
                                "missing; move this condition to WHERE or to a subquery");
     }
 
-    struct piece left, right;
+    struct from_item left, right;
     if (!build(binder, from->left, width, left_only, &left) ||
         !build(binder, from->right, width, right_only, &right))
         return false;
     if (from->kind == FROM_LEFT)
-        *out = piece_left_join(binder, left, right, on);
-    else if (!piece_full_join(binder, from->location, left, right, on, out))
+        *out = from_item_left_join(binder, left, right, on);
+    else if (!from_item_full_join(binder, from->location, left, right, on, out))
         return false;
-    piece_filter(binder, out, &where);
+    from_item_filter(binder, out, &where);
     return binder_check_size(binder, from->location, out->relation);
 }
 
@@ -90,14 +90,14 @@ static struct group *group_open(struct binder *binder, const struct from *from, 
     return group;
 }
 
-static void add_piece(struct group *group, struct relation relation, size_t first)
+static void add_item(struct group *group, struct relation relation, size_t first)
 {
-    struct piece *piece = &group->pieces[group->piece_count++];
-    *piece = piece_create(group->binder, relation, first, group->width);
-    piece_filter(group->binder, piece, &group->conditions);
+    struct from_item *item = &group->items[group->item_count++];
+    *item = from_item_create(group->binder, relation, first, group->width);
+    from_item_filter(group->binder, item, &group->conditions);
 }
 
-/* Turns members into pieces, but for those that unnest a list from another table. */
+/* Turns members into items, but for those that unnest a list from another table. */
 static bool add_members(struct group *group)
 {
     struct binder *binder = group->binder;
@@ -105,28 +105,28 @@ static bool add_members(struct group *group)
     for (size_t i = 0; i < group->member_count; i++) {
         const struct from *member = group->members[i];
         if (member->kind == FROM_ROWS) {
-            add_piece(group, member->rows, member->first);
+            add_item(group, member->rows, member->first);
         } else if (member->kind != FROM_UNNEST) {
             struct conditions within = take_within(binder, &group->conditions, member);
             if (!build_outer(binder, member, group->width, within,
-                             &group->pieces[group->piece_count++]))
+                             &group->items[group->item_count++]))
                 return false;
         } else if (compose_reads(member->list, 0, SIZE_MAX)) {
             group->members[waiting++] = member;
         } else {
             struct relation unit = relation_unit(&binder->context);
-            add_piece(group, relation_unnest(&binder->context, unit, member->list), member->first);
+            add_item(group, relation_unnest(&binder->context, unit, member->list), member->first);
         }
     }
     group->member_count = waiting;
     return true;
 }
 
-/* The index of the piece that covers the expression, or the number of pieces. */
-static size_t covering_piece(const struct group *group, const struct expr *expr)
+/* The index of the item that covers the expression, or the number of items. */
+static size_t covering_item(const struct group *group, const struct expr *expr)
 {
     size_t index = 0;
-    while (index < group->piece_count && !piece_covers(group->pieces[index], expr))
+    while (index < group->item_count && !from_item_covers(group->items[index], expr))
         index++;
     return index;
 }
@@ -136,48 +136,49 @@ static void attach_unnests(struct group *group)
     size_t waiting = 0;
     for (size_t i = 0; i < group->member_count; i++) {
         const struct from *member = group->members[i];
-        size_t index = covering_piece(group, member->list);
-        if (index == group->piece_count) {
+        size_t index = covering_item(group, member->list);
+        if (index == group->item_count) {
             group->members[waiting++] = member;
             continue;
         }
-        piece_unnest(group->binder, &group->pieces[index], member->list, member->first);
-        piece_filter(group->binder, &group->pieces[index], &group->conditions);
+        from_item_unnest(group->binder, &group->items[index], member->list, member->first);
+        from_item_filter(group->binder, &group->items[index], &group->conditions);
     }
     group->member_count = waiting;
 }
 
-/* Joins the two earliest pieces that an equation connects, or else the first two. */
+/* Joins the two earliest items that an equation connects, or else the first two. */
 static bool join_next(struct group *group)
 {
-    size_t left = 0, right = group->piece_count;
+    size_t left = 0, right = group->item_count;
     for (size_t i = 0; i < group->conditions.count; i++) {
         const struct condition *condition = &group->conditions.items[i];
         if (!condition_is_equation(condition))
             continue;
-        size_t a = covering_piece(group, condition->expr->args[0]);
-        size_t b = covering_piece(group, condition->expr->args[1]);
+        size_t a = covering_item(group, condition->expr->args[0]);
+        size_t b = covering_item(group, condition->expr->args[1]);
         if (a != b && a < right && b < right) {
             left = a < b ? a : b;
             right = a < b ? b : a;
         }
     }
-    if (right == group->piece_count)
+    if (right == group->item_count)
         right = 1;
 
-    struct piece *pieces = group->pieces;
-    pieces[left] = piece_inner_join(group->binder, pieces[left], pieces[right], &group->conditions);
-    group->piece_count--;
-    memmove(&pieces[right], &pieces[right + 1], (group->piece_count - right) * sizeof *pieces);
-    return binder_check_size(group->binder, -1, pieces[left].relation);
+    struct from_item *items = group->items;
+    items[left] =
+        from_item_inner_join(group->binder, items[left], items[right], &group->conditions);
+    group->item_count--;
+    memmove(&items[right], &items[right + 1], (group->item_count - right) * sizeof *items);
+    return binder_check_size(group->binder, -1, items[left].relation);
 }
 
-static bool group_join(struct group *group, struct piece *out)
+static bool group_join(struct group *group, struct from_item *out)
 {
     if (!add_members(group))
         return false;
     attach_unnests(group);
-    while (group->piece_count > 1) {
+    while (group->item_count > 1) {
         if (!join_next(group))
             return false;
         attach_unnests(group);
@@ -186,12 +187,12 @@ static bool group_join(struct group *group, struct piece *out)
         return fail_out_of_reach(group->binder, group->members[0]->location);
     if (group->conditions.count > 0)
         return fail_out_of_reach(group->binder, group->conditions.items[0].location);
-    *out = group->pieces[0];
+    *out = group->items[0];
     return true;
 }
 
 static bool build(struct binder *binder, const struct from *from, size_t width,
-                  struct conditions where, struct piece *out)
+                  struct conditions where, struct from_item *out)
 {
     return group_join(group_open(binder, from, width, where), out);
 }
@@ -260,8 +261,8 @@ bool join_all(struct binder *binder, const struct from *from, struct relation do
 
     struct group *group = group_open(binder, from, from->end, where);
     if (from->first > 0 && !replace_outer_columns(group, from->first, columns))
-        add_piece(group, domain, 0);
-    struct piece all = {0};
+        add_item(group, domain, 0);
+    struct from_item all = {0};
     if (!group_join(group, &all))
         return false;
     for (size_t i = 0; i < columns.count; i++)

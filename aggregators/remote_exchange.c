@@ -2,7 +2,7 @@
  *
  *     | operator's state key | exchange | operator's shard | length | rows, or state |
  */
-#include "aggregators/relay.h"
+#include "aggregators/remote_exchange.h"
 
 #include "aggregators/op.h"
 #include "core/log.h"
@@ -28,7 +28,7 @@ struct inlet {
     struct inbox inboxes[SHARD_COUNT];
 };
 
-struct relay {
+struct remote_exchange {
     struct pool *pool;
     struct op *const *ops;
     size_t op_count;
@@ -47,9 +47,9 @@ static size_t home_of(const struct op *op, size_t shard)
     return op->node->kind == NODE_VIEW ? VIEW_SHARD : shard;
 }
 
-static struct inlet *inlet_of(const struct relay *relay, size_t op, size_t exchange)
+static struct inlet *inlet_of(const struct remote_exchange *remote, size_t op, size_t exchange)
 {
-    return &relay->inlets[op * EXCHANGES_MAX + exchange];
+    return &remote->inlets[op * EXCHANGES_MAX + exchange];
 }
 
 static size_t begin_section(struct buffer *out, const struct op *op, size_t exchange, size_t shard)
@@ -61,7 +61,7 @@ static size_t begin_section(struct buffer *out, const struct op *op, size_t exch
 }
 
 /* Sections mostly come in the operators' order, so the search starts at the last one found. */
-static bool take_section(const struct relay *relay, struct text *in, size_t home,
+static bool take_section(const struct remote_exchange *remote, struct text *in, size_t home,
                          struct section *section)
 {
     uint64_t key;
@@ -69,11 +69,11 @@ static bool take_section(const struct relay *relay, struct text *in, size_t home
         !wire_get_word(in, &section->shard) || !wire_get_text(in, &section->body) ||
         section->exchange >= EXCHANGES_MAX || section->shard >= SHARD_COUNT)
         return false;
-    for (size_t tried = 0; tried < relay->op_count; tried++) {
-        const struct op *op = relay->ops[section->op];
+    for (size_t tried = 0; tried < remote->op_count; tried++) {
+        const struct op *op = remote->ops[section->op];
         if (op->class->save && op->node->state_key == key)
             return home_of(op, section->shard) == home;
-        section->op = (section->op + 1) % relay->op_count;
+        section->op = (section->op + 1) % remote->op_count;
     }
     return false;
 }
@@ -146,74 +146,74 @@ static bool collect(void *context, struct collector *collector, struct key_run *
     return true;
 }
 
-struct relay *relay_create(struct engine *engine, struct pool *pool)
+struct remote_exchange *remote_exchange_create(struct engine *engine, struct pool *pool)
 {
-    struct relay *relay = memory_zeroed(1, sizeof *relay);
-    relay->pool = pool;
-    relay->ops = engine_ops(engine, &relay->op_count);
-    relay->inlets = memory_zeroed(relay->op_count * EXCHANGES_MAX, sizeof *relay->inlets);
-    for (size_t id = 0; id < relay->op_count; id++) {
-        const struct op *op = relay->ops[id];
+    struct remote_exchange *remote = memory_zeroed(1, sizeof *remote);
+    remote->pool = pool;
+    remote->ops = engine_ops(engine, &remote->op_count);
+    remote->inlets = memory_zeroed(remote->op_count * EXCHANGES_MAX, sizeof *remote->inlets);
+    for (size_t id = 0; id < remote->op_count; id++) {
+        const struct op *op = remote->ops[id];
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++) {
-            struct inlet *inlet = inlet_of(relay, id, i);
+            struct inlet *inlet = inlet_of(remote, id, i);
             inlet->layout = exchange_layout(op->exchanges[i]);
             inlet->payload = op->payload;
             exchange_divert(op->exchanges[i], collect, inlet);
         }
     }
-    return relay;
+    return remote;
 }
 
-static void release_delivered(struct relay *relay)
+static void release_delivered(struct remote_exchange *remote)
 {
-    for (size_t i = 0; i < relay->delivered_count; i++)
-        buffer_free(&relay->delivered[i]);
-    relay->delivered_count = 0;
+    for (size_t i = 0; i < remote->delivered_count; i++)
+        buffer_free(&remote->delivered[i]);
+    remote->delivered_count = 0;
 }
 
-void relay_destroy(struct relay *relay)
+void remote_exchange_destroy(struct remote_exchange *remote)
 {
-    if (!relay)
+    if (!remote)
         return;
-    for (size_t i = 0; i < relay->op_count * EXCHANGES_MAX; i++) {
+    for (size_t i = 0; i < remote->op_count * EXCHANGES_MAX; i++) {
         for (size_t shard = 0; shard < SHARD_COUNT; shard++)
-            memory_free(relay->inlets[i].inboxes[shard].bodies);
+            memory_free(remote->inlets[i].inboxes[shard].bodies);
     }
-    release_delivered(relay);
-    memory_free(relay->delivered);
-    memory_free(relay->inlets);
-    memory_free(relay);
+    release_delivered(remote);
+    memory_free(remote->delivered);
+    memory_free(remote->inlets);
+    memory_free(remote);
 }
 
-bool relay_deliver(struct relay *relay, size_t shard, struct buffer *message)
+bool remote_exchange_deliver(struct remote_exchange *remote, size_t shard, struct buffer *message)
 {
     struct text in = buffer_text(message);
-    relay->delivered = memory_grow(relay->delivered, &relay->delivered_capacity,
-                                   relay->delivered_count + 1, sizeof *message);
-    relay->delivered[relay->delivered_count++] = *message;
+    remote->delivered = memory_grow(remote->delivered, &remote->delivered_capacity,
+                                    remote->delivered_count + 1, sizeof *message);
+    remote->delivered[remote->delivered_count++] = *message;
     *message = (struct buffer){0};
 
     for (struct section section = {0}; in.length > 0;) {
-        if (!take_section(relay, &in, shard, &section))
+        if (!take_section(remote, &in, shard, &section))
             return false;
-        struct inlet *inlet = inlet_of(relay, section.op, section.exchange);
+        struct inlet *inlet = inlet_of(remote, section.op, section.exchange);
         if (!inlet->layout)
             return false;
         struct inbox *inbox = &inlet->inboxes[section.shard];
         inbox->bodies =
             memory_grow(inbox->bodies, &inbox->capacity, inbox->count + 1, sizeof section.body);
         inbox->bodies[inbox->count++] = section.body;
-        relay->ops[section.op]->has_work = true;
+        remote->ops[section.op]->has_work = true;
     }
     return true;
 }
 
 /* Freeing rows counts as the operator's doing, and growing `out`, which may be NULL, does not. */
-static void drain_outbox(const struct relay *relay, size_t id, size_t exchange, size_t shard,
-                         struct buffer *out)
+static void drain_outbox(const struct remote_exchange *remote, size_t id, size_t exchange,
+                         size_t shard, struct buffer *out)
 {
-    struct op *op = relay->ops[id];
-    const struct inlet *inlet = inlet_of(relay, id, exchange);
+    struct op *op = remote->ops[id];
+    const struct inlet *inlet = inlet_of(remote, id, exchange);
     struct worker meter = {0};
     struct collector collector = {.shard = shard};
     size_t start = 0;
@@ -236,39 +236,39 @@ static void drain_outbox(const struct relay *relay, size_t id, size_t exchange, 
 static void drain_task(void *context, size_t shard, size_t worker)
 {
     (void)worker;
-    struct relay *relay = context;
-    for (size_t id = 0; id < relay->op_count; id++) {
-        const struct op *op = relay->ops[id];
-        struct buffer *outs = home_of(op, shard) == shard ? relay->messages : relay->view_rows;
+    struct remote_exchange *remote = context;
+    for (size_t id = 0; id < remote->op_count; id++) {
+        const struct op *op = remote->ops[id];
+        struct buffer *outs = home_of(op, shard) == shard ? remote->messages : remote->view_rows;
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
-            drain_outbox(relay, id, i, shard, relay->messages ? &outs[shard] : NULL);
+            drain_outbox(remote, id, i, shard, remote->messages ? &outs[shard] : NULL);
     }
 }
 
-void relay_drain(struct relay *relay, struct buffer *messages)
+void remote_exchange_drain(struct remote_exchange *remote, struct buffer *messages)
 {
-    relay->messages = messages;
-    pool_run(relay->pool, SHARD_COUNT, drain_task, relay);
+    remote->messages = messages;
+    pool_run(remote->pool, SHARD_COUNT, drain_task, remote);
     for (size_t shard = 0; messages && shard < SHARD_COUNT; shard++) {
-        buffer_append_text(&messages[VIEW_SHARD], buffer_text(&relay->view_rows[shard]));
-        buffer_free(&relay->view_rows[shard]);
+        buffer_append_text(&messages[VIEW_SHARD], buffer_text(&remote->view_rows[shard]));
+        buffer_free(&remote->view_rows[shard]);
     }
 
     struct worker meter = {0};
-    for (size_t id = 0; id < relay->op_count; id++) {
-        struct op *op = relay->ops[id];
+    for (size_t id = 0; id < remote->op_count; id++) {
+        struct op *op = remote->ops[id];
         op_charge(&meter, op);
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
             exchange_reset(op->exchanges[i]);
     }
     op_charge(&meter, NULL);
-    release_delivered(relay);
+    release_delivered(remote);
 }
 
-void relay_save(const struct relay *relay, size_t shard, struct buffer *out)
+void remote_exchange_save(const struct remote_exchange *remote, size_t shard, struct buffer *out)
 {
-    for (size_t id = 0; id < relay->op_count; id++) {
-        const struct op *op = relay->ops[id];
+    for (size_t id = 0; id < remote->op_count; id++) {
+        const struct op *op = remote->ops[id];
         for (size_t own = 0; op->class->save && own < SHARD_COUNT; own++) {
             if (home_of(op, own) != shard)
                 continue;
@@ -279,13 +279,13 @@ void relay_save(const struct relay *relay, size_t shard, struct buffer *out)
     }
 }
 
-bool relay_load(struct relay *relay, size_t shard, struct text bytes)
+bool remote_exchange_load(struct remote_exchange *remote, size_t shard, struct text bytes)
 {
     struct worker meter = {0};
     bool intact = true;
     for (struct section section = {0}; intact && bytes.length > 0;) {
-        intact = take_section(relay, &bytes, shard, &section);
-        struct op *op = relay->ops[section.op];
+        intact = take_section(remote, &bytes, shard, &section);
+        struct op *op = remote->ops[section.op];
         op_charge(&meter, op);
         intact =
             intact && op->class->load(op, section.shard, &section.body) && section.body.length == 0;
@@ -294,11 +294,11 @@ bool relay_load(struct relay *relay, size_t shard, struct text bytes)
     return intact;
 }
 
-void relay_clear(struct relay *relay, size_t shard)
+void remote_exchange_clear(struct remote_exchange *remote, size_t shard)
 {
     struct worker meter = {0};
-    for (size_t id = 0; id < relay->op_count; id++) {
-        struct op *op = relay->ops[id];
+    for (size_t id = 0; id < remote->op_count; id++) {
+        struct op *op = remote->ops[id];
         op_charge(&meter, op);
         for (size_t own = 0; op->class->clear && own < SHARD_COUNT; own++) {
             if (home_of(op, own) == shard)
@@ -308,10 +308,10 @@ void relay_clear(struct relay *relay, size_t shard)
     op_charge(&meter, NULL);
 }
 
-int64_t relay_state_bytes(const struct relay *relay)
+int64_t remote_exchange_state_bytes(const struct remote_exchange *remote)
 {
     int64_t bytes = 0;
-    for (size_t id = 0; id < relay->op_count; id++)
-        bytes += relay->ops[id]->bytes;
+    for (size_t id = 0; id < remote->op_count; id++)
+        bytes += remote->ops[id]->bytes;
     return bytes;
 }

@@ -1,4 +1,4 @@
-#include "aggregators/ledger.h"
+#include "aggregators/system_view.h"
 
 #include "aggregators/operators/view.h"
 
@@ -11,14 +11,14 @@ static struct relation *all_of(struct arena *arena, struct node *node)
     return arena_copy(arena, &relation, sizeof relation);
 }
 
-struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub,
-                            struct aggregate greatest, bool retracting, size_t level,
-                            uint64_t state_key)
+struct system_view system_view_create(struct arena *arena, struct exchange_hub *hub,
+                                      struct aggregate greatest, bool retracting, size_t level,
+                                      uint64_t state_key)
 {
     struct type types[] = {type_of(TYPE_BIGINT), greatest.type, type_of(TYPE_BIGINT)};
     struct aggregate aggregates[] = {greatest, aggregate_of(arena, AGGREGATE_ROWS, types[COUNT])};
-    struct node *nodes = arena_array(arena, LEDGER_OP_COUNT, sizeof *nodes);
-    for (size_t i = 0; i < LEDGER_OP_COUNT; i++) {
+    struct node *nodes = arena_array(arena, SYSTEM_VIEW_OP_COUNT, sizeof *nodes);
+    for (size_t i = 0; i < SYSTEM_VIEW_OP_COUNT; i++) {
         nodes[i].types = arena_copy(arena, types, sizeof types);
         nodes[i].column_count = i == SCAN ? COUNT : COLUMN_COUNT;
         nodes[i].retracting = retracting || i != SCAN;
@@ -32,17 +32,17 @@ struct ledger ledger_create(struct arena *arena, struct exchange_hub *hub,
     nodes[GROUP].group.aggregate_count = COUNT_OF(aggregates);
     nodes[VIEW].kind = NODE_VIEW;
 
-    struct ledger ledger = {.ops[SCAN] = op_create(&nodes[SCAN], NULL, hub)};
-    ledger.ops[SCAN]->level = level;
-    ledger.ops[GROUP] = op_create(&nodes[GROUP], &ledger.ops[SCAN], hub);
-    ledger.ops[VIEW] = op_create(&nodes[VIEW], &ledger.ops[GROUP], hub);
-    return ledger;
+    struct system_view view = {.ops[SCAN] = op_create(&nodes[SCAN], NULL, hub)};
+    view.ops[SCAN]->level = level;
+    view.ops[GROUP] = op_create(&nodes[GROUP], &view.ops[SCAN], hub);
+    view.ops[VIEW] = op_create(&nodes[VIEW], &view.ops[GROUP], hub);
+    return view;
 }
 
-void ledger_add(struct ledger *ledger, struct worker *worker, uint64_t key, struct value value,
-                int64_t weight)
+void system_view_add(struct system_view *view, struct worker *worker, uint64_t key,
+                     struct value value, int64_t weight)
 {
-    struct op *scan = ledger->ops[SCAN];
+    struct op *scan = view->ops[SCAN];
     struct lane *lane = op_lane(scan, worker);
     if (!lane->out.columns)
         lane->out = op_batch(&lane->arena, scan->node->types, scan->node->column_count);
@@ -52,16 +52,16 @@ void ledger_add(struct ledger *ledger, struct worker *worker, uint64_t key, stru
     op_flush_rows(scan, worker, lane);
 }
 
-void ledger_refresh(struct ledger *ledger, struct worker *worker)
+void system_view_refresh(struct system_view *view, struct worker *worker)
 {
-    rowset_free(&ledger->totals);
-    view_read(ledger->ops[VIEW], worker, &ledger->totals);
+    rowset_free(&view->totals);
+    view_read(view->ops[VIEW], worker, &view->totals);
 }
 
-int64_t ledger_find(const struct ledger *ledger, uint64_t key, struct value *greatest)
+int64_t system_view_find(const struct system_view *view, uint64_t key, struct value *greatest)
 {
-    for (size_t b = 0; b < ledger->totals.batch_count; b++) {
-        const struct batch *batch = &ledger->totals.batches[b];
+    for (size_t b = 0; b < view->totals.batch_count; b++) {
+        const struct batch *batch = &view->totals.batches[b];
         for (size_t row = 0; row < batch->row_count; row++) {
             if ((uint64_t)batch->columns[KEY].integers[row] != key)
                 continue;

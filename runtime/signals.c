@@ -1,4 +1,4 @@
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -11,7 +11,7 @@
 
 static const double RETRY_SECONDS = 1, FETCH_SECONDS = 1;
 
-struct herald {
+struct leader {
     struct instance *instance;
     int64_t term;
     struct publisher *publisher; /* NULL until Redis has let it in */
@@ -22,46 +22,46 @@ struct herald {
     bool has_warned;
 };
 
-struct herald *herald_create(struct instance *instance, int64_t term)
+struct leader *leader_create(struct instance *instance, int64_t term)
 {
-    struct herald herald = {
+    struct leader leader = {
         .instance = instance,
         .term = term,
         .guards = memory_zeroed(instance->pipeline->schema.view_count, sizeof(struct key_guard *)),
     };
-    return memory_copy(&herald, sizeof herald);
+    return memory_copy(&leader, sizeof leader);
 }
 
-void herald_destroy(struct herald *herald)
+void leader_destroy(struct leader *leader)
 {
-    if (!herald)
+    if (!leader)
         return;
-    publisher_stop(herald->publisher);
-    for (size_t view = 0; view < herald->instance->pipeline->schema.view_count; view++)
-        key_guard_destroy(herald->guards[view]);
-    memory_free(herald->guards);
-    arena_free(&herald->progress.arena);
-    memory_free(herald);
+    publisher_stop(leader->publisher);
+    for (size_t view = 0; view < leader->instance->pipeline->schema.view_count; view++)
+        key_guard_destroy(leader->guards[view]);
+    memory_free(leader->guards);
+    arena_free(&leader->progress.arena);
+    memory_free(leader);
 }
 
-bool herald_save(struct herald *herald)
+bool leader_save(struct leader *leader)
 {
-    if (!herald->publisher)
+    if (!leader->publisher)
         return false;
-    struct buffer *state = &herald->instance->publisher_state;
+    struct buffer *state = &leader->instance->publisher_state;
     struct buffer before = *state;
     *state = (struct buffer){0};
-    herald->saved_count = publisher_save(herald->publisher, state);
+    leader->saved_count = publisher_save(leader->publisher, state);
     bool has_changed = !text_equal(buffer_text(&before), buffer_text(state));
     buffer_free(&before);
     return has_changed;
 }
 
-void herald_note_checkpoint(struct herald *herald)
+void leader_note_checkpoint(struct leader *leader)
 {
-    herald->durable_count = herald->saved_count;
-    if (herald->publisher)
-        publisher_note_durable(herald->publisher, herald->durable_count);
+    leader->durable_count = leader->saved_count;
+    if (leader->publisher)
+        publisher_note_durable(leader->publisher, leader->durable_count);
 }
 
 /* Separates the elements of the array that is open. */
@@ -143,90 +143,90 @@ static struct table_report *list_tables(const struct cluster_progress *progress,
     return reports;
 }
 
-static void guard_keys(struct herald *herald, struct snapshot *snapshot)
+static void guard_keys(struct leader *leader, struct snapshot *snapshot)
 {
-    const struct schema *schema = &herald->instance->pipeline->schema;
+    const struct schema *schema = &leader->instance->pipeline->schema;
     for (size_t view = 0; view < schema->view_count; view++) {
         if (snapshot->full) {
-            key_guard_destroy(herald->guards[view]);
-            herald->guards[view] = key_guard_create(&schema->views[view]);
+            key_guard_destroy(leader->guards[view]);
+            leader->guards[view] = key_guard_create(&schema->views[view]);
         }
-        if (herald->guards[view])
-            key_guard_apply(herald->guards[view], &snapshot->views[view].rows);
+        if (leader->guards[view])
+            key_guard_apply(leader->guards[view], &snapshot->views[view].rows);
     }
 }
 
 static void fill_snapshot(void *context, struct snapshot *snapshot)
 {
-    struct herald *herald = context;
-    struct instance *instance = herald->instance;
+    struct leader *leader = context;
+    struct instance *instance = leader->instance;
     struct error ignored; /* the last figures will do */
-    progress_fetch(&herald->progress, instance->membership.client, &instance->charter.origin,
+    progress_fetch(&leader->progress, instance->membership.client, &instance->metadata.origin,
                    ALL_SHARDS, FETCH_SECONDS, &ignored);
 
     struct report report = {
-        .tables = list_tables(&herald->progress, &instance->pipeline->schema, snapshot),
-        .views = instance->charter.lineage->views,
+        .tables = list_tables(&leader->progress, &instance->pipeline->schema, snapshot),
+        .views = instance->metadata.lineage->views,
         .checkpoint = instance->checkpoint,
     };
     struct buffer instances = {0};
-    write_instances(&instances, &herald->progress, snapshot);
+    write_instances(&instances, &leader->progress, snapshot);
     report.instances = buffer_string(&instances);
     driver_fill_snapshot(instance->driver, &report, snapshot);
     buffer_free(&instances);
-    guard_keys(herald, snapshot);
+    guard_keys(leader, snapshot);
 }
 
 /* An earlier term can slip in after Redis is flushed, so being fenced is not final: it is the terms
  * that settle it. */
-static bool ensure_publisher(struct herald *herald, struct error *error)
+static bool ensure_publisher(struct leader *leader, struct error *error)
 {
-    const struct instance *instance = herald->instance;
-    if (herald->publisher && publisher_check(herald->publisher, error))
+    const struct instance *instance = leader->instance;
+    if (leader->publisher && publisher_check(leader->publisher, error))
         return true;
-    herald_save(herald);
-    publisher_stop(herald->publisher);
-    herald->saved_count = herald->durable_count = 0;
+    leader_save(leader);
+    publisher_stop(leader->publisher);
+    leader->saved_count = leader->durable_count = 0;
     struct publisher_options options = {
         .url = instance->options->redis_url,
-        .identity = instance->charter.identity,
-        .term = herald->term,
+        .identity = instance->metadata.identity,
+        .term = leader->term,
         .saved = buffer_text(&instance->publisher_state),
     };
-    herald->publisher = publisher_start(&instance->pipeline->schema, &options, error);
-    return herald->publisher;
+    leader->publisher = publisher_start(&instance->pipeline->schema, &options, error);
+    return leader->publisher;
 }
 
 /* Until it is in a checkpoint, an erasure would not outlast both this instance and Redis's data. */
-static void hurry_erasures(struct herald *herald)
+static void hurry_erasures(struct leader *leader)
 {
-    if (publisher_stats(herald->publisher).forgotten_count <= herald->durable_count)
+    if (publisher_stats(leader->publisher).forgotten_count <= leader->durable_count)
         return;
-    struct holding *holding = &herald->instance->holdings[VIEW_SHARD];
+    struct holding *holding = &leader->instance->holdings[VIEW_SHARD];
     holding->has_changed = true;
     holding->checkpoint_due = fmin(holding->checkpoint_due, holding->rested_at);
 }
 
-void herald_publish(struct herald *herald)
+void leader_publish(struct leader *leader)
 {
     double now = clock_seconds();
-    if (now < herald->due)
+    if (now < leader->due)
         return;
     struct error error;
-    bool is_ready = ensure_publisher(herald, &error);
+    bool is_ready = ensure_publisher(leader, &error);
     if (is_ready) {
-        hurry_erasures(herald);
-        driver_publish(herald->publisher, fill_snapshot, herald);
-    } else if (!herald->has_warned) {
+        hurry_erasures(leader);
+        driver_publish(leader->publisher, fill_snapshot, leader);
+    } else if (!leader->has_warned) {
         log_warning("%s; will try again", error.message);
     }
-    herald->has_warned = !is_ready;
-    herald->due = is_ready ? now + herald->instance->options->driver.interval
+    leader->has_warned = !is_ready;
+    leader->due = is_ready ? now + leader->instance->options->driver.interval
                            : clock_seconds() + RETRY_SECONDS;
 }
 
-bool herald_publish_last(struct herald *herald, struct error *error)
+bool leader_publish_last(struct leader *leader, struct error *error)
 {
-    return ensure_publisher(herald, error) &&
-           driver_publish_last(herald->publisher, fill_snapshot, herald, error);
+    return ensure_publisher(leader, error) &&
+           driver_publish_last(leader->publisher, fill_snapshot, leader, error);
 }

@@ -1,4 +1,4 @@
-#include "runtime/cluster/charter_record.h"
+#include "runtime/cluster/metadata_record.h"
 
 #include "core/wire.h"
 #include "ingest/kafka/topics.h"
@@ -26,7 +26,7 @@ static bool keep_last(void *context, const rd_kafka_message_t *message)
     return true;
 }
 
-static bool decode(struct text in, struct charter_record *record)
+static bool decode(struct text in, struct metadata_record *record)
 {
     return wire_get_word(&in, &record->version) && record->version >= 1 &&
            record->version <= CHECKPOINT_VERSION && wire_get_signed(&in, &record->founded_micros) &&
@@ -34,8 +34,8 @@ static bool decode(struct text in, struct charter_record *record)
            manifest_read(in, &record->manifest);
 }
 
-bool charter_record_fetch(const struct kafka_settings *kafka, const char *topic,
-                          struct arena *arena, struct charter_record *record, struct error *error)
+bool metadata_record_fetch(const struct kafka_settings *kafka, const char *topic,
+                           struct arena *arena, struct metadata_record *record, struct error *error)
 {
     struct search search = {.arena = arena};
     struct topic_scan scan = {
@@ -47,22 +47,23 @@ bool charter_record_fetch(const struct kafka_settings *kafka, const char *topic,
     };
     if (!topic_scan(kafka, scan, error))
         return false;
-    *record = (struct charter_record){.offset = search.offset, .has_predecessor = search.count > 1};
+    *record =
+        (struct metadata_record){.offset = search.offset, .has_predecessor = search.count > 1};
     return search.count == 0 || decode(search.last, record) ||
            error_set(error, "topic %s was written by a later release of tally, or not by tally",
                      topic);
 }
 
-struct producer *charter_record_open_writer(const struct kafka_settings *kafka, const char *topic,
-                                            struct error *error)
+struct producer *metadata_record_open_writer(const struct kafka_settings *kafka, const char *topic,
+                                             struct error *error)
 {
     struct kafka_settings settings = *kafka;
     settings.tunings = WRITER_TUNINGS;
     return producer_open(&settings, topic, error);
 }
 
-bool charter_record_commit(struct producer *writer, const char *topic,
-                           const struct charter_record *record, struct error *error)
+bool metadata_record_commit(struct producer *writer, const char *topic,
+                            const struct metadata_record *record, struct error *error)
 {
     struct buffer bytes = {0};
     wire_put_word(&bytes, CHECKPOINT_VERSION);
@@ -76,8 +77,8 @@ bool charter_record_commit(struct producer *writer, const char *topic,
     return ok;
 }
 
-bool charter_record_trim(struct kafka_client *client, const char *topic,
-                         const struct charter_record *record, struct error *error)
+bool metadata_record_trim(struct kafka_client *client, const char *topic,
+                          const struct metadata_record *record, struct error *error)
 {
     rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(starts, topic, 0)->offset = record->offset;

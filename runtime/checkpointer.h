@@ -1,8 +1,8 @@
 /* What `serve` keeps in its state directory, and when.
  *
  * A checkpoint has one section per shard and then the manifest, all from the same tick. */
-#ifndef RUNTIME_STORE_H
-#define RUNTIME_STORE_H
+#ifndef RUNTIME_CHECKPOINTER_H
+#define RUNTIME_CHECKPOINTER_H
 
 #include "runtime/driver.h"
 #include "sql/lineage.h"
@@ -26,7 +26,7 @@ bool manifest_read(struct text in, struct manifest *manifest);
 struct text mask_witness_of(struct pipeline *pipeline);
 
 /* Whether the directory holds a checkpoint, even one that cannot be read. */
-bool store_has_checkpoint(const char *directory);
+bool checkpointer_has_checkpoint(const char *directory);
 
 /* A checkpoint on its way into a new engine. */
 struct restoration {
@@ -47,7 +47,7 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
 bool restoration_load(struct restoration *restoration, struct driver *driver, struct error *error);
 
 /* Starts zeroed, but for `directory` and `keep_previous`. */
-struct store {
+struct checkpointer {
     struct state_directory directory;
     bool keep_previous; /* the newest file is not to be trusted, so it must not become that one */
     struct checkpoint_stats stats;
@@ -59,18 +59,19 @@ struct store {
 };
 
 /* Notes that the newest checkpoint, which has this manifest, holds the current state. */
-void store_adopt(struct store *store, struct manifest manifest);
+void checkpointer_adopt(struct checkpointer *checkpointer, struct manifest manifest);
 
 /* Straight after a tick, and with none under way: copies the state and starts writing it. Does
  * nothing if the manifest, and so the state, is that of the last checkpoint. */
-void store_begin(struct store *store, struct driver *driver, struct manifest manifest);
+void checkpointer_begin(struct checkpointer *checkpointer, struct driver *driver,
+                        struct manifest manifest);
 
-/* Whether store_finish() would have to wait. */
-bool store_is_busy(const struct store *store);
+/* Whether checkpointer_finish() would have to wait. */
+bool checkpointer_is_busy(const struct checkpointer *checkpointer);
 
 /* Waits for the checkpoint under way, if any. */
-bool store_finish(struct store *store, struct error *error);
+bool checkpointer_finish(struct checkpointer *checkpointer, struct error *error);
 
-void store_close(struct store *store);
+void checkpointer_close(struct checkpointer *checkpointer);
 
 #endif

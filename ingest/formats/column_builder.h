@@ -2,8 +2,8 @@
  * between a record's field names and those columns. Private to the record decoder.
  *
  * A format writes rows from `row_count` on, and advances it over each row that it has begun. */
-#ifndef INGEST_FORMATS_GATHER_H
-#define INGEST_FORMATS_GATHER_H
+#ifndef INGEST_FORMATS_COLUMN_BUILDER_H
+#define INGEST_FORMATS_COLUMN_BUILDER_H
 
 #include "core/digest.h"
 #include "core/json.h"
@@ -24,7 +24,7 @@ struct slot {
 
 enum { KNOWN_SLOT_COUNT = 512 };
 
-struct gather {
+struct column_builder {
     const struct table_schema *table;
     struct vector *columns; /* as wide as the table's batches; flags are 0 from row_count on */
     size_t width;
@@ -57,25 +57,26 @@ struct gather {
     struct buffer nested; /* scratch for a nested value as JSON */
 };
 
-/* On failure, gather_free() is still due. */
-bool gather_init(struct gather *gather, const struct table_schema *table, struct error *error);
-void gather_free(struct gather *gather);
+/* On failure, builder_free() is still due. */
+bool builder_init(struct column_builder *builder, const struct table_schema *table,
+                  struct error *error);
+void builder_free(struct column_builder *builder);
 
 /* Forgets the rows from `row_count` on. With none left, also their text, and perhaps the slots. */
-void gather_truncate(struct gather *gather, size_t row_count);
+void builder_truncate(struct column_builder *builder, size_t row_count);
 
 /* Picks the field parser for a record with this seal, or none. */
-void gather_choose_fields(struct gather *gather, struct text seal);
+void builder_choose_fields(struct column_builder *builder, struct text seal);
 
-void gather_grow(struct gather *gather, size_t needed);
+void builder_grow(struct column_builder *builder, size_t needed);
 
 /* Adds rows to be filled, and returns the first. */
-static inline size_t gather_add_rows(struct gather *gather, size_t count)
+static inline size_t builder_add_rows(struct column_builder *builder, size_t count)
 {
-    size_t first = gather->row_count;
-    if (first + count > gather->row_capacity)
-        gather_grow(gather, first + count);
-    gather->row_count += count;
+    size_t first = builder->row_count;
+    if (first + count > builder->row_capacity)
+        builder_grow(builder, first + count);
+    builder->row_count += count;
     return first;
 }
 
@@ -103,88 +104,89 @@ static inline bool slot_is_named(const struct slot *slot, struct text name)
 }
 
 /* The stored column that the name fits best, or NO_COLUMN. */
-size_t gather_find_column(const struct table_schema *table, struct text name);
+size_t builder_find_column(const struct table_schema *table, struct text name);
 
-void gather_rebind(struct gather *gather, size_t position, struct text name);
+void builder_rebind(struct column_builder *builder, size_t position, struct text name);
 
 /* Forgets the slots if their names have come to take much memory. */
-void gather_trim_names(struct gather *gather);
+void builder_trim_names(struct column_builder *builder);
 
 /* Names the field of a row at a position. Positions must come in turn from 0. */
-static inline void gather_bind(struct gather *gather, size_t position, struct text name)
+static inline void builder_bind(struct column_builder *builder, size_t position, struct text name)
 {
-    if (position >= gather->slot_count || !slot_is_named(&gather->slots[position], name))
-        gather_rebind(gather, position, name);
+    if (position >= builder->slot_count || !slot_is_named(&builder->slots[position], name))
+        builder_rebind(builder, position, name);
 }
 
-bool gather_match_slots(struct gather *gather, size_t field_count, struct error *error);
-void gather_fill_absent(struct gather *gather, size_t first_row);
+bool builder_match_slots(struct column_builder *builder, size_t field_count, struct error *error);
+void builder_fill_absent(struct column_builder *builder, size_t first_row);
 
 /* Once `field_count` names are bound: checks them, points their slots at columns, and makes the
  * columns that they leave out NULL in the rows from `first_row` on. */
-static inline bool gather_settle(struct gather *gather, size_t field_count, size_t first_row,
-                                 struct error *error)
+static inline bool builder_settle(struct column_builder *builder, size_t field_count,
+                                  size_t first_row, struct error *error)
 {
-    if ((!gather->is_settled || field_count != gather->slot_count) &&
-        !gather_match_slots(gather, field_count, error))
+    if ((!builder->is_settled || field_count != builder->slot_count) &&
+        !builder_match_slots(builder, field_count, error))
         return false;
-    if (gather->absent.count > 0)
-        gather_fill_absent(gather, first_row);
+    if (builder->absent.count > 0)
+        builder_fill_absent(builder, first_row);
     return true;
 }
 
 /* Whether a record with the last one's names needs no more than its values read. */
-static inline bool gather_is_routine(const struct gather *gather)
+static inline bool builder_is_routine(const struct column_builder *builder)
 {
-    return gather->is_settled && !gather->may_be_envelope;
+    return builder->is_settled && !builder->may_be_envelope;
 }
 
 /* A record's string, to a value of a stored column. */
-static inline bool gather_convert_string(struct gather *gather, size_t column, struct text text,
-                                         struct value *out, struct error *error)
+static inline bool builder_convert_string(struct column_builder *builder, size_t column,
+                                          struct text text, struct value *out, struct error *error)
 {
-    if (!gather->takes_digest[column] || !digest_looks_keyed(text))
-        return field_from_text(gather->fields, column, text, true, out, error);
+    if (!builder->takes_digest[column] || !digest_looks_keyed(text))
+        return field_from_text(builder->fields, column, text, true, out, error);
     *out = (struct value){.text = text};
     return true;
 }
 
 /* Stores a value, and keeps a copy of its text. */
-void gather_store(struct gather *gather, size_t column, size_t row, struct value value);
+void builder_store(struct column_builder *builder, size_t column, size_t row, struct value value);
 
 /* These fail, with a message, past the limits in ingest/formats/record.h. */
-bool gather_check_fields(size_t field_count, struct error *error);
-bool gather_check_rows(size_t row_count, struct error *error);
+bool builder_check_fields(size_t field_count, struct error *error);
+bool builder_check_rows(size_t row_count, struct error *error);
 
 /* Messages that both formats need. They return false. */
-bool gather_fail_shape(struct error *error);
-bool gather_fail_row(size_t field_count, struct error *error);
-bool gather_fail_depth(struct error *error);
+bool builder_fail_shape(struct error *error);
+bool builder_fail_row(size_t field_count, struct error *error);
+bool builder_fail_depth(struct error *error);
 
 /* The formats. On failure, the caller truncates. */
-bool gather_msgpack(struct gather *gather, struct text record, struct error *error);
-bool gather_json(struct gather *gather, struct text record, struct error *error);
-bool gather_tombstone(struct gather *gather, struct text key, struct error *error);
+bool builder_msgpack(struct column_builder *builder, struct text record, struct error *error);
+bool builder_json(struct column_builder *builder, struct text record, struct error *error);
+bool builder_tombstone(struct column_builder *builder, struct text key, struct error *error);
 
 /* Fails unless the record's key is the primary key of the last row. */
-bool gather_check_key(struct gather *gather, struct text key, size_t row, struct error *error);
+bool builder_check_key(struct column_builder *builder, struct text key, size_t row,
+                       struct error *error);
 
 /* The first goes by one name, and the second by all those just bound. The third then fails, naming
  * the envelope, if the record is one and the table was meant for the row inside. */
 bool envelope_may_wrap_in(struct text field);
-bool envelope_is_possible(const struct gather *gather);
-bool envelope_check(const struct gather *gather, const struct json_node *record,
+bool envelope_is_possible(const struct column_builder *builder);
+bool envelope_check(const struct column_builder *builder, const struct json_node *record,
                     struct error *error);
 
-/* One whole MessagePack value as JSON nodes of the gather's parser, or NULL. */
-const struct json_node *gather_parse_msgpack(struct gather *gather, struct text bytes);
+/* One whole MessagePack value as JSON nodes of the builder's parser, or NULL. */
+const struct json_node *builder_parse_msgpack(struct column_builder *builder, struct text bytes);
 
 /* Reads a record of the simplest kind, or returns false having changed nothing. */
-bool gather_flat_json(struct gather *gather, struct text record);
+bool builder_flat_json(struct column_builder *builder, struct text record);
 
 /* One parsed value, to a stored column. */
-bool gather_json_value(struct gather *gather, size_t column, size_t row,
-                       const struct json_node *node, struct error *error);
+bool builder_json_value(struct column_builder *builder, size_t column, size_t row,
+                        const struct json_node *node, struct error *error);
 
 struct text *split_msgpack(struct text batch, struct arena *arena, size_t *count);
 struct text *split_json(struct text batch, struct arena *arena, size_t *count);

@@ -1,4 +1,4 @@
-#include "runtime/cluster/mail.h"
+#include "runtime/cluster/shuffle.h"
 
 #include <inttypes.h>
 
@@ -11,25 +11,25 @@ struct part_key {
     uint8_t sender, is_last;
 };
 
-struct mailbox {
+struct reassembly {
     int64_t position, end;
     struct partition_position witness;
     int32_t broker;                      /* that has sent its records; negative before the first */
     struct buffer parts[CLUSTER_SHARDS]; /* of each sender's open message */
     uint64_t open_senders;
-    struct mail_bag held; /* whole, but another was open beside them */
+    struct shuffle_batch held; /* whole, but another was open beside them */
 };
 
-struct mail_reader {
+struct shuffle_reader {
     struct kafka_client *client;
     rd_kafka_topic_t *topic; /* or NULL */
     uint64_t reading;        /* the shards that are short of their ends */
     bool has_changed_broker;
-    struct mailbox boxes[CLUSTER_SHARDS];
+    struct reassembly boxes[CLUSTER_SHARDS];
 };
 
-bool mail_send(struct producer *producer, const char *topic, size_t sender, size_t shard,
-               struct text message, struct error *error)
+bool shuffle_send(struct producer *producer, const char *topic, size_t sender, size_t shard,
+                  struct text message, struct error *error)
 {
     bool is_good = true;
     while (is_good && message.length > 0) {
@@ -46,23 +46,23 @@ bool mail_send(struct producer *producer, const char *topic, size_t sender, size
     return is_good;
 }
 
-static void bag_add_mail(struct mail_bag *bag, struct mail mail)
+static void add_message(struct shuffle_batch *bag, struct shuffle_message message)
 {
-    bag->items = memory_grow(bag->items, &bag->capacity, bag->count + 1, sizeof mail);
-    bag->items[bag->count++] = mail;
-    bag->byte_count += mail.bytes.length;
+    bag->items = memory_grow(bag->items, &bag->capacity, bag->count + 1, sizeof message);
+    bag->items[bag->count++] = message;
+    bag->byte_count += message.bytes.length;
 }
 
-void mail_bag_free(struct mail_bag *bag)
+void shuffle_batch_free(struct shuffle_batch *bag)
 {
     for (size_t i = 0; i < bag->count; i++)
         buffer_free(&bag->items[i].bytes);
     memory_free(bag->items);
-    *bag = (struct mail_bag){0};
+    *bag = (struct shuffle_batch){0};
 }
 
-struct mail_reader *mail_reader_open(const struct kafka_settings *settings, const char *group,
-                                     struct error *error)
+struct shuffle_reader *shuffle_reader_open(const struct kafka_settings *settings, const char *group,
+                                           struct error *error)
 {
     const struct kafka_property properties[] = {
         {"group.id", group},
@@ -82,18 +82,18 @@ struct mail_reader *mail_reader_open(const struct kafka_settings *settings, cons
     struct kafka_client *client = kafka_connect(settings, RD_KAFKA_CONSUMER, properties, error);
     if (!client)
         return NULL;
-    struct mail_reader *reader = memory_zeroed(1, sizeof *reader);
+    struct shuffle_reader *reader = memory_zeroed(1, sizeof *reader);
     reader->client = client;
     return reader;
 }
 
-static void forget_spans(struct mail_reader *reader)
+static void forget_spans(struct shuffle_reader *reader)
 {
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
-        struct mailbox *box = &reader->boxes[shard];
+        struct reassembly *box = &reader->boxes[shard];
         for (size_t sender; shards_take(&box->open_senders, &sender);)
             buffer_free(&box->parts[sender]);
-        mail_bag_free(&box->held);
+        shuffle_batch_free(&box->held);
     }
     if (reader->topic)
         rd_kafka_topic_destroy(reader->topic);
@@ -101,7 +101,7 @@ static void forget_spans(struct mail_reader *reader)
     reader->reading = 0;
 }
 
-void mail_reader_close(struct mail_reader *reader)
+void shuffle_reader_close(struct shuffle_reader *reader)
 {
     if (!reader)
         return;
@@ -110,13 +110,13 @@ void mail_reader_close(struct mail_reader *reader)
     memory_free(reader);
 }
 
-struct kafka_client *mail_reader_client(const struct mail_reader *reader)
+struct kafka_client *shuffle_reader_client(const struct shuffle_reader *reader)
 {
     return reader->client;
 }
 
-bool mail_seek(struct mail_reader *reader, const char *topic, uint64_t shards,
-               const struct mail_span *spans, struct error *error)
+bool shuffle_seek(struct shuffle_reader *reader, const char *topic, uint64_t shards,
+                  const struct shuffle_span *spans, struct error *error)
 {
     rd_kafka_t *handle = kafka_handle(reader->client);
     forget_spans(reader);
@@ -142,7 +142,7 @@ bool mail_seek(struct mail_reader *reader, const char *topic, uint64_t shards,
     return !code || kafka_fail(reader->client, code, error, "read topic %s", topic);
 }
 
-static bool add_part(struct mailbox *box, const rd_kafka_message_t *record, struct error *error)
+static bool add_part(struct reassembly *box, const rd_kafka_message_t *record, struct error *error)
 {
     struct text bytes = kafka_key(record);
     struct part_key key;
@@ -155,7 +155,7 @@ static bool add_part(struct mailbox *box, const rd_kafka_message_t *record, stru
     buffer_append_text(message, kafka_value(record));
     box->open_senders |= shard_bit(key.sender);
     if (key.is_last) {
-        bag_add_mail(&box->held, (struct mail){(size_t)record->partition, *message});
+        add_message(&box->held, (struct shuffle_message){(size_t)record->partition, *message});
         *message = (struct buffer){0};
         box->open_senders &= ~shard_bit(key.sender);
     }
@@ -163,14 +163,14 @@ static bool add_part(struct mailbox *box, const rd_kafka_message_t *record, stru
 }
 
 /* Takes a record, or the news that its partition ends for now at that offset. */
-static bool take_record(struct mail_reader *reader, const rd_kafka_message_t *record,
-                        struct mail_bag *bag, struct error *error)
+static bool take_record(struct shuffle_reader *reader, const rd_kafka_message_t *record,
+                        struct shuffle_batch *bag, struct error *error)
 {
-    struct mailbox *box = &reader->boxes[record->partition];
+    struct reassembly *box = &reader->boxes[record->partition];
     if (box->broker < 0)
         box->broker = rd_kafka_message_broker_id(record);
     reader->has_changed_broker |= box->broker != rd_kafka_message_broker_id(record);
-    if (mail_is_interrupted(reader))
+    if (shuffle_is_interrupted(reader))
         return true;
 
     bool is_part = !record->err && record->offset < box->end;
@@ -182,16 +182,16 @@ static bool take_record(struct mail_reader *reader, const rd_kafka_message_t *re
     box->position = record->offset + is_part;
     if (is_part)
         witness_as_last(&box->witness, record);
-    if (box->position >= box->end || (is_part && box->end == MAIL_ONE_MESSAGE))
+    if (box->position >= box->end || (is_part && box->end == SHUFFLE_ONE_MESSAGE))
         reader->reading &= ~shard_bit((size_t)record->partition);
     for (size_t i = 0; i < box->held.count; i++)
-        bag_add_mail(bag, box->held.items[i]);
+        add_message(bag, box->held.items[i]);
     box->held.count = box->held.byte_count = 0;
     return true;
 }
 
-bool mail_receive(struct mail_reader *reader, double seconds, size_t byte_limit,
-                  struct mail_bag *bag, struct error *error)
+bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_limit,
+                     struct shuffle_batch *bag, struct error *error)
 {
     rd_kafka_t *handle = kafka_handle(reader->client);
     rd_kafka_poll(handle, 0);
@@ -217,25 +217,25 @@ bool mail_receive(struct mail_reader *reader, double seconds, size_t byte_limit,
     return is_good;
 }
 
-int64_t mail_position(const struct mail_reader *reader, size_t shard)
+int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard)
 {
     return reader->boxes[shard].position;
 }
 
-void mail_update_witness(const struct mail_reader *reader, size_t shard,
-                         struct mail_witness *witness)
+void shuffle_update_witness(const struct shuffle_reader *reader, size_t shard,
+                            struct shuffle_witness *witness)
 {
     const struct partition_position *newer = &reader->boxes[shard].witness;
     if (newer->last != NO_WITNESS)
-        *witness = (struct mail_witness){newer->last, newer->last_mark};
+        *witness = (struct shuffle_witness){newer->last, newer->last_mark};
 }
 
-bool mail_is_interrupted(const struct mail_reader *reader)
+bool shuffle_is_interrupted(const struct shuffle_reader *reader)
 {
     return reader->has_changed_broker || kafka_break_count(reader->client) > 0;
 }
 
-bool mail_at_end(const struct mail_reader *reader)
+bool shuffle_at_end(const struct shuffle_reader *reader)
 {
     return reader->reading == 0;
 }
@@ -256,9 +256,9 @@ static bool judge_log(const struct topic_extent *extent, size_t shard,
                      extent->topic, shard, position->next);
 }
 
-bool mail_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
-                     const int64_t *positions, const struct mail_witness *witnesses,
-                     struct error *error)
+bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
+                        const int64_t *positions, const struct shuffle_witness *witnesses,
+                        struct error *error)
 {
     struct partition_position read[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {

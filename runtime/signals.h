@@ -1,6 +1,6 @@
 /* Stopping in good order on a signal. */
-#ifndef RUNTIME_STOP_H
-#define RUNTIME_STOP_H
+#ifndef RUNTIME_SIGNALS_H
+#define RUNTIME_SIGNALS_H
 
 /* From this call on, SIGINT and SIGTERM only make stop_requested() true. A second one kills. */
 void stop_on_signal(void);

@@ -1,6 +1,6 @@
-#include "runtime/rebuild.h"
+#include "runtime/backfill.h"
 
-#include "runtime/stop.h"
+#include "runtime/signals.h"
 
 static const double MAINTENANCE_SECONDS = 2;
 
@@ -9,7 +9,7 @@ static bool is_rebuilt(const struct lineage *lineage, size_t view)
     return lineage->pipeline->schema.views[view].publish && lineage->views[view].fate != VIEW_KEPT;
 }
 
-bool rebuild_is_needed(const struct restoration *restoration)
+bool backfill_is_needed(const struct restoration *restoration)
 {
     const struct lineage *lineage = restoration->lineage;
     bool any = false;
@@ -18,7 +18,7 @@ bool rebuild_is_needed(const struct restoration *restoration)
     return any && restoration->manifest.positions.length > 0;
 }
 
-void rebuild_describe(struct buffer *out, const struct restoration *restoration)
+void backfill_describe(struct buffer *out, const struct restoration *restoration)
 {
     const struct lineage *lineage = restoration->lineage;
     const struct schema *schema = &lineage->pipeline->schema;
@@ -55,9 +55,9 @@ static bool has_all_records(const struct consumer *consumer, struct error *error
     return !consumer_loss(consumer) || error_set(error, "%s", consumer_loss(consumer));
 }
 
-struct consumer *rebuild_open(const struct restoration *restoration,
-                              struct consumer_options options, bool accept_partial,
-                              struct error *error)
+struct consumer *backfill_open(const struct restoration *restoration,
+                               struct consumer_options options, bool accept_partial,
+                               struct error *error)
 {
     struct lineage *lineage = restoration->lineage;
     const struct schema *schema = &lineage->pipeline->schema;
@@ -95,8 +95,8 @@ static bool all_records_fit(const struct consumer *consumer, const struct schema
     return true;
 }
 
-bool rebuild_run(struct driver *driver, struct consumer *consumer, struct lineage *lineage,
-                 bool accept_partial, struct error *error)
+bool backfill_run(struct driver *driver, struct consumer *consumer, struct lineage *lineage,
+                  bool accept_partial, struct error *error)
 {
     driver_read_topics(driver, consumer, true);
     engine_set_rebuilding(driver->engine, true);

@@ -25,7 +25,7 @@ static struct producer *open_producer(const struct instance *instance, size_t le
     struct kafka_settings settings = instance->options->source.kafka;
     settings.tunings = PRODUCER_TUNINGS;
     struct buffer id = {0};
-    buffer_printf(&id, "%s-shard-%zu", instance->charter.group, leader);
+    buffer_printf(&id, "%s-shard-%zu", instance->metadata.group, leader);
     struct producer *producer = producer_open(&settings, buffer_string(&id), error);
     buffer_free(&id);
     return producer;
@@ -35,9 +35,9 @@ static struct producer *open_producer(const struct instance *instance, size_t le
  * would hold up every reader until it timed out. Each is ended by the new owner of its leader. */
 static bool fence_former_owners(struct instance *instance, struct error *error)
 {
-    uint64_t shards = instance->tenure.shards;
+    uint64_t shards = instance->assignment.shards;
     struct cluster_progress last = {0};
-    bool ok = progress_fetch(&last, instance->membership.client, &instance->charter.origin, shards,
+    bool ok = progress_fetch(&last, instance->membership.client, &instance->metadata.origin, shards,
                              KAFKA_PATIENCE_SECONDS, error);
     shards &= shards - 1; /* its own producer sees to the first */
     for (size_t shard; ok && shards_take(&shards, &shard);) {
@@ -55,25 +55,25 @@ static void drop_shards(struct instance *instance, uint64_t shards)
 {
     instance->held &= ~shards;
     if (shards_have(shards, VIEW_SHARD)) {
-        herald_destroy(instance->herald);
-        instance->herald = NULL;
+        leader_destroy(instance->leader);
+        instance->leader = NULL;
         buffer_free(&instance->publisher_state);
     }
     for (size_t shard; shards_take(&shards, &shard);)
-        relay_clear(instance->relay, shard);
+        remote_exchange_clear(instance->remote, shard);
 }
 
 /* Keeps in memory only the shards that nobody else has claimed since. */
 static bool learn_progress(struct instance *instance, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
+    struct assignment *assignment = &instance->assignment;
     int64_t terms[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
         terms[shard] = instance->progress.shards[shard].note.term;
-    if (!progress_fetch(&instance->progress, mail_reader_client(tenure->mail),
-                        &instance->charter.origin, tenure->shards, PATIENCE_SECONDS, error))
+    if (!progress_fetch(&instance->progress, shuffle_reader_client(assignment->shuffle),
+                        &instance->metadata.origin, assignment->shards, PATIENCE_SECONDS, error))
         return false;
-    uint64_t stale = ~tenure->shards;
+    uint64_t stale = ~assignment->shards;
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
         if (terms[shard] != instance->progress.shards[shard].note.term)
             stale |= shard_bit(shard);
@@ -82,60 +82,62 @@ static bool learn_progress(struct instance *instance, struct error *error)
     return true;
 }
 
-bool tenure_commit(struct instance *instance, struct error *error)
+bool assignment_commit(struct instance *instance, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
+    struct assignment *assignment = &instance->assignment;
     rd_kafka_topic_partition_list_t *offsets =
-        progress_offsets(&instance->progress, &instance->charter.origin, tenure->shards);
-    if (tenure->consumer) /* before that, the topics may be gone, which would fail every claim */
-        progress_show_input(&instance->progress, tenure->shards, offsets);
-    bool ok = producer_send_offsets(tenure->producer, offsets, instance->membership.proof, error) &&
-              producer_commit(tenure->producer, error);
+        progress_offsets(&instance->progress, &instance->metadata.origin, assignment->shards);
+    if (assignment
+            ->consumer) /* before that, the topics may be gone, which would fail every claim */
+        progress_show_input(&instance->progress, assignment->shards, offsets);
+    bool ok =
+        producer_send_offsets(assignment->producer, offsets, instance->membership.proof, error) &&
+        producer_commit(assignment->producer, error);
     rd_kafka_topic_partition_list_destroy(offsets);
-    tenure->committed_at = clock_seconds();
+    assignment->committed_at = clock_seconds();
     return ok;
 }
 
 static bool claim(struct instance *instance, struct error *error)
 {
-    uint64_t shards = instance->tenure.shards;
+    uint64_t shards = instance->assignment.shards;
     int64_t leader = (int64_t)shards_first(shards);
     for (size_t index; shards_take(&shards, &index);) {
         struct shard_progress *shard = &instance->progress.shards[index];
-        instance->tenure.doubt.waiting |= (uint64_t)shard->doubted_tables;
+        instance->assignment.doubt.waiting |= (uint64_t)shard->doubted_tables;
         memcpy(shard->owner, instance->name, sizeof shard->owner);
         shard->note = (struct shard_note){.term = shard->note.term + 1,
                                           .leader = leader,
                                           .checkpoint_at = shard->note.checkpoint_at,
                                           .checkpoint_offset = shard->note.checkpoint_offset};
     }
-    return tenure_commit(instance, error);
+    return assignment_commit(instance, error);
 }
 
 static bool check_mail(const struct instance *instance, struct error *error)
 {
     int64_t positions[CLUSTER_SHARDS];
-    struct mail_witness witnesses[CLUSTER_SHARDS];
+    struct shuffle_witness witnesses[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
         positions[shard] = instance->progress.shards[shard].offset;
         witnesses[shard] = instance->progress.shards[shard].witness;
     }
-    return mail_check_logs(&instance->options->source.kafka,
-                           instance->charter.origin.exchange_topic, instance->tenure.shards,
-                           positions, witnesses, error);
+    return shuffle_check_logs(&instance->options->source.kafka,
+                              instance->metadata.origin.exchange_topic, instance->assignment.shards,
+                              positions, witnesses, error);
 }
 
 /* Receives until the spans end or the bag holds `byte_limit`. */
-static bool await_mail(struct mail_reader *mail, size_t byte_limit, struct mail_bag *bag,
-                       struct error *error)
+static bool await_messages(struct shuffle_reader *shuffle, size_t byte_limit,
+                           struct shuffle_batch *bag, struct error *error)
 {
     double deadline = clock_seconds() + 5 * PATIENCE_SECONDS;
-    while (!mail_at_end(mail) && bag->byte_count < byte_limit) {
+    while (!shuffle_at_end(shuffle) && bag->byte_count < byte_limit) {
         if (stop_requested() || clock_seconds() > deadline)
             return error_set(error, "gave up waiting for the shards' state");
-        if (mail_is_interrupted(mail))
+        if (shuffle_is_interrupted(shuffle))
             return error_set(error, "a broker went away while it sent the shards' state");
-        if (!mail_receive(mail, POLL_SECONDS, byte_limit, bag, error))
+        if (!shuffle_receive(shuffle, POLL_SECONDS, byte_limit, bag, error))
             return false;
     }
     return true;
@@ -143,7 +145,7 @@ static bool await_mail(struct mail_reader *mail, size_t byte_limit, struct mail_
 
 struct loading {
     struct instance *instance;
-    struct mail_bag images;
+    struct shuffle_batch images;
     atomic_bool failed;
 };
 
@@ -152,9 +154,9 @@ static void load_task(void *context, size_t task, size_t worker)
     (void)worker;
     struct loading *loading = context;
     struct instance *instance = loading->instance;
-    struct mail *image = &loading->images.items[task];
+    struct shuffle_message *image = &loading->images.items[task];
     instance->holdings[image->shard].checkpoint_bytes = image->bytes.length;
-    if (!shard_image_load(instance->relay, image->shard, buffer_text(&image->bytes),
+    if (!shard_image_load(instance->remote, image->shard, buffer_text(&image->bytes),
                           &instance->publisher_state))
         loading->failed = true;
     buffer_free(&image->bytes);
@@ -162,68 +164,68 @@ static void load_task(void *context, size_t task, size_t worker)
 
 static bool load_checkpoints(struct instance *instance, uint64_t shards, struct error *error)
 {
-    struct mail_reader *mail = instance->tenure.mail;
-    const char *topic = instance->charter.state_topic;
+    struct shuffle_reader *shuffle = instance->assignment.shuffle;
+    const char *topic = instance->metadata.state_topic;
     bool ok = true;
     while (ok && shards) {
-        struct mail_span spans[CLUSTER_SHARDS];
+        struct shuffle_span spans[CLUSTER_SHARDS];
         uint64_t some = 0;
         for (size_t count = 0, shard;
              count < SHARDS_LOADED_AT_ONCE && shards_take(&shards, &shard);) {
             int64_t start = instance->progress.shards[shard].note.checkpoint_at;
             if (start == NO_CHECKPOINT)
                 continue;
-            spans[shard] = (struct mail_span){start, MAIL_ONE_MESSAGE};
+            spans[shard] = (struct shuffle_span){start, SHUFFLE_ONE_MESSAGE};
             some |= shard_bit(shard);
             count++;
         }
         struct loading loading = {.instance = instance};
-        ok = !some || (mail_seek(mail, topic, some, spans, error) &&
-                       await_mail(mail, SIZE_MAX, &loading.images, error));
+        ok = !some || (shuffle_seek(shuffle, topic, some, spans, error) &&
+                       await_messages(shuffle, SIZE_MAX, &loading.images, error));
         if (ok)
             pool_run(instance->driver->pool, loading.images.count, load_task, &loading);
         if (loading.failed)
             ok = error_set(error, "topic %s holds a malformed checkpoint", topic);
-        mail_bag_free(&loading.images);
+        shuffle_batch_free(&loading.images);
     }
     return ok;
 }
 
-bool deliver_mail(struct instance *instance, struct mail_bag *bag, struct error *error)
+bool deliver_messages(struct instance *instance, struct shuffle_batch *bag, struct error *error)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < bag->count; i++) {
-        struct mail *mail = &bag->items[i];
-        if (doubt_read_notice(buffer_text(&mail->bytes)))
+        struct shuffle_message *message = &bag->items[i];
+        if (doubt_read_notice(buffer_text(&message->bytes)))
             continue;
-        instance->holdings[mail->shard].has_changed = true;
-        ok = relay_deliver(instance->relay, mail->shard, &mail->bytes) ||
+        instance->holdings[message->shard].has_changed = true;
+        ok = remote_exchange_deliver(instance->remote, message->shard, &message->bytes) ||
              error_set(error, "topic %s, partition %zu: a message is malformed",
-                       instance->charter.origin.exchange_topic, mail->shard);
+                       instance->metadata.origin.exchange_topic, message->shard);
     }
-    mail_bag_free(bag);
+    shuffle_batch_free(bag);
     return ok;
 }
 
 /* What these messages gave rise to was committed long ago, so it is dropped. */
 static bool replay(struct instance *instance, uint64_t shards, struct error *error)
 {
-    struct mail_reader *mail = instance->tenure.mail;
-    struct mail_span spans[CLUSTER_SHARDS];
+    struct shuffle_reader *shuffle = instance->assignment.shuffle;
+    struct shuffle_span spans[CLUSTER_SHARDS];
     for (size_t index = 0; index < CLUSTER_SHARDS; index++) {
         const struct shard_progress *shard = &instance->progress.shards[index];
-        spans[index] = (struct mail_span){shard->note.checkpoint_offset, shard->offset};
+        spans[index] = (struct shuffle_span){shard->note.checkpoint_offset, shard->offset};
     }
-    struct mail_bag bag = {0};
-    bool ok = mail_seek(mail, instance->charter.origin.exchange_topic, shards, spans, error);
-    while (ok && !mail_at_end(mail)) {
-        ok = await_mail(mail, TICK_MAIL_BYTES, &bag, error);
-        if (ok && bag.count > 0 && (ok = deliver_mail(instance, &bag, error))) {
+    struct shuffle_batch bag = {0};
+    bool ok = shuffle_seek(shuffle, instance->metadata.origin.exchange_topic, shards, spans, error);
+    while (ok && !shuffle_at_end(shuffle)) {
+        ok = await_messages(shuffle, TICK_MESSAGE_BYTES, &bag, error);
+        if (ok && bag.count > 0 && (ok = deliver_messages(instance, &bag, error))) {
             engine_tick(instance->driver->engine, NO_TIME);
-            relay_drain(instance->relay, NULL);
+            remote_exchange_drain(instance->remote, NULL);
         }
     }
-    mail_bag_free(&bag);
+    shuffle_batch_free(&bag);
     return ok;
 }
 
@@ -237,42 +239,43 @@ static bool load_shards(struct instance *instance, uint64_t shards, struct error
     if (!load_checkpoints(instance, shards, error) || !replay(instance, shards, error))
         return false;
     if (shards_have(shards, VIEW_SHARD))
-        instance->herald = herald_create(instance, instance->progress.shards[VIEW_SHARD].note.term);
+        instance->leader = leader_create(instance, instance->progress.shards[VIEW_SHARD].note.term);
     return true;
 }
 
 static bool start_reading(struct instance *instance, struct error *error)
 {
-    struct tenure *tenure = &instance->tenure;
-    struct mail_span spans[CLUSTER_SHARDS];
+    struct assignment *assignment = &instance->assignment;
+    struct shuffle_span spans[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
-        spans[shard] = (struct mail_span){instance->progress.shards[shard].offset, MAIL_NO_END};
-    if (!mail_seek(tenure->mail, instance->charter.origin.exchange_topic, tenure->shards, spans,
-                   error))
+        spans[shard] =
+            (struct shuffle_span){instance->progress.shards[shard].offset, SHUFFLE_NO_END};
+    if (!shuffle_seek(assignment->shuffle, instance->metadata.origin.exchange_topic,
+                      assignment->shards, spans, error))
         return false;
 
     struct buffer positions = {0};
     positions_write(&positions, instance->progress.input);
     struct consumer_options source = instance->options->source;
-    source.shards = tenure->shards;
+    source.shards = assignment->shards;
     source.resume = buffer_text(&positions);
-    tenure->consumer = consumer_open(&instance->pipeline->schema, &source, error);
+    assignment->consumer = consumer_open(&instance->pipeline->schema, &source, error);
     buffer_free(&positions);
-    driver_read_topics(instance->driver, tenure->consumer, instance->options->exits_at_end);
-    return tenure->consumer;
+    driver_read_topics(instance->driver, assignment->consumer, instance->options->exits_at_end);
+    return assignment->consumer;
 }
 
-bool tenure_begin(struct instance *instance, struct error *error)
+bool assignment_begin(struct instance *instance, struct error *error)
 {
     double started = clock_seconds();
-    struct tenure *tenure = &instance->tenure;
-    uint64_t shards = tenure->shards = instance->membership.shards;
-    tenure->producer = open_producer(instance, shards_first(shards), error);
-    if (!tenure->producer || !fence_former_owners(instance, error))
+    struct assignment *assignment = &instance->assignment;
+    uint64_t shards = assignment->shards = instance->membership.shards;
+    assignment->producer = open_producer(instance, shards_first(shards), error);
+    if (!assignment->producer || !fence_former_owners(instance, error))
         return false;
-    tenure->mail =
-        mail_reader_open(&instance->options->source.kafka, instance->charter.group, error);
-    if (!tenure->mail || !learn_progress(instance, error) || !claim(instance, error))
+    assignment->shuffle =
+        shuffle_reader_open(&instance->options->source.kafka, instance->metadata.group, error);
+    if (!assignment->shuffle || !learn_progress(instance, error) || !claim(instance, error))
         return false;
 
     instance->failure_count++; /* until a round succeeds */
@@ -287,14 +290,14 @@ bool tenure_begin(struct instance *instance, struct error *error)
     return true;
 }
 
-void tenure_end(struct instance *instance)
+void assignment_end(struct instance *instance)
 {
-    struct tenure *tenure = &instance->tenure;
-    resync_close(tenure->doubt.resync);
-    if (tenure->consumer)
+    struct assignment *assignment = &instance->assignment;
+    resync_close(assignment->doubt.resync);
+    if (assignment->consumer)
         driver_read_topics(instance->driver, NULL, false);
-    producer_close(tenure->producer);
-    consumer_close(tenure->consumer);
-    mail_reader_close(tenure->mail);
-    *tenure = (struct tenure){0};
+    producer_close(assignment->producer);
+    consumer_close(assignment->consumer);
+    shuffle_reader_close(assignment->shuffle);
+    *assignment = (struct assignment){0};
 }

@@ -1,4 +1,4 @@
-#include "runtime/store.h"
+#include "runtime/checkpointer.h"
 
 #include "core/clock.h"
 #include "core/digest.h"
@@ -64,7 +64,7 @@ static bool check_mask_key(struct restoration *restoration, struct pipeline *pip
                      checkpoint_path(restoration->checkpoint));
 }
 
-bool store_has_checkpoint(const char *directory)
+bool checkpointer_has_checkpoint(const char *directory)
 {
     struct checkpoint *checkpoint = NULL;
     struct error ignored;
@@ -160,58 +160,61 @@ void manifest_write(struct buffer *out, struct manifest manifest)
     wire_put_text(out, manifest.publisher);
 }
 
-void store_adopt(struct store *store, struct manifest manifest)
+void checkpointer_adopt(struct checkpointer *checkpointer, struct manifest manifest)
 {
-    store->stats.utc_micros = clock_utc_micros();
-    if (!store->keep_previous)
-        manifest_write(&store->manifest, manifest);
+    checkpointer->stats.utc_micros = clock_utc_micros();
+    if (!checkpointer->keep_previous)
+        manifest_write(&checkpointer->manifest, manifest);
 }
 
-void store_begin(struct store *store, struct driver *driver, struct manifest manifest)
+void checkpointer_begin(struct checkpointer *checkpointer, struct driver *driver,
+                        struct manifest manifest)
 {
     struct buffer bytes = {0};
     manifest_write(&bytes, manifest);
-    if (text_equal(buffer_text(&bytes), buffer_text(&store->manifest))) {
-        store->stats.utc_micros = clock_utc_micros();
+    if (text_equal(buffer_text(&bytes), buffer_text(&checkpointer->manifest))) {
+        checkpointer->stats.utc_micros = clock_utc_micros();
         buffer_free(&bytes);
         return;
     }
-    store->manifest.length = 0;
-    buffer_append_text(&store->manifest, buffer_text(&bytes));
+    checkpointer->manifest.length = 0;
+    buffer_append_text(&checkpointer->manifest, buffer_text(&bytes));
 
-    store->started = clock_seconds();
-    store->pending.utc_micros = clock_utc_micros();
-    store->writer = checkpoint_begin(&store->directory, SECTION_COUNT, store->keep_previous);
-    checkpoint_add(store->writer, MANIFEST_SECTION, &bytes);
-    pool_run(driver->pool, SHARD_COUNT, save_task, &(struct saving){driver->engine, store->writer});
-    store->pending.pause_seconds = clock_seconds() - store->started;
+    checkpointer->started = clock_seconds();
+    checkpointer->pending.utc_micros = clock_utc_micros();
+    checkpointer->writer =
+        checkpoint_begin(&checkpointer->directory, SECTION_COUNT, checkpointer->keep_previous);
+    checkpoint_add(checkpointer->writer, MANIFEST_SECTION, &bytes);
+    pool_run(driver->pool, SHARD_COUNT, save_task,
+             &(struct saving){driver->engine, checkpointer->writer});
+    checkpointer->pending.pause_seconds = clock_seconds() - checkpointer->started;
 }
 
-bool store_is_busy(const struct store *store)
+bool checkpointer_is_busy(const struct checkpointer *checkpointer)
 {
-    return store->writer && !checkpoint_is_written(store->writer);
+    return checkpointer->writer && !checkpoint_is_written(checkpointer->writer);
 }
 
-bool store_finish(struct store *store, struct error *error)
+bool checkpointer_finish(struct checkpointer *checkpointer, struct error *error)
 {
-    if (!store->writer)
+    if (!checkpointer->writer)
         return true;
-    bool ok = checkpoint_finish(store->writer, &store->pending.bytes, error);
-    store->writer = NULL;
+    bool ok = checkpoint_finish(checkpointer->writer, &checkpointer->pending.bytes, error);
+    checkpointer->writer = NULL;
     if (!ok) {
-        store->manifest.length = 0;
+        checkpointer->manifest.length = 0;
         return false;
     }
-    store->pending.seconds = clock_seconds() - store->started;
-    store->stats = store->pending;
-    store->keep_previous = false;
+    checkpointer->pending.seconds = clock_seconds() - checkpointer->started;
+    checkpointer->stats = checkpointer->pending;
+    checkpointer->keep_previous = false;
     return true;
 }
 
-void store_close(struct store *store)
+void checkpointer_close(struct checkpointer *checkpointer)
 {
     struct error ignored;
-    store_finish(store, &ignored);
-    buffer_free(&store->manifest);
-    state_directory_close(&store->directory);
+    checkpointer_finish(checkpointer, &ignored);
+    buffer_free(&checkpointer->manifest);
+    state_directory_close(&checkpointer->directory);
 }

@@ -1,4 +1,4 @@
-#include "runtime/cluster/charter.h"
+#include "runtime/cluster/metadata.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -8,10 +8,10 @@
 #include "core/wire.h"
 #include "ingest/kafka/topics.h"
 #include "publish/profiles/forgotten.h"
-#include "runtime/cluster/charter_record.h"
-#include "runtime/cluster/mail.h"
+#include "runtime/backfill.h"
+#include "runtime/cluster/metadata_record.h"
 #include "runtime/cluster/settings.h"
-#include "runtime/rebuild.h"
+#include "runtime/cluster/shuffle.h"
 
 static_assert((int)CLUSTER_SHARDS == (int)SHARD_COUNT, "a partition for each shard");
 
@@ -25,10 +25,10 @@ static const double UPGRADE_SECONDS = 20, UPGRADE_POLL_SECONDS = 0.5;
 #define SEGMENT_BYTES "16777216"
 
 struct opening {
-    struct charter *charter;
+    struct metadata *metadata;
     struct pipeline *pipeline;
     const struct cluster_options *options;
-    struct charter_record record;
+    struct metadata_record record;
 };
 
 /* What the first instance brings. */
@@ -37,19 +37,19 @@ struct founding {
     struct state_directory directory;
     struct restoration restoration;
     struct driver *driver; /* holds the directory's state, if there is any */
-    struct relay *relay;
+    struct remote_exchange *remote;
     struct buffer publisher; /* what publisher_save() would give */
-    struct charter_record record;
+    struct metadata_record record;
 };
 
-void shard_image_write(struct buffer *out, const struct relay *relay, size_t shard,
+void shard_image_write(struct buffer *out, const struct remote_exchange *remote, size_t shard,
                        struct text publisher)
 {
     wire_put_text(out, shard == VIEW_SHARD ? publisher : (struct text){0});
-    relay_save(relay, shard, out);
+    remote_exchange_save(remote, shard, out);
 }
 
-bool shard_image_load(struct relay *relay, size_t shard, struct text image,
+bool shard_image_load(struct remote_exchange *remote, size_t shard, struct text image,
                       struct buffer *publisher)
 {
     struct text saved;
@@ -57,16 +57,16 @@ bool shard_image_load(struct relay *relay, size_t shard, struct text image,
         return false;
     if (shard == VIEW_SHARD)
         buffer_append_text(publisher, saved);
-    return relay_load(relay, shard, image);
+    return remote_exchange_load(remote, shard, image);
 }
 
 static bool create_topics(const struct opening *opening, struct error *error)
 {
-    const struct charter *charter = opening->charter;
+    const struct metadata *metadata = opening->metadata;
     const struct topic_design designs[] = {
-        {charter->origin.exchange_topic, CLUSTER_SHARDS, .segment_bytes = SEGMENT_BYTES},
-        {charter->state_topic, CLUSTER_SHARDS, .segment_bytes = SEGMENT_BYTES},
-        {charter->charter_topic, .partition_count = 1},
+        {metadata->origin.exchange_topic, CLUSTER_SHARDS, .segment_bytes = SEGMENT_BYTES},
+        {metadata->state_topic, CLUSTER_SHARDS, .segment_bytes = SEGMENT_BYTES},
+        {metadata->record_topic, .partition_count = 1},
     };
     struct producer *producer = producer_open(&opening->options->source.kafka, NULL, error);
     bool ok = producer;
@@ -83,8 +83,8 @@ static bool create_topics(const struct opening *opening, struct error *error)
 
 static bool look_for_record(struct opening *opening, struct error *error)
 {
-    return charter_record_fetch(&opening->options->source.kafka, opening->charter->charter_topic,
-                                &opening->pipeline->arena, &opening->record, error);
+    return metadata_record_fetch(&opening->options->source.kafka, opening->metadata->record_topic,
+                                 &opening->pipeline->arena, &opening->record, error);
 }
 
 static struct text saved_lineage(struct arena *arena, const struct lineage *lineage)
@@ -119,13 +119,13 @@ static bool load_state(struct founding *founding, const struct cluster_options *
     bool has_checkpoint = founding->restoration.checkpoint;
     if (!has_checkpoint && founding->publisher.length == 0)
         return true;
-    if (has_checkpoint && rebuild_is_needed(&founding->restoration))
+    if (has_checkpoint && backfill_is_needed(&founding->restoration))
         return error_set(error,
                          "%s holds the state of another version of the pipeline; serve this one "
                          "once without --cluster, to build its new views",
                          options->state);
     founding->driver = driver_create(&founding->draft->plan, options->driver);
-    founding->relay = relay_create(founding->driver->engine, founding->driver->pool);
+    founding->remote = remote_exchange_create(founding->driver->engine, founding->driver->pool);
     return !has_checkpoint || restoration_load(&founding->restoration, founding->driver, error);
 }
 
@@ -151,10 +151,10 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
     consumer_close(consumer);
 
     struct arena *arena = &opening->pipeline->arena;
-    founding->record = (struct charter_record){
+    founding->record = (struct metadata_record){
         .version = CHECKPOINT_VERSION,
         .founded_micros = clock_utc_micros(),
-        .has_checkpoints = founding->relay != NULL,
+        .has_checkpoints = founding->remote != NULL,
         .settings = settings_digest(&founding->draft->schema),
         .manifest = {.pipeline_name = text_of(name),
                      .mask_witness = arena_text(arena, restoration->mask_witness),
@@ -166,11 +166,11 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
 }
 
 /* Whether any instance has ever committed a tick. */
-static bool has_traffic(struct kafka_client *client, const struct charter *charter, bool *out,
+static bool has_traffic(struct kafka_client *client, const struct metadata *metadata, bool *out,
                         struct error *error)
 {
     int64_t ends[CLUSTER_SHARDS] = {0};
-    bool ok = topic_find_offsets(client, charter->origin.exchange_topic, RD_KAFKA_OFFSET_END,
+    bool ok = topic_find_offsets(client, metadata->origin.exchange_topic, RD_KAFKA_OFFSET_END,
                                  KAFKA_PATIENCE_SECONDS, ends, CLUSTER_SHARDS, error);
     *out = false;
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
@@ -178,36 +178,36 @@ static bool has_traffic(struct kafka_client *client, const struct charter *chart
     return ok;
 }
 
-static bool upload(const struct founding *founding, const struct charter *charter,
+static bool upload(const struct founding *founding, const struct metadata *metadata,
                    struct producer *producer, struct error *error)
 {
     bool is_used;
-    if (!has_traffic(producer_client(producer), charter, &is_used, error))
+    if (!has_traffic(producer_client(producer), metadata, &is_used, error))
         return false;
     if (is_used)
         return error_set(error, "topic %s is left from an earlier cluster; delete it and %s",
-                         charter->origin.exchange_topic, charter->state_topic);
+                         metadata->origin.exchange_topic, metadata->state_topic);
     bool ok = true;
-    for (size_t shard = 0; ok && founding->relay && shard < CLUSTER_SHARDS; shard++) {
+    for (size_t shard = 0; ok && founding->remote && shard < CLUSTER_SHARDS; shard++) {
         struct buffer image = {0};
-        shard_image_write(&image, founding->relay, shard, buffer_text(&founding->publisher));
-        ok = mail_send(producer, charter->state_topic, 0, shard, buffer_text(&image), error);
+        shard_image_write(&image, founding->remote, shard, buffer_text(&founding->publisher));
+        ok = shuffle_send(producer, metadata->state_topic, 0, shard, buffer_text(&image), error);
         buffer_free(&image);
     }
-    return ok && charter_record_commit(producer, charter->charter_topic, &founding->record, error);
+    return ok && metadata_record_commit(producer, metadata->record_topic, &founding->record, error);
 }
 
 static bool try_to_found(const struct founding *founding, struct opening *opening,
                          struct error *error)
 {
-    struct producer *writer = charter_record_open_writer(&opening->options->source.kafka,
-                                                         opening->charter->charter_topic, error);
+    struct producer *writer = metadata_record_open_writer(&opening->options->source.kafka,
+                                                          opening->metadata->record_topic, error);
     bool ok = writer && look_for_record(opening, error);
     if (ok && !opening->record.version &&
-        (ok = upload(founding, opening->charter, writer, error))) {
+        (ok = upload(founding, opening->metadata, writer, error))) {
         opening->record = founding->record;
-        log_info("founded the cluster%s%s", founding->relay ? " on the state in " : "",
-                 founding->relay ? opening->options->state : "");
+        log_info("founded the cluster%s%s", founding->remote ? " on the state in " : "",
+                 founding->remote ? opening->options->state : "");
     }
     producer_close(writer);
     return ok;
@@ -217,7 +217,7 @@ static bool found(struct opening *opening, struct error *error)
 {
     struct founding founding = {0};
     bool ok = prepare(&founding, opening, error) && try_to_found(&founding, opening, error);
-    relay_destroy(founding.relay);
+    remote_exchange_destroy(founding.remote);
     driver_destroy(founding.driver);
     checkpoint_close(founding.restoration.checkpoint);
     state_directory_close(&founding.directory);
@@ -246,8 +246,8 @@ static bool await_founding(struct opening *opening, struct membership *membershi
 
 static bool join(const struct opening *opening, struct membership *membership, struct error *error)
 {
-    return membership_join(membership, &opening->options->source.kafka, opening->charter->group,
-                           opening->charter->origin.exchange_topic, error);
+    return membership_join(membership, &opening->options->source.kafka, opening->metadata->group,
+                           opening->metadata->origin.exchange_topic, error);
 }
 
 static bool refuse(const struct schema *schema, struct error *error)
@@ -292,7 +292,8 @@ static bool check_settings(const struct schema *schema, uint64_t digest, struct 
 static bool check_state_was_kept(const struct opening *opening, struct error *error)
 {
     const char *state = opening->options->state;
-    return opening->charter->origin.has_checkpoints || !state || !store_has_checkpoint(state) ||
+    return opening->metadata->origin.has_checkpoints || !state ||
+           !checkpointer_has_checkpoint(state) ||
            error_set(error,
                      "the cluster \"%s\" was founded without the state in %s. Leave out --state to "
                      "join it as it is; or stop it, delete its three topics, and start this "
@@ -302,19 +303,19 @@ static bool check_state_was_kept(const struct opening *opening, struct error *er
 
 static bool adopt(const struct opening *opening, struct error *error)
 {
-    struct charter *charter = opening->charter;
+    struct metadata *metadata = opening->metadata;
     struct pipeline *pipeline = opening->pipeline;
-    const struct charter_record *record = &opening->record;
+    const struct metadata_record *record = &opening->record;
     struct manifest manifest = record->manifest;
     struct saved_lineage saved = {manifest.lineage, .format = record->version};
-    if (!positions_read(manifest.positions, &pipeline->arena, &charter->origin.input, error) ||
-        !(charter->lineage = lineage_plan(pipeline, saved, error)))
-        return error_prefix(error, "cannot load the plan in topic %s: ", charter->charter_topic);
-    charter->identity = arena_printf(&pipeline->arena, "cluster-%" PRId64, record->founded_micros);
-    charter->origin.has_checkpoints = record->has_checkpoints;
+    if (!positions_read(manifest.positions, &pipeline->arena, &metadata->origin.input, error) ||
+        !(metadata->lineage = lineage_plan(pipeline, saved, error)))
+        return error_prefix(error, "cannot load the plan in topic %s: ", metadata->record_topic);
+    metadata->identity = arena_printf(&pipeline->arena, "cluster-%" PRId64, record->founded_micros);
+    metadata->origin.has_checkpoints = record->has_checkpoints;
 
-    if (!check_views(charter->lineage, error) ||
-        !check_tables(&pipeline->schema, charter->origin.input, error) ||
+    if (!check_views(metadata->lineage, error) ||
+        !check_tables(&pipeline->schema, metadata->origin.input, error) ||
         !check_settings(&pipeline->schema, record->settings, error))
         return refuse(&pipeline->schema, error);
     if (!text_equal(manifest.mask_witness, mask_witness_of(pipeline)))
@@ -328,15 +329,15 @@ static bool adopt(const struct opening *opening, struct error *error)
  * would then count twice. A claim comes before any traffic, so they are looked for after it. */
 static bool check_offsets(const struct opening *opening, struct error *error)
 {
-    const struct charter *charter = opening->charter;
+    const struct metadata *metadata = opening->metadata;
     const struct kafka_property properties[] = {
-        {"group.id", charter->group}, {"isolation.level", "read_uncommitted"}, {NULL, NULL}};
+        {"group.id", metadata->group}, {"isolation.level", "read_uncommitted"}, {NULL, NULL}};
     struct kafka_client *client =
         kafka_connect(&opening->options->source.kafka, RD_KAFKA_CONSUMER, properties, error);
     struct cluster_progress progress = {0};
     bool is_used = false, is_claimed = false;
-    bool ok = client && has_traffic(client, charter, &is_used, error) &&
-              (!is_used || progress_fetch(&progress, client, &charter->origin, ALL_SHARDS,
+    bool ok = client && has_traffic(client, metadata, &is_used, error) &&
+              (!is_used || progress_fetch(&progress, client, &metadata->origin, ALL_SHARDS,
                                           CREATION_SECONDS, error));
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
         is_claimed |= progress.shards[shard].note.term > 0;
@@ -346,16 +347,16 @@ static bool check_offsets(const struct opening *opening, struct error *error)
                   error_set(error,
                             "Kafka no longer has the offsets of group %s, so the cluster cannot "
                             "go on. To start afresh, delete the topics %s, %s and %s",
-                            charter->group, charter->charter_topic, charter->state_topic,
-                            charter->origin.exchange_topic));
+                            metadata->group, metadata->record_topic, metadata->state_topic,
+                            metadata->origin.exchange_topic));
 }
 
 static bool try_to_upgrade(struct opening *opening, struct kafka_client *client,
                            struct error *error)
 {
-    const struct charter *charter = opening->charter;
+    const struct metadata *metadata = opening->metadata;
     size_t member_count;
-    if (!membership_count(client, charter->group, &member_count, error))
+    if (!membership_count(client, metadata->group, &member_count, error))
         return false;
     if (member_count > 0)
         return error_set(error,
@@ -364,13 +365,13 @@ static bool try_to_upgrade(struct opening *opening, struct kafka_client *client,
                          opening->pipeline->schema.name);
 
     struct producer *writer =
-        charter_record_open_writer(&opening->options->source.kafka, charter->charter_topic, error);
+        metadata_record_open_writer(&opening->options->source.kafka, metadata->record_topic, error);
     bool ok = writer && look_for_record(opening, error);
     if (ok && opening->record.version < CHECKPOINT_VERSION) {
-        struct charter_record record = opening->record;
+        struct metadata_record record = opening->record;
         record.settings = settings_digest(&opening->pipeline->schema);
-        record.manifest.lineage = saved_lineage(&opening->pipeline->arena, charter->lineage);
-        if ((ok = charter_record_commit(writer, charter->charter_topic, &record, error)))
+        record.manifest.lineage = saved_lineage(&opening->pipeline->arena, metadata->lineage);
+        if ((ok = metadata_record_commit(writer, metadata->record_topic, &record, error)))
             log_info("upgraded the cluster to format %d", CHECKPOINT_VERSION);
     }
     producer_close(writer);
@@ -397,24 +398,25 @@ static bool upgrade(struct opening *opening, struct error *error)
         }
         ok = ok && look_for_record(opening, error);
     }
-    ok =
-        ok && charter_record_trim(client, opening->charter->charter_topic, &opening->record, error);
+    ok = ok &&
+         metadata_record_trim(client, opening->metadata->record_topic, &opening->record, error);
     kafka_disconnect(client);
     return ok;
 }
 
-bool charter_open(struct charter *charter, struct membership *membership, struct pipeline *pipeline,
-                  const struct cluster_options *options, struct error *error)
+bool metadata_open(struct metadata *metadata, struct membership *membership,
+                   struct pipeline *pipeline, const struct cluster_options *options,
+                   struct error *error)
 {
     struct arena *arena = &pipeline->arena;
     const char *group = arena_printf(arena, "tally-%s", pipeline->schema.name);
-    *charter = (struct charter){
+    *metadata = (struct metadata){
         .group = group,
-        .charter_topic = arena_printf(arena, "%s-cluster", group),
+        .record_topic = arena_printf(arena, "%s-cluster", group),
         .state_topic = arena_printf(arena, "%s-state", group),
         .origin.exchange_topic = arena_printf(arena, "%s-exchange", group),
     };
-    struct opening opening = {.charter = charter, .pipeline = pipeline, .options = options};
+    struct opening opening = {.metadata = metadata, .pipeline = pipeline, .options = options};
     if (!create_topics(&opening, error) || !look_for_record(&opening, error))
         return false;
     if (!opening.record.version)

@@ -1,14 +1,14 @@
 /* Follows a pipeline's status in Redis from one thread, on behalf of all clients. So a request for
  * rows takes one round trip, and an event stream none. Any thread may call these functions. */
-#ifndef APP_HTTP_LOOKOUT_H
-#define APP_HTTP_LOOKOUT_H
+#ifndef APP_HTTP_STATUS_POLLER_H
+#define APP_HTTP_STATUS_POLLER_H
 
 #include <stdatomic.h>
 
 #include "publish/health.h"
 
 /* What one look at Redis found. Immutable, and freed when its last holder releases it. */
-struct sighting {
+struct status_sample {
     const char *failure; /* why there is no health; or NULL */
     struct health health;
     atomic_size_t holders;
@@ -16,22 +16,23 @@ struct sighting {
 };
 
 /* Accepts NULL. */
-void sighting_release(struct sighting *sighting);
+void status_sample_release(struct status_sample *sample);
 
-struct lookout;
+struct status_poller;
 
 /* Takes a first look, and keeps trying if that fails. Borrows the strings. A NULL pipeline means
  * the only one, and stays with it once found. */
-struct lookout *lookout_start(const char *url, const char *pipeline, bool logs);
+struct status_poller *status_poller_start(const char *url, const char *pipeline, bool logs);
 
 /* Both accept NULL. Between the two, the functions below may still be called. */
-void lookout_stop(struct lookout *lookout);
-void lookout_destroy(struct lookout *lookout);
+void status_poller_stop(struct status_poller *poller);
+void status_poller_destroy(struct status_poller *poller);
 
 /* The caller releases what these return. */
-struct sighting *lookout_latest(struct lookout *lookout);
+struct status_sample *status_poller_latest(struct status_poller *poller);
 
 /* The same, after waiting up to a second for one other than `seen`. NULL once stopped. */
-struct sighting *lookout_next(struct lookout *lookout, const struct sighting *seen);
+struct status_sample *status_poller_next(struct status_poller *poller,
+                                         const struct status_sample *seen);
 
 #endif
