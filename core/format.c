@@ -179,7 +179,8 @@ static void format_element(struct buffer *out, struct type type, struct value va
 void format_text(struct buffer *out, struct type type, struct value value)
 {
     static const struct nesting_style STYLE = {format_item, format_item, format_element, "=", ", "};
-    switch (value.is_null ? TYPE_NULL : type.id) {
+    enum type_id id = value.is_null ? TYPE_NULL : type.id;
+    switch (id) {
     case TYPE_NULL:
     case TYPE_DECAYED:
         buffer_append_string(out, "NULL");

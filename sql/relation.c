@@ -273,7 +273,7 @@ struct relation relation_gate(const struct expr_context *context, struct relatio
     add_columns(&wiring, &value, 1);
     carry(&wiring, 0, 0);
     struct node *node =
-        wired_node(&wiring, (struct node){.kind = NODE_GATE, .gate = {kind}}, &bound);
+        wired_node(&wiring, (struct node){.kind = NODE_GATE, .gate = {.kind = kind}}, &bound);
     return relation_with_columns((struct relation){.source = node}, wiring.output);
 }
 

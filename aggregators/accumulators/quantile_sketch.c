@@ -4,6 +4,8 @@
  *
  * That precision depends only on the set of values seen, and so the sketch does not depend on their
  * order. Values that lie close together, as timestamps do, keep many more bits than 8. */
+#include <math.h>
+
 #include "aggregators/accumulators/counted.h"
 
 enum { BUCKETS = 2048, BITS_MAX = 128, BITS_MIN = 8, BITS_STEP = 4, REAL_BITS = 53 };
@@ -43,7 +45,7 @@ static inline struct value cut(struct value value, enum storage storage, uint64_
         value.wide = cut_integer(value.wide, bits);
     } else if (storage == STORAGE_INTEGER) {
         value.integer = (int64_t)cut_integer(value.integer, bits);
-    } else if (value.real == value.real) {
+    } else if (!isnan(value.real)) {
         int64_t magnitude = (int64_t)cut_magnitude(value.integer & INT64_MAX, REAL_BITS, bits);
         value.integer = (value.integer & INT64_MIN) | magnitude;
     }

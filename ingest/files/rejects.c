@@ -56,7 +56,7 @@ struct rejects *rejects_open(const char *path, bool holds_secrets, struct error 
             close(descriptor);
         return NULL;
     }
-    setbuf(file, NULL);
+    setvbuf(file, NULL, _IONBF, 0);
     return memory_copy(&(struct rejects){path, file}, sizeof(struct rejects));
 }
 

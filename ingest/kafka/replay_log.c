@@ -24,11 +24,12 @@ bool replay_digest(const char *path, int64_t size, int64_t *digest, struct error
     bool is_good = true;
     for (int64_t left = size; is_good && left > 0; left -= DIGEST_CHUNK_BYTES) {
         size_t length = left < DIGEST_CHUNK_BYTES ? (size_t)left : DIGEST_CHUNK_BYTES;
-        if (fread(chunk, 1, length, file) == length)
+        is_good = fread(chunk, 1, length, file) == length;
+        if (is_good)
             hash = hash_text((struct text){chunk, length}, hash);
         else
-            is_good = error_set(error, "%s: %s", path,
-                                ferror(file) ? strerror(errno) : "it shrank while it was read");
+            error_set(error, "%s: %s", path,
+                      ferror(file) ? strerror(errno) : "it shrank while it was read");
     }
     memory_free(chunk);
     fclose(file);

@@ -288,7 +288,7 @@ static void screen_upstream(struct screening *screening, const struct node *node
 void plan_add_screens(struct arena *arena, struct plan *plan)
 {
     struct screening screening = {
-        .context = {arena, plan->schema->timezone},
+        .context = {.arena = arena, .timezone = plan->schema->timezone},
         .plan = plan,
         .traces = arena_array(arena, plan->node_count, sizeof(struct traces)),
         .is_screened = arena_array(arena, plan->node_count, sizeof(bool)),

@@ -32,8 +32,8 @@ uint64_t checkpoint_version(const struct checkpoint *checkpoint);
 /* Whether it is the previous one, standing in for a newest that is damaged or missing. */
 bool checkpoint_is_fallback(const struct checkpoint *checkpoint);
 
-/* Replaces the buffer's contents. False if the section does not decompress. Thread-safe. */
-bool checkpoint_read(const struct checkpoint *checkpoint, size_t section, struct buffer *out);
+/* Replaces the buffer's contents with a section. False if it does not decompress. Thread-safe. */
+bool checkpoint_read(const struct checkpoint *checkpoint, size_t number, struct buffer *out);
 
 /* Compresses, writes and syncs in the background. */
 struct checkpoint_writer;

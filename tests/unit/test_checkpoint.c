@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+#include <assert.h>
 #include <cmocka.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -73,7 +74,9 @@ static int load(void)
 
 static int open_newest(void)
 {
-    return openat(directory.descriptor, CHECKPOINT_NEWEST, O_RDWR);
+    int file = openat(directory.descriptor, CHECKPOINT_NEWEST, O_RDWR);
+    assert(file >= 0);
+    return file;
 }
 
 static void flip(int file, off_t bit)

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -170,7 +171,7 @@ static void a_file_that_is_cut_short_is_refused(void **state)
 {
     (void)state;
     FILE *file = fopen("/usr/share/zoneinfo/Europe/Oslo", "rb");
-    assert_non_null(file);
+    assert(file);
     char bytes[8192];
     size_t size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
