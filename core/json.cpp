@@ -1,4 +1,4 @@
-// The only C++ in tally: simdjson behind the C interface of core/json.h.
+// simdjson behind the C interface of core/json.h.
 #include <simdjson.h>
 
 extern "C" {
