@@ -1,7 +1,13 @@
 #include "ingest/files/sniff.h"
 
+#include <archive.h>
+
 #include "core/memory.h"
 #include "core/utf8.h"
+
+/* The two that libarchive does not know. */
+static const char OLD_OFFICE_MAGIC[] = "\xd0\xcf\x11\xe0";
+static const char PARQUET_MAGIC[] = "PAR1\x15";
 
 bool file_encoding_error(const struct text_options *options, struct error *error)
 {
@@ -12,29 +18,43 @@ bool file_encoding_error(const struct text_options *options, struct error *error
                             "such as encoding = 'gbk', 'windows-1252' or 'utf-16'");
 }
 
-static bool is_other_archive(struct text head)
+/* Whether libarchive takes the bytes for what `support` teaches it. A decompressor may then fail on
+ * so few of them, but nothing fails on bytes that it leaves alone. */
+static bool is_packed(struct text head, int support(struct archive *))
 {
-    enum { TAR_MAGIC_AT = 257, BZIP2_BLOCK_AT = 4 };
-    return text_starts_with_string(head, "\3757zXZ") ||
-           (text_starts_with_string(head, "BZh") && head.length > BZIP2_BLOCK_AT &&
-            text_starts_with_string(text_after(head, BZIP2_BLOCK_AT), "1AY&SY")) ||
-           (head.length > TAR_MAGIC_AT && head.bytes[TAR_MAGIC_AT - 1] == '\0' &&
-            text_starts_with_string(text_after(head, TAR_MAGIC_AT), "ustar"));
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        return false;
+    support(archive);
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
+    bool is_claimed = archive_read_open_memory(archive, head.bytes, head.length) != ARCHIVE_OK ||
+                      archive_filter_code(archive, 0) != ARCHIVE_FILTER_NONE;
+
+    /* A format must find its first entry too, since a zip may begin "PK00", and so may a CSV. */
+    struct archive_entry *entry;
+    if (!is_claimed && archive_read_next_header(archive, &entry) >= ARCHIVE_WARN)
+        is_claimed = archive_format(archive) != ARCHIVE_FORMAT_RAW &&
+                     archive_format(archive) != ARCHIVE_FORMAT_EMPTY;
+    archive_read_free(archive);
+    return is_claimed;
 }
 
 bool file_check_is_text(const struct text_options *options, struct text head, struct error *error)
 {
-    if (text_starts_with_string(head, "\x1f\x8b") ||
-        text_starts_with_string(head, "\x28\xb5\x2f\xfd"))
+    if (is_packed(head, archive_read_support_filter_gzip) ||
+        is_packed(head, archive_read_support_filter_zstd))
         return error_set(error, "it is compressed; give it a name that ends in .gz or .zst, or "
                                 "decompress it into a pipe");
-    if (text_starts_with_string(head, "PK\x03\x04") ||
-        text_starts_with_string(head, "\xd0\xcf\x11\xe0"))
+    if (is_packed(head, archive_read_support_format_zip_streamable) ||
+        text_starts_with_string(head, OLD_OFFICE_MAGIC))
         return error_set(error, "it is a spreadsheet or an archive; save a spreadsheet as CSV, "
                                 "and give an archive a name that ends in .zip");
-    if (is_other_archive(head))
+    if (is_packed(head, archive_read_support_format_tar) ||
+        is_packed(head, archive_read_support_filter_bzip2) ||
+        is_packed(head, archive_read_support_filter_xz))
         return error_set(error, "it is a tar, bzip2 or xz file; unpack it first, or into a pipe");
-    if (text_starts_with_string(head, "PAR1\x15"))
+    if (text_starts_with_string(head, PARQUET_MAGIC))
         return error_set(error, "it is a Parquet file; tally reads CSV and JSON Lines");
     if (head.length >= 2 && (memchr(head.bytes, 0, 2) || memchr(head.bytes, 0xff, 2)))
         return file_encoding_error(options, error);

@@ -8,6 +8,7 @@ import json
 import lzma
 import tarfile
 import zipfile
+from compression import zstd
 from pathlib import Path
 
 import duckdb
@@ -142,6 +143,12 @@ def test_a_form_gives_the_clean_rows(tally, form):
     assert rows_of(tally, pipeline(tally, options=options), save(tally, content)) == EXPECTED
 
 
+def zipped(text: str) -> bytes:
+    with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
+        archive.writestr("t.csv", text)
+    return stored.getvalue()
+
+
 REFUSALS = {
     "a fraction": (respelt("id", "1", "2", "1.5"), "t.csv:5: column id: '1.5' is not a whole"),
     "a rounded id": (respelt("id", "2.10381E+18", "2", "3"), "t.csv:2: column id: '2.10381E+18'"),
@@ -162,6 +169,8 @@ REFUSALS = {
     "no header": (table_text(header=None), "set header = false"),
     "nothing": ("", "t.csv: it is empty"),
     "a misnamed archive": (gzip.compress(CLEAN.encode()), "it is compressed"),
+    "misnamed zstd": (zstd.compress(CLEAN.encode()), "it is compressed"),
+    "a misnamed zip": (zipped(CLEAN), "it is a spreadsheet or an archive"),
     "bzip2": (bz2.compress(CLEAN.encode()), "it is a tar, bzip2 or xz file"),
     "xz": (lzma.compress(CLEAN.encode()), "it is a tar, bzip2 or xz file"),
     "tar": (tarfile.TarInfo("t.csv").tobuf() + CLEAN.encode(), "it is a tar, bzip2 or xz file"),
@@ -375,6 +384,13 @@ def test_a_table_reads_globs_of_plain_and_compressed_files(tally):
     assert "matches none-*" in tally("run", pipeline(tally), "none-*", status=1).stderr
 
 
+@pytest.mark.parametrize("start", ["PK001", "BZh9", "PAR1", "x" * 257 + "ustar"])
+def test_text_may_begin_as_an_archive_does(tally, start):
+    save(tally, f"{start}\n" * 100)
+    sql = pipeline(tally, "a TEXT", "header = false")
+    assert rows_of(tally, sql, "t.csv") == [[start]] * 100
+
+
 def test_a_truncated_archive_fails(tally):
     whole = gzip.compress(("a\n" + "".join(f"{i}\n" for i in range(100_000))).encode())
     for length in [len(whole) // 2, len(whole) - 4]:
@@ -387,9 +403,7 @@ def test_a_truncated_archive_fails(tally):
 def test_a_damaged_archive_fails(tally):
     whole = gzip.compress(b"a\n1111\n", compresslevel=0)
     save(tally, whole.replace(b"1111", b"1112"), "t.gz")
-    with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
-        archive.writestr("t.csv", "a\n1111\n")
-    save(tally, stored.getvalue().replace(b"1111", b"1112"), "t.zip")
+    save(tally, zipped("a\n1111\n").replace(b"1111", b"1112"), "t.zip")
     for name in ["t.gz", "t.zip"]:
         assert "cannot decompress" in tally("run", pipeline(tally, "a INT"), name, status=1).stderr
 
