@@ -47,6 +47,7 @@ C_FILES := $(shell find $(FOLDERS) examples tests -name '*.[ch]' -o -name '*.cpp
 SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup $(wildcard deploy/package/*)
 
 # A second make, because the flags above depend on what deploy/setup has just installed.
+$(BUILD)/runtime/driver.o: C_WARNINGS += -Wno-missing-field-initializers
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
 .PHONY: all install uninstall deb clean generators demo demo-live test unit system

@@ -137,9 +137,11 @@ enum exit_status command_main(const struct command *command, int argc, char **ar
         .operands = memory_zeroed((size_t)argc, sizeof(const char *)),
         .given = memory_zeroed((size_t)argc, sizeof(struct given_flag)),
     };
-    struct error error = {""};
+    struct error error = {};
     enum exit_status status =
         parse(&arguments, argc, argv, &error) ? command->run(&arguments, &error) : EXIT_USAGE;
+    if (status == EXIT_FAILED && error.kind == ERROR_USAGE)
+        status = EXIT_USAGE;
     if (status != EXIT_DONE && error.message[0])
         log_error("%s", error.message);
     if (status == EXIT_USAGE)
@@ -190,9 +192,9 @@ bool flag_integer(const struct arguments *arguments, const char *name, int64_t m
     errno = 0;
     int64_t number = strtoll(text, &end, 10);
     if (end == text || *end || errno || number < min || number > max)
-        return error_set(error,
-                         "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
-                         name, min, max, text);
+        return error_set_as(error, ERROR_USAGE,
+                            "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+                            name, min, max, text);
     *out = number;
     return true;
 }
@@ -213,7 +215,7 @@ static bool flag_quantity(const struct arguments *arguments, const char *name,
             return true;
         }
     }
-    return error_set(error, "--%s takes %s, not \"%s\"", name, wanted, text);
+    return error_set_as(error, ERROR_USAGE, "--%s takes %s, not \"%s\"", name, wanted, text);
 }
 
 bool flag_number(const struct arguments *arguments, const char *name, double *out,

@@ -57,7 +57,7 @@ const char *flag_text(const struct arguments *arguments, const char *name);
 /* The values of a flag that may be repeated, in turn, then NULL. */
 const char *flag_nth(const struct arguments *arguments, const char *name, size_t index);
 
-/* These leave `*out` alone when the flag has no value. A failure is EXIT_USAGE. */
+/* These leave `*out` alone when the flag has no value. A failure is ERROR_USAGE. */
 bool flag_integer(const struct arguments *arguments, const char *name, int64_t min, int64_t max,
                   int64_t *out, struct error *error);
 /* Above 0. */

@@ -1,27 +1,50 @@
 #include "core/error.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+bool error_vset(struct error *error, enum error_kind kind, const char *format, va_list arguments)
+{
+    char message[sizeof error->message];
+    vsnprintf(message, sizeof message, format, arguments);
+    memcpy(error->message, message, strlen(message) + 1);
+    return error_mark(error, kind);
+}
+
 bool error_set(struct error *error, const char *format, ...)
 {
-    /* The arguments may include the old message. */
-    struct error fresh;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(fresh.message, sizeof fresh.message, format, args);
-    va_end(args);
-    memcpy(error->message, fresh.message, strlen(fresh.message) + 1);
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(error, ERROR_FAILED, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool error_set_as(struct error *error, enum error_kind kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(error, kind, format, arguments);
+    va_end(arguments);
     return false;
 }
 
 bool error_prefix(struct error *error, const char *format, ...)
 {
-    struct error prefix;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(prefix.message, sizeof prefix.message, format, args);
-    va_end(args);
-    return error_set(error, "%s%s", prefix.message, error->message);
+    char prefix[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(prefix, sizeof prefix, format, arguments);
+    va_end(arguments);
+    return error_set_as(error, error->kind, "%s%s", prefix, error->message);
+}
+
+bool error_append(struct error *error, const char *format, ...)
+{
+    char suffix[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(suffix, sizeof suffix, format, arguments);
+    va_end(arguments);
+    return error_set_as(error, error->kind, "%s%s", error->message, suffix);
 }

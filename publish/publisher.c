@@ -56,7 +56,7 @@ static void empty_snapshot(struct publisher *publisher)
 
 static void note_failure(struct publisher *publisher, const struct error *error)
 {
-    bool fenced = sink_is_fenced(publisher->sink);
+    bool fenced = error->kind == ERROR_FENCED;
     if (!publisher->is_failing) {
         publisher->failing_since = clock_seconds();
         if (!fenced)

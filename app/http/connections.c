@@ -43,39 +43,36 @@ static struct published *take_idle(struct connections *connections)
     return published;
 }
 
-/* Keeps the connection only if the read went well. */
-static enum use_result put_back(struct connections *connections, struct published *published,
-                                bool was_read)
+/* Keeps the connection only if the read went well, and returns whether it did. */
+static bool put_back(struct connections *connections, struct published *published, bool was_read)
 {
     if (!was_read) {
-        bool is_broken = redis_is_broken(published->redis);
         published_close(published);
-        return is_broken ? USE_UNAVAILABLE : USE_REFUSED;
+        return false;
     }
     pthread_mutex_lock(&connections->lock);
     connections->idle[connections->idle_count++] = published;
     pthread_mutex_unlock(&connections->lock);
-    return USE_DONE;
+    return true;
 }
 
-enum use_result connections_use(struct connections *connections, const char *pipeline,
-                                bool (*read)(struct published *, void *, struct error *),
-                                void *context, struct error *error)
+bool connections_use(struct connections *connections, const char *pipeline,
+                     bool (*read)(struct published *, void *, struct error *), void *context,
+                     struct error *error)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += PATIENCE_SECONDS;
-    if (sem_timedwait(&connections->turns, &deadline) != 0) {
-        error_set(error, "Redis is too busy to answer: try again");
-        return USE_UNAVAILABLE;
+    if (sem_timedwait(&connections->turns, &deadline) != 0)
+        return error_set_as(error, ERROR_UNAVAILABLE, "Redis is too busy to answer: try again");
+
+    struct published *idle = take_idle(connections);
+    bool was_read = idle && put_back(connections, idle, read(idle, context, error));
+    if (!was_read && (!idle || error->kind == ERROR_UNAVAILABLE)) {
+        struct published *fresh = published_open(connections->url, pipeline, error);
+        was_read = fresh ? put_back(connections, fresh, read(fresh, context, error))
+                         : error_mark(error, ERROR_UNAVAILABLE);
     }
-    enum use_result result = USE_UNAVAILABLE;
-    struct published *published = take_idle(connections);
-    if (published)
-        result = put_back(connections, published, read(published, context, error));
-    if (result == USE_UNAVAILABLE &&
-        (published = published_open(connections->url, pipeline, error)))
-        result = put_back(connections, published, read(published, context, error));
     sem_post(&connections->turns);
-    return result;
+    return was_read;
 }

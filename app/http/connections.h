@@ -13,16 +13,11 @@ struct connections *connections_create(const char *url);
 /* Accepts NULL. */
 void connections_destroy(struct connections *connections);
 
-enum use_result {
-    USE_DONE,
-    USE_REFUSED,     /* `read` failed, and the connection is sound */
-    USE_UNAVAILABLE, /* Redis is away, or no connection came free in time */
-};
-
 /* Calls `read` with a connection. If one that lay idle turns out to be closed, calls it again with
- * a new one. The pipeline is the same in every call. */
-enum use_result connections_use(struct connections *connections, const char *pipeline,
-                                bool (*read)(struct published *, void *, struct error *),
-                                void *context, struct error *error);
+ * a new one. The pipeline is the same in every call. Fails as `read` does, or with
+ * ERROR_UNAVAILABLE if no connection can be had. */
+bool connections_use(struct connections *connections, const char *pipeline,
+                     bool (*read)(struct published *, void *, struct error *), void *context,
+                     struct error *error);
 
 #endif

@@ -82,7 +82,7 @@ bool request_fail(struct request *request, unsigned status, const char *format, 
     struct error error;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error.message, sizeof error.message, format, arguments);
+    error_vset(&error, ERROR_FAILED, format, arguments);
     va_end(arguments);
 
     /* A long message may have been cut in the middle of a character. */
@@ -181,11 +181,11 @@ bool request_read(struct request *request, bool (*read)(struct published *, void
                   void *context, unsigned refusal)
 {
     struct error error;
-    enum use_result result = connections_use(
-        request->site->connections, request->sample->health.pipeline, read, context, &error);
-    return result == USE_DONE ||
-           request_fail(request, result == USE_REFUSED ? refusal : MHD_HTTP_SERVICE_UNAVAILABLE,
-                        "%s", error.message);
+    const struct site *site = request->site;
+    if (connections_use(site->connections, request->sample->health.pipeline, read, context, &error))
+        return true;
+    unsigned status = error.kind == ERROR_UNAVAILABLE ? MHD_HTTP_SERVICE_UNAVAILABLE : refusal;
+    return request_fail(request, status, "%s", error.message);
 }
 
 /* A view may have any name, so the name is percent-encoded, as RFC 8187 provides. */

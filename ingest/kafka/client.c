@@ -319,6 +319,41 @@ static bool is_connection_failure(rd_kafka_resp_err_t code)
            code == RD_KAFKA_RESP_ERR__SSL;
 }
 
+static enum error_kind kind_of(rd_kafka_resp_err_t code)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__WAIT_COORD:
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_BROKER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
+    case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS:
+    case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_COORDINATOR:
+    case RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS:
+    case RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT:
+    case RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS:
+        return ERROR_UNAVAILABLE;
+    case RD_KAFKA_RESP_ERR__FENCED:
+    case RD_KAFKA_RESP_ERR_PRODUCER_FENCED:
+    case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
+    case RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID:
+        return ERROR_FENCED;
+    default:
+        return ERROR_FAILED;
+    }
+}
+
 bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct error *error,
                 const char *action, ...)
 {
@@ -338,7 +373,7 @@ bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct er
         cause = client->trouble[0]
                     ? client->trouble
                     : "no answer in time; if the broker expects TLS or SASL, set security.protocol";
-    error_set(error, "Kafka at %s: cannot %s: %s", client->brokers, what, cause);
+    error_set_as(error, kind_of(code), "Kafka at %s: cannot %s: %s", client->brokers, what, cause);
     pthread_mutex_unlock(&client->lock);
     return false;
 }

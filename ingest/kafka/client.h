@@ -39,7 +39,9 @@ int64_t kafka_break_count(const struct kafka_client *client);
 /* Whether a consumer's error says that a batch of records cannot be read. */
 bool kafka_is_damage(rd_kafka_resp_err_t code);
 
-/* Writes "Kafka at ADDRESS: cannot ACTION: CAUSE", and returns false. */
+/* Writes "Kafka at ADDRESS: cannot ACTION: CAUSE", and returns false. The kind is ERROR_UNAVAILABLE
+ * if a broker, leader or coordinator is away, and ERROR_FENCED if a later producer or generation of
+ * the group has taken over. */
 bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, struct error *error,
                 const char *action, ...) __attribute__((format(printf, 4, 5)));
 

@@ -1,7 +1,6 @@
 #include "publish/redis/connection.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -27,7 +26,7 @@ bool redis_fail(const struct redis *redis, struct error *error, const char *form
 {
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    error_vset(error, ERROR_FAILED, format, arguments);
     va_end(arguments);
     return error_prefix(error, "Redis at %s: ", redis->url.address);
 }
@@ -35,7 +34,8 @@ bool redis_fail(const struct redis *redis, struct error *error, const char *form
 static bool fail_with_context(const struct redis *redis, struct error *error)
 {
     bool timed_out = redis->context->err == REDIS_ERR_IO && errno == EAGAIN;
-    return redis_fail(redis, error, "%s", timed_out ? "no answer in time" : redis->context->errstr);
+    redis_fail(redis, error, "%s", timed_out ? "no answer in time" : redis->context->errstr);
+    return error_mark(error, ERROR_UNAVAILABLE);
 }
 
 static void drop_replies(struct redis *redis)
@@ -141,8 +141,10 @@ static bool open_socket(struct redis *redis, struct error *error)
                                : redisConnectUnixWithTimeout(url->socket, timeout);
     if (!redis->context)
         return redis_fail(redis, error, "cannot connect: out of memory");
-    if (redis->context->err || redisSetTimeout(redis->context, timeout) != REDIS_OK)
-        return redis_fail(redis, error, "cannot connect: %s", redis->context->errstr);
+    if (redis->context->err || redisSetTimeout(redis->context, timeout) != REDIS_OK) {
+        redis_fail(redis, error, "cannot connect: %s", redis->context->errstr);
+        return error_mark(error, ERROR_UNAVAILABLE);
+    }
     const char *failure = url->tls ? tls_start(redis->context, url->host) : NULL;
     return !failure || redis_fail(redis, error, "cannot start TLS: %s", failure);
 }
@@ -202,11 +204,6 @@ void redis_close(struct redis *redis)
     redisFree(redis->context);
     arena_free(&redis->arena);
     memory_free(redis);
-}
-
-bool redis_is_broken(const struct redis *redis)
-{
-    return redis->context->err != 0;
 }
 
 static void write_prefix_pattern(struct buffer *out, struct text prefix)

@@ -1,6 +1,6 @@
 /* A blocking connection to Redis, used by one thread at a time. Every error names the server and
- * none holds a secret. After a failure the connection is good only for redis_close().
- * The process must ignore SIGPIPE. */
+ * none holds a secret. It is ERROR_UNAVAILABLE if the connection itself has failed, which is then
+ * good only for redis_close(). The process must ignore SIGPIPE. */
 #ifndef PUBLISH_REDIS_CONNECTION_H
 #define PUBLISH_REDIS_CONNECTION_H
 
@@ -21,9 +21,6 @@ void redis_close(struct redis *redis);
 /* Sets an error about this server, and returns false. */
 bool redis_fail(const struct redis *redis, struct error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-/* Whether the connection itself has failed, as opposed to Redis refusing a command. */
-bool redis_is_broken(const struct redis *redis);
 
 /* Replies belong to the connection, and last until its next call.
  *

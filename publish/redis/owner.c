@@ -85,13 +85,13 @@ static bool is_alive(struct owner *owner, struct claim *claim)
 
 static bool fence(struct owner *owner, struct claim *claim, struct error *error)
 {
-    owner->fenced = true;
-    return redis_fail(owner->redis, error,
-                      "pipeline '%s' %s %s: stop one of the two, or give one another name with "
-                      "--pipeline",
-                      owner->keys->name,
-                      owner->epoch == 0 ? "is already published by" : "was taken over by",
-                      buffer_string(&claim->process));
+    redis_fail(owner->redis, error,
+               "pipeline '%s' %s %s: stop one of the two, or give one another name with "
+               "--pipeline",
+               owner->keys->name,
+               owner->epoch == 0 ? "is already published by" : "was taken over by",
+               buffer_string(&claim->process));
+    return error_mark(error, ERROR_FENCED);
 }
 
 static bool may_take(struct owner *owner, struct claim *claim)
@@ -142,7 +142,7 @@ bool owner_connect(struct owner *owner, struct error *error)
         return false;
     commands_on(&owner->check, "CLIENT", text_of("SETNAME"));
     commands_string(&owner->check, owner->token);
-    if (!redis_run(owner->redis, &owner->check, error) && redis_is_broken(owner->redis))
+    if (!redis_run(owner->redis, &owner->check, error) && error->kind == ERROR_UNAVAILABLE)
         return false;
 
     enum transaction_result result;

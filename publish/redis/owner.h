@@ -18,7 +18,6 @@ struct owner {
     const char *process; /* host and process id, for messages */
     int64_t epoch;       /* 0 before the first claim */
     int64_t term;        /* see struct publisher_options */
-    bool fenced;         /* another process has the keys: stop for good */
     struct commands check;
 
     /* Told to `tally forget`. Each is empty for none. */
@@ -30,7 +29,8 @@ struct owner {
 struct owner owner_create(struct arena *arena, const struct pipeline_keys *keys, const char *url,
                           const char *identity);
 
-/* Connects and claims the keys, or takes them back after an outage. */
+/* Connects and claims the keys, or takes them back after an outage. Here and below, the error is
+ * ERROR_FENCED if another process has them. */
 bool owner_connect(struct owner *owner, struct error *error);
 void owner_disconnect(struct owner *owner);
 

@@ -323,11 +323,6 @@ enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot, 
     return result;
 }
 
-bool sink_is_fenced(const struct sink *sink)
-{
-    return sink->owner.fenced;
-}
-
 size_t sink_forgotten_count(const struct sink *sink)
 {
     return sink->retention->forgotten.count;

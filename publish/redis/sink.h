@@ -18,14 +18,11 @@ bool sink_connect(struct sink *sink, struct error *error);
 enum sink_result {
     SINK_WRITTEN,
     SINK_WANTS_FULL, /* nothing is wrong with Redis, but changes are not enough this time */
-    SINK_FAILED,     /* connect again */
+    SINK_FAILED,     /* connect again, unless it is ERROR_FENCED: another process has the keys */
 };
 
 enum sink_result sink_write(struct sink *sink, const struct snapshot *snapshot,
                             struct error *error);
-
-/* Whether the last failure was because another process has the keys. */
-bool sink_is_fenced(const struct sink *sink);
 
 size_t sink_forgotten_count(const struct sink *sink);
 

@@ -8,7 +8,7 @@ void *binder_fail(struct binder *binder, int location, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(binder->error->message, sizeof binder->error->message, format, arguments);
+    error_vset(binder->error, ERROR_FAILED, format, arguments);
     va_end(arguments);
     return binder_locate(binder, location);
 }

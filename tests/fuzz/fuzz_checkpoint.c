@@ -44,7 +44,7 @@ static void prepare(void)
 {
     if (everything)
         return;
-    struct error error = {""};
+    struct error error = {};
     everything = pipeline_load("tests/checkpoints/everything.sql", NULL, &error);
     require(everything, error.message);
     lineage_plan(everything, (struct saved_lineage){0}, &error);
@@ -152,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         load_lineage(input, CHECKPOINT_VERSION);
     } else if (part == POSITIONS) {
         struct arena arena = {0};
-        positions_read(input, &arena, &(struct positions){0}, &(struct error){""});
+        positions_read(input, &arena, &(struct positions){0}, &(struct error){});
         arena_free(&arena);
     } else if (part == RETENTION) {
         struct retention *retention = retention_create(input);

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct table_schema *table = &pipeline->schema.tables[source.table];
     table->columns[3].needed = !(data[0] & 8);
     struct file_options options = {1, data[0] & 16 ? "/dev/null" : NULL};
-    struct error error = {""};
+    struct error error = {};
     struct file_input *input =
         file_input_open(&pipeline->schema, (struct file_list){&source, 1}, options, &error);
     enum read_result result = input ? READ_IDLE : READ_FAILED;

@@ -13,7 +13,7 @@ enum { ROWS_PER_TICK = 3 };
 
 static void restart(struct text sql, const struct lineage *lineage, struct rig *old)
 {
-    struct error error = {""};
+    struct error error = {};
     struct pipeline *pipeline = pipeline_parse(sql, "fuzz.sql", NULL, &error);
     require(pipeline, error.message);
     struct buffer saved = {0};
@@ -43,7 +43,7 @@ static void restart(struct text sql, const struct lineage *lineage, struct rig *
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text sql = {(const char *)data, size};
-    struct error error = {""};
+    struct error error = {};
     struct pipeline *pipeline = pipeline_parse(sql, "fuzz.sql", NULL, &error);
     require(pipeline || error.message[0], "a failure has a message");
     if (!pipeline)

@@ -21,7 +21,7 @@ void require(bool condition, const char *what)
 
 struct pipeline *pipeline_of(const char *sql)
 {
-    struct error error = {""};
+    struct error error = {};
     struct pipeline *pipeline = pipeline_parse(text_of(sql), "fuzz.sql", NULL, &error);
     require(pipeline, error.message);
     for (size_t i = 0; i < pipeline->schema.table_count; i++) {
@@ -72,7 +72,7 @@ void fuzz_record(enum record_format format, struct text input)
     if (choice & 16)
         record = (struct record){.key = input, .is_tombstone = true};
 
-    struct error error = {""};
+    struct error error = {};
     struct record_decoder *decoder = record_decoder_create(table, format, &error);
     require(decoder, error.message);
     /* Twice, because a decoder remembers the shape of the last record. */
