@@ -1,5 +1,5 @@
 /* The aggregates that the engine keeps. Each takes at most one argument and skips its NULLs.
- * SQL's many aggregate functions are written with these few: see sql/binder/aggregate_sql.h. */
+ * sql/binder/aggregate_functions.h writes SQL's many aggregate functions with these few. */
 #ifndef AGGREGATORS_AGGREGATE_H
 #define AGGREGATORS_AGGREGATE_H
 

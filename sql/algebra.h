@@ -3,7 +3,6 @@
 #define SQL_ALGEBRA_H
 
 #include "aggregators/plan.h"
-#include "sql/binder/aggregate_sql.h"
 
 /* A zeroed list is empty. */
 struct expr_list {
@@ -60,17 +59,5 @@ struct relation scan_of(struct arena *arena, const struct schema *schema, size_t
 /* A copy of `shape` with other inputs, and the output types that follow from them. */
 struct node *node_create(struct arena *arena, struct node shape, const struct relation *inputs,
                          size_t input_count);
-
-/* A group's keys and aggregates, as expressions over its input's source, and the way back. */
-struct grouping grouping_of(struct arena *arena, const struct node *group);
-struct node *group_create(struct arena *arena, struct relation input,
-                          const struct grouping *grouping);
-
-/* The columns in which the grouping's keys come out. */
-struct expr_list key_columns(struct arena *arena, const struct grouping *grouping);
-
-/* Adds an aggregate of the argument, which is NULL for AGGREGATE_ROWS. Returns its column. */
-const struct expr *grouping_add_kind(struct arena *arena, struct grouping *grouping,
-                                     enum aggregate_kind kind, const struct expr *argument);
 
 #endif

@@ -5,7 +5,7 @@
 #define SQL_RELATION_H
 
 #include "aggregators/plan.h"
-#include "sql/binder/aggregate_sql.h"
+#include "sql/grouping.h"
 
 /* The declared columns of a table: every event, or the latest live row of each key. */
 struct relation relation_table(const struct expr_context *context, const struct schema *schema,

@@ -1,5 +1,5 @@
 /* The last step of SQL's aggregate functions: from what the engine keeps to what the user asked
- * for. Only sql/binder/aggregate_sql.c calls these, so their arguments need no checking.
+ * for. Only sql/binder/aggregate_functions.c calls these, so their arguments need no checking.
  *
  * A histogram here is what AGGREGATE_HISTOGRAM gives: not empty, in order, with positive counts. */
 #include <math.h>

@@ -1,5 +1,6 @@
 #include "sql/binder/aggregation.h"
 
+#include "sql/binder/aggregate_functions.h"
 #include "sql/binder/clock.h"
 #include "sql/binder/expression.h"
 #include "sql/binder/targets.h"
@@ -15,7 +16,7 @@ static bool is_aggregate(const PgQuery__Node *node, void *unused)
 {
     (void)unused;
     const char *name = tree_function(node);
-    return name && !node->func_call->over && aggregate_sql_exists(name);
+    return name && !node->func_call->over && aggregate_function_exists(name);
 }
 
 static bool find_in_list(PgQuery__Node *const *nodes, size_t count, node_test *test, void *argument)
@@ -109,7 +110,7 @@ const struct expr *bind_aggregate(struct scope *scope, const PgQuery__FuncCall *
         return NULL;
 
     const struct expr *value =
-        aggregate_sql_bind(&binder->context, grouping, &bound, binder->error);
+        aggregate_function_bind(&binder->context, grouping, &bound, binder->error);
     return value ? value : binder_locate(binder, call->location);
 }
 

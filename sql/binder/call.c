@@ -1,5 +1,6 @@
 #include "sql/binder/call.h"
 
+#include "sql/binder/aggregate_functions.h"
 #include "sql/binder/clock.h"
 #include "sql/binder/expression.h"
 #include "sql/binder/window.h"
@@ -43,7 +44,7 @@ static const struct expr *bind_try(struct scope *scope, const PgQuery__FuncCall 
 static bool check_scalar(struct scope *scope, const PgQuery__FuncCall *call, const char *name)
 {
     struct binder *binder = scope->binder;
-    if (aggregate_sql_exists(name))
+    if (aggregate_function_exists(name))
         return binder_fail(binder, call->location, "%s() cannot be used in %s; %s", name,
                            scope->clause,
                            same_name(scope->clause, "WHERE")
@@ -78,8 +79,8 @@ static bool require_known(struct binder *binder, int location, const char *name)
     }
 
     struct suggestion suggestion = {.wanted = name};
-    for (size_t i = 0; aggregate_sql_name(i); i++)
-        suggestion_offer(&suggestion, aggregate_sql_name(i));
+    for (size_t i = 0; aggregate_function_name(i); i++)
+        suggestion_offer(&suggestion, aggregate_function_name(i));
     for (size_t i = 0; i < COUNT_OF(SPECIAL); i++)
         suggestion_offer(&suggestion, SPECIAL[i]);
     suggestion_offer(&suggestion, scalar);

@@ -1,5 +1,6 @@
 #include "sql/binder/clock.h"
 
+#include "sql/binder/aggregate_functions.h"
 #include "sql/binder/expression.h"
 #include "sql/binder/monotone.h"
 
@@ -268,7 +269,7 @@ static bool is_row_dependent(const PgQuery__Node *node, void *unused)
     (void)unused;
     const char *function = tree_function(node);
     return NODE_IS(node, COLUMN_REF) || NODE_IS(node, SUB_LINK) ||
-           (function && aggregate_sql_exists(function));
+           (function && aggregate_function_exists(function));
 }
 
 bool clock_bind_gates(struct scope *scope, const PgQuery__Node *node, struct conditions *out,

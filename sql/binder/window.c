@@ -1,5 +1,6 @@
 #include "sql/binder/window.h"
 
+#include "sql/binder/aggregate_functions.h"
 #include "sql/binder/aggregation.h"
 #include "sql/binder/call.h"
 #include "sql/binder/expression.h"
@@ -172,14 +173,14 @@ static const struct expr *bind_over(struct scope *scope, const PgQuery__FuncCall
     enum rank_kind kind;
     if (find_ranking(name, &kind))
         return bind_ranking(scope, call, kind, window, partition);
-    if (aggregate_sql_exists(name))
+    if (aggregate_function_exists(name))
         return bind_total(scope, call, window, partition);
 
     struct suggestion suggestion = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(RANKINGS); i++)
         suggestion_offer(&suggestion, RANKINGS[i]);
-    for (size_t i = 0; aggregate_sql_name(i); i++)
-        suggestion_offer(&suggestion, aggregate_sql_name(i));
+    for (size_t i = 0; aggregate_function_name(i); i++)
+        suggestion_offer(&suggestion, aggregate_function_name(i));
     return binder_fail(scope->binder, call->location, "there is no window function named \"%s\"%s",
                        name,
                        suggestion_text(&suggestion, scope->binder->arena,

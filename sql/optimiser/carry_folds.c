@@ -1,5 +1,7 @@
 #include "sql/optimiser/carry_folds.h"
 
+#include "sql/grouping.h"
+
 enum fold_reach folding_reach(const struct folding *folding, const struct relation *input,
                               enum fold_reach wanted)
 {

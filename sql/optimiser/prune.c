@@ -1,3 +1,4 @@
+#include "sql/grouping.h"
 #include "sql/optimiser/passes.h"
 
 /* An input of a node, while it is cut down to what the node's reader needs. */

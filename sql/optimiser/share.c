@@ -4,6 +4,7 @@
  * one if they would leave out the same rows. */
 #include <stdlib.h>
 
+#include "sql/grouping.h"
 #include "sql/optimiser/passes.h"
 #include "sql/relation.h"
 

@@ -1,5 +1,6 @@
 /* Computes a group in two stages. The first stage can go below a join, which then holds a row per
  * key and not per event; or it can make a distinct count into a plain one. */
+#include "sql/grouping.h"
 #include "sql/optimiser/passes.h"
 #include "sql/relation.h"
 
