@@ -163,6 +163,18 @@ static void set_tag(struct profile_writer *writer, struct text key, const struct
     set_field(writer, key, run->tag->field);
 }
 
+/* If the user has the tag already, from another row, the field keeps its value until a full
+ * snapshot brings the sum. */
+static void add_tag(struct profile_writer *writer, struct text key, const struct holding *holding)
+{
+    measure_write(&writer->value, tag_table_measure(writer->table, holding, 1),
+                  &writer->table->views.views[holding->tag->view]);
+    commands_on(&writer->commands, "HSETNX", key);
+    commands_text(&writer->commands, holding->tag->field);
+    commands_text(&writer->commands, buffer_text(&writer->value));
+    writer->value.length = 0;
+}
+
 static uint64_t digest_of(const struct tagged_user *user)
 {
     uint64_t digest = 0;
@@ -242,10 +254,12 @@ static void amend_profile(struct profile_writer *writer, const struct tagged_use
     struct check check = {.user = user, .start = writer->commands.count};
     for (size_t i = 0, run; i < user->count; i += run) {
         run = tagged_user_run(user, i);
-        if (run == 1 && user->holdings[i].copies < 0)
-            delete_field(writer, key, user->holdings[i].tag->field);
-        else
+        if (run == 2)
             set_tag(writer, key, &user->holdings[i], run);
+        else if (user->holdings[i].copies > 0)
+            add_tag(writer, key, &user->holdings[i]);
+        else
+            delete_field(writer, key, user->holdings[i].tag->field);
         check.expected_sum += run == 1;
     }
     check.end = writer->commands.count;

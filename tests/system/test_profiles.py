@@ -247,6 +247,27 @@ def test_a_tag_that_comes_from_several_rows_sums_them(tally, redis, name):
         assert read_tags(tally, name, ["a"])["a", "size"][2] == count
 
 
+def test_a_second_row_of_a_tag_is_never_shown_alone(tally, private_redis, name):
+    view = """CREATE VIEW squads WITH (profile = 'team') AS SELECT team, 'size' AS tag_id,
+              'size' AS tag_name, 'x' AS tag_type, points AS count FROM playing;"""
+    client, key = private_redis.client(), f"tally:{name}:profile:a"
+    with client.monitor() as monitor:
+        feed = Feed(tally, client, name, view)
+        feed.send((1, "a", 3))
+        feed.send((2, "a", 5))
+        client.echo("done")
+        commands = iter(lambda: monitor.next_command()["command"].split(), ["ECHO", "done"])
+        writes = [words for words in commands if key in words]
+
+    # Played again one at a time, they show all that a reader could have seen.
+    client.flushall()
+    seen = set()
+    for words in writes:
+        client.execute_command(*words)
+        seen.update(client.hvals(key))
+    assert seen == {"3", "8"}
+
+
 def test_a_new_run_leaves_no_stale_profile_or_tag(tally, redis, name):
     for views, rows, users, tag_count in [
         (TAGS, [(1, "a", 1), (2, "b", 1)], [1, 2], 3),
