@@ -317,8 +317,9 @@ static bool find_layout(struct feed *feed, bool is_whole, struct error *error)
     const struct text above = {head.bytes, layout->body};
     feed->carry_line = 1 + split_survey(feed->kernel, &layout->dialect, above).lines;
     keep_carry(feed, (struct text){head.bytes + layout->body, head.length - layout->body});
-    if (!layout->is_json && part->table->text.totals != TOTALS_KEEP)
-        part->totals = totals_survey(&layout->dialect, buffer_text(&feed->carry), is_whole);
+    const enum totals option = part->table->text.totals;
+    if (!layout->is_json && option != TOTALS_KEEP)
+        part->totals = totals_survey(&layout->dialect, option, buffer_text(&feed->carry), is_whole);
     feed->dialect = layout->dialect;
     feed->knows_escapes = part->table->text.escape != NULL;
     feed->unclaimed = stream_take_rest(feed->stream);
@@ -352,8 +353,9 @@ static bool finish_part(struct feed *feed, struct buffer *block, struct chunk *c
 static enum stream_result read_head(struct feed *feed, struct error *error)
 {
     const size_t before = feed->carry.length;
+    const size_t wanted = HEAD_BYTES + totals_survey_bytes(feed->part->table->text.totals);
     enum stream_result result = STREAM_READY;
-    while (result == STREAM_READY && feed->carry.length < before + HEAD_BYTES) {
+    while (result == STREAM_READY && feed->carry.length < before + wanted) {
         const int patience_ms = feed->carry.length == before ? PATIENCE_MS : 0;
         result = stream_read(feed->stream, &feed->carry, HEAD_BYTES, patience_ms, error);
     }

@@ -276,10 +276,12 @@ static bool mentions_a_label(struct text rows)
     return false;
 }
 
-struct totals_habits totals_survey(const struct dialect *dialect, struct text rows, bool is_whole)
+struct totals_habits totals_survey(const struct dialect *dialect, enum totals option,
+                                   struct text rows, bool is_whole)
 {
-    struct head head = {.is_whole = is_whole && rows.length <= TOTALS_SURVEY_BYTES};
-    rows.length = MIN(rows.length, TOTALS_SURVEY_BYTES);
+    const size_t limit = totals_survey_bytes(option);
+    struct head head = {.is_whole = is_whole && rows.length <= limit};
+    rows.length = MIN(rows.length, limit);
     read_head(&head, dialect, rows, mentions_a_label(rows) ? SIZE_MAX : USUAL_ROWS);
 
     struct totals_habits habits = {0};

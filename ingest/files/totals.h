@@ -7,6 +7,7 @@
 #define INGEST_FILES_TOTALS_H
 
 #include "core/cpu.h"
+#include "core/schema.h"
 #include "ingest/files/dialect.h"
 
 enum totals_label {
@@ -25,10 +26,16 @@ struct totals_habits {
     uint64_t usual_fields; /* a bit for each that ordinary rows fill */
 };
 
-enum { TOTALS_SURVEY_BYTES = 32 << 10 };
+/* How much of a file is surveyed. One that is known to have totals gets a longer look, since its
+ * first group may be long. */
+static inline size_t totals_survey_bytes(enum totals option)
+{
+    return option == TOTALS_SKIP ? 1 << 20 : 32 << 10;
+}
 
 /* `rows` starts after the header, and is all the rest of the file if `is_whole`. */
-struct totals_habits totals_survey(const struct dialect *dialect, struct text rows, bool is_whole);
+struct totals_habits totals_survey(const struct dialect *dialect, enum totals option,
+                                   struct text rows, bool is_whole);
 
 enum totals_label totals_label_of(struct row_fields row);
 

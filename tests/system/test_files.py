@@ -226,12 +226,20 @@ def test_totals_count_nowhere_in_a_file(tally, case):
     [
         "East,tea,10\nEast,cake,20\nEast,Total,30\nWest,bun,5\n",
         "East,tea,0\n" * 20_000 + "East,cake,30\nEast Total,,30\nWest,bun,5\n",
+        "East,tea,0\n" * 200_000 + "East,cake,30\nEast Total,,30\nWest,bun,5\n",
+        "East,1,0\n" * 20_000 + "East,1,30\nEast Total,20001,30\nWest,1,5\nWest Total,1,5\n",
     ],
-    ids=["in the second column", "of a long group"],
+    ids=["in the second column", "of a long group", "of a very long group", "with no gap"],
 )
 def test_the_subtotals_of_groups_are_skipped(tally, rows):
     sql = pipeline(tally, "n INT", "totals = 'skip'", "SELECT sum(n) FROM t")
     assert rows_of(tally, sql, save(tally, "region,item,n\n" + rows)) == [[35]]
+
+
+def test_a_name_far_down_a_file_with_totals_is_data(tally):
+    rows = "Shell,1\n" * 20_000 + "Colgate Total,4\nGrand total,20004\n"
+    sql = pipeline(tally, "n INT", "totals = 'skip'", "SELECT sum(n) FROM t")
+    assert rows_of(tally, sql, save(tally, "name,n\n" + rows)) == [[20_004]]
 
 
 def test_names_that_only_look_like_totals_are_data(tally):

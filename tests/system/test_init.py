@@ -175,6 +175,12 @@ def test_short_rows_are_not_taken_for_titles(tally, short):
     assert init(tally, "t.csv", numbered)[2]["t_summary"] == [{"row_count": 14}]
 
 
+def test_subtotals_of_a_long_first_group_are_found(tally):
+    content = "region,qty\n" + "East,1\n" * 20_000 + "East Total,20000\nWest,5\nWest Total,5\n"
+    _, _, views = init(tally, "t.csv", content)
+    assert views["t_summary"] == [{"row_count": 20_001, "total_qty": 20_005}]
+
+
 def test_a_row_that_the_pipeline_cannot_read_fails_its_proof(tally):
     content = "name,qty,tag\n" + ROWS + "late,1\n"
     for operand, name in [(tally.write("t.csv", content), "t.csv"), ("-", "standard input")]:

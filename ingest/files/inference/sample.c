@@ -210,7 +210,7 @@ static bool read_delimited(struct head head, struct sample *sample, struct arena
     for (size_t i = 0; i < outline->header.filled; i++)
         sample->columns[i].name = loose_trim(outline->header.texts[i]);
     const struct text body = text_after(head.text, outline->body);
-    sample->habits = totals_survey(&outline->dialect, body, head.is_whole);
+    sample->habits = totals_survey(&outline->dialect, TOTALS_SKIP, body, head.is_whole);
     sample->text.length -= read_rows(body, head.is_whole, sample, arena).length;
     return true;
 }
