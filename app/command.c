@@ -1,14 +1,19 @@
 #include "app/command.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/buffer.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
+
+enum { GETOPT_OPERAND = 1, GETOPT_LACKS_VALUE = ':', GETOPT_REFUSED = '?' };
 
 struct given_flag {
     const struct flag *flag;
@@ -69,45 +74,82 @@ static bool unknown_flag(const struct command *command, struct text name, struct
     return false;
 }
 
-/* Takes `--name`, `--name=value`, `--name value`, `-Xvalue` or `-X value` from argv[*at]. */
-static bool parse_flag(struct arguments *arguments, char **argv, int argc, int *at,
-                       struct error *error)
+/* A command's flags as getopt_long() wants them. Release with getopt_table_free(). */
+struct getopt_table {
+    struct buffer letters;
+    struct option *options;
+};
+
+static struct getopt_table getopt_table_of(const struct command *command)
 {
-    const char *word = argv[*at];
-    bool is_long = word[1] == '-';
-    struct text name =
-        is_long ? (struct text){word + 2, strcspn(word + 2, "=")} : (struct text){word + 1, 1};
+    size_t count = 0;
+    while (command->flags && command->flags[count].name)
+        count++;
+    struct getopt_table table = {.options = memory_zeroed(count + 1, sizeof(struct option))};
+
+    /* Words come in order, and nothing is printed. A digit takes the rest of its word, which is
+     * a negative number. */
+    buffer_append_string(&table.letters, "-:0::1::2::3::4::5::6::7::8::9::");
+    for (size_t i = 0; i < count; i++) {
+        const struct flag *flag = &command->flags[i];
+        table.options[i] = (struct option){
+            .name = flag->name,
+            .has_arg = flag->value ? required_argument : no_argument,
+        };
+        if (!flag->name[1])
+            buffer_printf(&table.letters, "%s%s", flag->name, flag->value ? ":" : "");
+    }
+    return table;
+}
+
+static void getopt_table_free(struct getopt_table *table)
+{
+    buffer_free(&table->letters);
+    memory_free(table->options);
+}
+
+/* `code` is what getopt_long() made of the word. It takes any prefix for a name, but we do not:
+ * a script that relied on one would break when a flag is added. */
+static bool take_word(struct arguments *arguments, const char *word, int code, struct error *error)
+{
+    if (code == GETOPT_OPERAND || isdigit(code)) {
+        arguments->operands[arguments->operand_count++] = word;
+        return true;
+    }
+    struct text name = word[1] == '-' ? (struct text){word + 2, strcspn(word + 2, "=")}
+                                      : (struct text){word + 1, 1};
     const struct flag *flag = find_flag(arguments->command, name);
     if (!flag)
         return unknown_flag(arguments->command, name, error);
-
-    const char *rest = name.bytes + name.length;
-    const char *value = *rest ? rest + is_long : NULL;
-    if (!flag->value && value)
+    if (code == GETOPT_REFUSED)
         return error_set(error, "%s%s takes no value", dashes(flag->name), flag->name);
-    if (flag->value && !value) {
-        if (++*at == argc)
-            return error_set(error, "%s%s needs its %s", dashes(flag->name), flag->name,
-                             flag->value);
-        value = argv[*at];
-    }
-    arguments->given[arguments->given_count++] = (struct given_flag){flag, value};
+    if (code == GETOPT_LACKS_VALUE)
+        return error_set(error, "%s%s needs its %s", dashes(flag->name), flag->name, flag->value);
+    arguments->given[arguments->given_count++] = (struct given_flag){flag, optarg};
     return true;
+}
+
+static bool take_words(struct arguments *arguments, int argc, char **argv, struct error *error)
+{
+    struct getopt_table table = getopt_table_of(arguments->command);
+    bool ok = true;
+    while (ok) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, buffer_string(&table.letters), table.options, NULL);
+        if (code == -1)
+            break;
+        ok = take_word(arguments, word, code, error);
+    }
+    getopt_table_free(&table);
+    for (int i = optind; ok && i < argc; i++) /* after "--" */
+        arguments->operands[arguments->operand_count++] = argv[i];
+    return ok;
 }
 
 static bool parse(struct arguments *arguments, int argc, char **argv, struct error *error)
 {
-    bool flags_ended = false;
-    for (int at = 0; at < argc; at++) {
-        const char *word = argv[at];
-        bool is_negative_number = word[0] == '-' && word[1] >= '0' && word[1] <= '9';
-        if (flags_ended || word[0] != '-' || !word[1] || is_negative_number)
-            arguments->operands[arguments->operand_count++] = word;
-        else if (strcmp(word, "--") == 0)
-            flags_ended = true;
-        else if (!parse_flag(arguments, argv, argc, &at, error))
-            return false;
-    }
+    if (!take_words(arguments, argc, argv, error))
+        return false;
     const struct command *command = arguments->command;
     if (arguments->operand_count < command->operands_min)
         return error_set(error, "usage: tally %s %s", command->name, command->operands);
@@ -119,7 +161,7 @@ static bool parse(struct arguments *arguments, int argc, char **argv, struct err
 
 static bool asks_for_help(int argc, char **argv)
 {
-    for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; i++) {
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return true;
     }

@@ -45,7 +45,7 @@ struct command {
     enum exit_status (*run)(const struct arguments *arguments, struct error *error);
 };
 
-/* Parses the words after the command's name, and runs it or prints its help. */
+/* Runs the command or prints its help. argv[0] is its name. Call this once in a process. */
 enum exit_status command_main(const struct command *command, int argc, char **argv);
 
 /* Whether the flag was on the command line. */

@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
         if (strcmp(name, COMMANDS[i]->name) == 0)
-            return command_main(COMMANDS[i], argc - 2, argv + 2);
+            return command_main(COMMANDS[i], argc - 1, argv + 1);
     }
     return unknown_command(name);
 }
