@@ -4,14 +4,18 @@ import json
 import os
 import random
 import re
+import signal
 import stat
+import subprocess
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
+from harness import ROOT
 from harness.everything import EVERYTHING, Everything
 from harness.shop import Shop, events
 from harness.tripwire import Tripwire
@@ -37,20 +41,52 @@ def watch_counts(shop, done):
     return len(seen)
 
 
-def trickle(producer, prefix, records, done):
-    """Sends the records a few at a time, and what is left at once when `done` is set."""
-    while records and not done.wait(0.005):
-        send(producer, prefix, records[:2])
-        del records[:2]
-    send(producer, prefix, records)
+@contextmanager
+def trickling(threads, producer, prefix, records):
+    """Sends the records a few at a time, and what is left at once when the block ends."""
+
+    def trickle():
+        while records and not done.wait(0.005):
+            send(producer, prefix, records[:2])
+            del records[:2]
+        send(producer, prefix, records)
+
+    done = threading.Event()
+    sending = threads.submit(trickle)
+    try:
+        yield
+    finally:
+        done.set()
+        sending.result()
+
+
+@pytest.fixture(scope="module")
+def torn_write(tmp_path_factory):
+    library = tmp_path_factory.mktemp("preload") / "torn_write.so"
+    source = ROOT / "tests/harness/torn_write.c"
+    subprocess.run(["gcc", "-std=gnu23", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
+
+
+def kill_in_a_checkpoint(shop, torn_write, rng):
+    """There must be new input, or no checkpoint is due."""
+    newest = (shop.state / "checkpoint").read_bytes()
+    tear_at = rng.randrange(1, len(newest) * 3 // 4)
+    variables = {
+        "LD_PRELOAD": str(torn_write),
+        "TEAR_AT_BYTE": str(tear_at),
+        "ASAN_OPTIONS": shop.tally.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+    }
+    with mock.patch.dict(shop.tally.env, variables):
+        serve = shop.start("--checkpoint-interval", "1ms", "--workers", rng.randint(1, 4))
+    serve.wait(status=-signal.SIGKILL)
+    assert (shop.state / "checkpoint.unfinished").stat().st_size == tear_at
+    assert (shop.state / "checkpoint").read_bytes() == newest
 
 
 def kill_at(moment, shop, tripwire, rng):
-    """Returns whether the kill left a checkpoint half written."""
-    unfinished = shop.state / "checkpoint.unfinished"
-    unfinished.unlink(missing_ok=True)
     tripwire.arm(rng.randrange(300, 30_000) if moment == "publish" else None)
-    interval = "1ms" if moment == "checkpoint" else rng.choice(["1ms", "50ms", "1h"])
+    interval = rng.choice(["1ms", "50ms", "1h"])
     flags = ["--checkpoint-interval", interval, "--workers", rng.randint(1, 4)]
     delay = rng.random()
     serve = shop.start("--redis", tripwire.url, *flags)
@@ -60,16 +96,14 @@ def kill_at(moment, shop, tripwire, rng):
         time.sleep(delay / 10)
     else:
         serve.wait_until(lambda: "loaded the checkpoint" in serve.log)
-        time.sleep(delay / (2 if moment == "any time" else 10))
-        deadline = time.monotonic() + 2  # once the input has dried up, none is written
-        while moment == "checkpoint" and not unfinished.exists() and time.monotonic() < deadline:
-            pass
+        time.sleep(delay / 2)
     assert serve.process.poll() is None, serve.log
     serve.kill()
-    return unfinished.exists()
 
 
-def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(shop, kafka, redis, topics):
+def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(
+    shop, kafka, redis, topics, torn_write
+):
     tally, name = shop.tally, shop.name
     shop.path.write_text(EVERYTHING.read_text().replace("everything_", f"{name}_"))
     topics.create(f"{name}_sales", 3)
@@ -78,26 +112,24 @@ def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(shop, kafk
     send(producer, name, source.step(300))
     shop.serve()
 
-    rng, kills, finished = random.Random(1), Counter(), threading.Event()
+    rng, finished = random.Random(1), threading.Event()
     with Tripwire(redis.address) as tripwire, ThreadPoolExecutor() as threads:
         watching = threads.submit(watch_counts, shop, finished)
         try:
             for round_ in range(KILLS):
-                killed = threading.Event()
-                sending = threads.submit(trickle, producer, name, source.step(300), killed)
                 # Sometimes twice running, so that a recovery is itself cut short.
                 for moment in [MOMENTS[round_ % 4], *rng.sample(MOMENTS, rng.randrange(2))]:
-                    kills[moment] += 1
-                    kills["left a checkpoint half written"] += kill_at(moment, shop, tripwire, rng)
-                killed.set()
-                sending.result()
+                    with trickling(threads, producer, name, source.step(300)):
+                        if moment == "checkpoint":
+                            kill_in_a_checkpoint(shop, torn_write, rng)
+                        else:
+                            kill_at(moment, shop, tripwire, rng)
                 shop.serve("--workers", rng.randint(1, 4), "--interval", "1ms")
                 source.check(tally, shop.client, name)
         finally:
             finished.set()
             tripwire.shutdown()
         assert watching.result() > KILLS
-    print(kills)
 
 
 def test_redis_keeps_its_snapshot_until_a_restart_has_caught_up(
