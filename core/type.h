@@ -108,6 +108,12 @@ static inline bool type_is_integer(struct type type)
     return type.id >= TYPE_TINYINT && type.id <= TYPE_HUGEINT;
 }
 
+/* The integers that fit an int64_t. */
+static inline bool type_is_narrow_integer(struct type type)
+{
+    return type.id >= TYPE_TINYINT && type.id <= TYPE_BIGINT;
+}
+
 static inline bool type_is_number(struct type type)
 {
     return type.id >= TYPE_TINYINT && type.id <= TYPE_DOUBLE;

@@ -122,7 +122,7 @@ struct record_encoder *record_encoder_create(const struct table_schema *table)
     encoder->columns = arena_array(&encoder->arena, table->column_count, sizeof *encoder->columns);
     for (size_t i = 0; i < table->column_count; i++) {
         struct type type = table->columns[i].type;
-        bool is_integer = type.id >= TYPE_TINYINT && type.id <= TYPE_BIGINT;
+        bool is_integer = type_is_narrow_integer(type);
         if (!table->columns[i].generated)
             encoder->columns[encoder->column_count++] =
                 (struct encoded_column){.index = i, .type = type, .is_integer = is_integer};
@@ -240,7 +240,7 @@ static void pack_value(struct record_encoder *encoder, struct type type, struct 
         msgpack_pack_nil(packer);
     else if (type.id == TYPE_BOOLEAN)
         (value.integer ? msgpack_pack_true : msgpack_pack_false)(packer);
-    else if (type.id >= TYPE_TINYINT && type.id <= TYPE_BIGINT)
+    else if (type_is_narrow_integer(type))
         msgpack_pack_int64(packer, value.integer);
     else if (type.id == TYPE_FLOAT)
         msgpack_pack_float(packer, (float)value.real);

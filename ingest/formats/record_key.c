@@ -340,13 +340,13 @@ static bool is_spelt_as_written(struct column_builder *builder, struct text key,
 {
     struct column_list columns = builder->table->primary_key;
     const struct vector *vector = &builder->columns[columns.indexes[0]];
-    enum type_id type = key_column(builder, 0)->type.id;
-    if (columns.count == 1 && type == TYPE_TEXT)
+    struct type type = key_column(builder, 0)->type;
+    if (columns.count == 1 && type.id == TYPE_TEXT)
         return text_equal(key, vector->texts[row]);
     struct text rest = key;
     int64_t number;
-    if (columns.count == 1 && type >= TYPE_TINYINT && type <= TYPE_BIGINT &&
-        scan_number(&rest, 18, &number) && rest.length == 0)
+    if (columns.count == 1 && type_is_narrow_integer(type) && scan_number(&rest, 18, &number) &&
+        rest.length == 0)
         return number == vector->integers[row];
     builder->nested.length = 0;
     return record_key_write(&builder->nested, builder->table, builder->columns, row) &&
