@@ -6,7 +6,7 @@
 
 #include "publish/redis/connection.h"
 #include "publish/redis/keys.h"
-#include "publish/redis/view_writer.h"
+#include "publish/redis/view_kind.h"
 
 /* One pipeline on one connection, for one thread at a time. */
 struct published {

@@ -9,6 +9,7 @@
 #include "publish/profiles/writer.h"
 #include "publish/redis/owner.h"
 #include "publish/redis/status.h"
+#include "publish/redis/view_kind.h"
 #include "publish/redis/view_writer.h"
 
 enum { COMMANDS_KEPT_BYTES = 16 << 20 };

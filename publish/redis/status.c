@@ -8,7 +8,7 @@
 #include "core/json.h"
 #include "core/parse.h"
 #include "core/timezone.h"
-#include "publish/redis/view_writer.h"
+#include "publish/redis/view_kind.h"
 #include "publish/view_rows.h"
 
 static void describe_list(struct buffer *out, const char *label, const struct view_schema *view,

@@ -9,6 +9,7 @@
 #include "publish/redis/key_index.h"
 #include "publish/redis/list.h"
 #include "publish/redis/members.h"
+#include "publish/redis/view_kind.h"
 #include "publish/view_rows.h"
 #include "state/tables/dictionary.h"
 
@@ -44,43 +45,6 @@ struct view_writer {
     struct buffer key, name, text;
     struct arena scratch;
 };
-
-enum view_kind view_kind_of(const struct view_schema *view)
-{
-    if (view->tags)
-        return VIEW_TAGS;
-    if (view->key.count == 0)
-        return VIEW_LIST;
-    if (view->order_count > 0 || view->group.count > 0)
-        return VIEW_BOARD;
-    return view->single_row ? VIEW_LIST : VIEW_HASH;
-}
-
-const char *view_kind_name(enum view_kind kind)
-{
-    static const char *const NAMES[] = {
-        [VIEW_BOARD] = "board", [VIEW_LIST] = "list", [VIEW_HASH] = "hash", [VIEW_TAGS] = "tags"};
-    return NAMES[kind];
-}
-
-/* Within a group, the group's own columns order nothing. */
-static const struct sort_column *leading_order(const struct view_schema *view)
-{
-    for (size_t i = 0; i < view->order_count; i++) {
-        if (!column_list_has(view->group, view->order[i].column))
-            return &view->order[i];
-    }
-    return NULL;
-}
-
-size_t view_score_column(const struct view_schema *view)
-{
-    const struct sort_column *sort = leading_order(view);
-    if (!sort)
-        return NO_COLUMN;
-    struct type type = view->columns[sort->column].type;
-    return type_is_number(type) || type.id == TYPE_DECAYED ? sort->column : NO_COLUMN;
-}
 
 struct view_writer *view_writer_create(const struct view_schema *view,
                                        const struct pipeline_keys *keys)
@@ -196,7 +160,7 @@ static void put_member(struct view_writer *writer, size_t position)
     if (writer->kind == VIEW_HASH) {
         value = spell_json(writer);
     } else if (!scores_by_position(writer)) {
-        value = spell_score(writer, *leading_order(writer->view));
+        value = spell_score(writer, *view_leading_order(writer->view));
     } else {
         writer->text.length = 0;
         format_integer(&writer->text, (int64_t)position + 1);
@@ -237,7 +201,7 @@ static void write_members(struct view_writer *writer, struct commands *out)
             note_stale_key(writer);
         else
             members_remove(&writer->members, spell_name(writer, writer->view->key),
-                           knows_scores ? spell_score(writer, *leading_order(writer->view))
+                           knows_scores ? spell_score(writer, *view_leading_order(writer->view))
                                         : text_of(""));
     }
     for (size_t i = 0; i < edit->hunk_count; i++) {

@@ -10,19 +10,6 @@
 #include "publish/redis/commands.h"
 #include "publish/redis/keys.h"
 
-enum view_kind {
-    VIEW_BOARD, /* a sorted set and a list, once or per group */
-    VIEW_LIST,  /* the list alone: the view has one row, or its rows have no key */
-    VIEW_HASH,
-    VIEW_TAGS, /* goes to profiles, and has no writer */
-};
-
-enum view_kind view_kind_of(const struct view_schema *view);
-const char *view_kind_name(enum view_kind kind);
-
-/* The column that gives a board's scores, or NO_COLUMN if positions do. */
-size_t view_score_column(const struct view_schema *view);
-
 struct view_writer;
 
 /* Borrows both. It starts out taking the view's keys to be absent. */
