@@ -128,6 +128,27 @@ static const struct expr *fold_choices(const struct expr_context *context, const
     return any ? expr_with_args(context->arena, call, args) : NULL;
 }
 
+/* For greatest() and least(), which then choose by instant. */
+static const struct expr *fold_extreme(const struct expr_context *context, const struct expr *call,
+                                       enum fold_reach reach)
+{
+    const struct expr *folded = reach == FOLD_GIVEN ? NULL : fold_choices(context, call, reach);
+    if (!folded)
+        return NULL;
+    const struct expr **args = copy_args(context, folded);
+    for (size_t i = 0; i < call->arg_count; i++)
+        args[i] = expr_fold_instant(context, args[i]);
+    struct error never;
+    const struct expr *instant =
+        expr_call_of_any_size(context, call->name, args, call->arg_count, &never);
+
+    /* A time that the clock skips has no instant of its own, and stays as it is. */
+    const struct expr *round_trip = apply(context, "$fold", expr_fold_instant(context, call), NULL);
+    const struct expr *branches[] = {apply(context, "=", round_trip, call),
+                                     apply(context, "$fold", instant, NULL), call};
+    return expr_call_of_any_size(context, "case", branches, COUNT_OF(branches), &never);
+}
+
 /* The TIMESTAMPTZ that a TIMESTAMP was made from, or NULL. */
 static const struct expr *source_instant(const struct expr_context *context,
                                          const struct expr *time)
@@ -151,6 +172,8 @@ const struct expr *expr_fold(const struct expr_context *context, const struct ex
         return fold_rounded(context, time, reach);
     if (expr_is_call(time, "coalesce") || expr_is_call(time, "case") || expr_is_call(time, "try"))
         return fold_choices(context, time, reach);
+    if (expr_is_call(time, "greatest") || expr_is_call(time, "least"))
+        return fold_extreme(context, time, reach);
     if (expr_is_call(time, "+") || expr_is_call(time, "-"))
         return reach == FOLD_ELAPSED ? fold_shifted(context, time) : NULL;
 

@@ -7,8 +7,7 @@
 /* How far expr_fold() may depart from what an expression gave before. Each includes those above. */
 enum fold_reach {
     FOLD_GIVEN, /* it only passes on the folds of its input, so stored rows give what they gave */
-    FOLD_COMPUTED, /* it finds the fold of to_timestamp() and the like; the local time is the same
-                    */
+    FOLD_COMPUTED, /* it finds the fold of to_timestamp() and the like, and greatest() uses folds */
     FOLD_ELAPSED,  /* an INTERVAL moves the instant, as it does a TIMESTAMPTZ */
 };
 

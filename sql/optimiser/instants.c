@@ -55,34 +55,67 @@ static bool decays_by_instant(const struct schema *schema, const struct decay *d
     return table->columns[table->time_column].type.id != TYPE_DATE;
 }
 
-/* Whether a call gives the instant of a TIMESTAMP. `epoch` reads the local clock as if it were
- * UTC's, so it only stands for one where two of them are compared. */
-static bool takes_instant(const struct expr *expr, bool with_epochs)
+static bool takes_timestamp(const struct expr *expr)
 {
-    if (expr->kind != EXPR_CALL || expr->arg_count != 1 || expr->args[0]->type.id != TYPE_TIMESTAMP)
-        return false;
-    if (expr_is_call(expr, "epoch") || expr_is_call(expr, "epoch_ms"))
-        return with_epochs;
-    return expr_is_call(expr, "unix_timestamp") ||
-           (expr_is_call(expr, "cast") && expr->type.id == TYPE_TIMESTAMPTZ);
+    return expr->kind == EXPR_CALL && expr->arg_count == 1 &&
+           expr->args[0]->type.id == TYPE_TIMESTAMP;
 }
 
-static bool has_epoch(const struct expr *expr)
+/* Whether a call gives the instant of a TIMESTAMP. */
+static bool takes_instant(const struct expr *expr)
 {
-    bool has = takes_instant(expr, true) && !takes_instant(expr, false);
-    for (size_t i = 0; !has && i < expr->arg_count; i++)
-        has = has_epoch(expr->args[i]);
-    return has;
+    return takes_timestamp(expr) &&
+           (expr_is_call(expr, "unix_timestamp") ||
+            (expr_is_call(expr, "cast") && expr->type.id == TYPE_TIMESTAMPTZ));
+}
+
+static bool takes_epoch(const struct expr *expr)
+{
+    return takes_timestamp(expr) &&
+           (expr_is_call(expr, "epoch") || expr_is_call(expr, "epoch_ms") ||
+            expr_is_call(expr, "epoch_us"));
+}
+
+static size_t count_calls(const struct expr *expr, bool (*is_wanted)(const struct expr *))
+{
+    size_t count = is_wanted(expr);
+    for (size_t i = 0; i < expr->arg_count; i++)
+        count += count_calls(expr->args[i], is_wanted);
+    return count;
+}
+
+/* Whether it is an epoch, perhaps shifted or scaled, but not rounded to days or the like. */
+static bool follows_epoch(const struct expr *expr)
+{
+    if (expr_is_call(expr, "cast") && type_is_number(expr->type))
+        return type_is_integer(expr->type) && !type_is_integer(expr->args[0]->type)
+                   ? takes_epoch(expr->args[0])
+                   : follows_epoch(expr->args[0]);
+    bool is_linear = expr_is_call(expr, "+") || expr_is_call(expr, "-") ||
+                     expr_is_call(expr, "*") || expr_is_call(expr, "/");
+    bool follows = takes_epoch(expr);
+    for (size_t i = 0; is_linear && !follows && i < expr->arg_count; i++)
+        follows = follows_epoch(expr->args[i]);
+    return follows;
+}
+
+/* `epoch` reads the local clock as if it were UTC's. So it only stands for an instant where two are
+ * set against each other, and the zone's offset drops out. */
+static bool are_epochs(const struct expr *a, const struct expr *b)
+{
+    return follows_epoch(a) && count_calls(a, takes_epoch) == 1 && follows_epoch(b) &&
+           count_calls(b, takes_epoch) == 1;
 }
 
 /* Gives each such call the true instant. */
 static const struct expr *with_instants(const struct expr_context *context, const struct expr *expr,
                                         bool with_epochs)
 {
+    bool is_epoch = with_epochs && takes_epoch(expr);
     const struct expr *time =
-        takes_instant(expr, with_epochs) ? expr_fold(context, expr->args[0], FOLD_ELAPSED) : NULL;
-    if (time) {
-        time = expr_fold_instant(context, time);
+        is_epoch || takes_instant(expr) ? expr_fold(context, expr->args[0], FOLD_ELAPSED) : NULL;
+    if (time || is_epoch) {
+        time = expr_fold_instant(context, time ? time : expr->args[0]);
         return expr_is_call(expr, "cast") ? time : known_call(context, expr->name, time, NULL);
     }
     for (size_t i = 0; i < expr->arg_count; i++) {
@@ -154,7 +187,7 @@ static void rewrite_gate(struct folding *folding, struct node *gate)
     folding_demand(folding, clock->source, clock->columns[0]);
 
     const struct expr *value = rows->columns[0], *bound = clock->columns[0];
-    bool with_epochs = !folding->has_state && has_epoch(value) && has_epoch(bound);
+    bool with_epochs = !folding->has_state && are_epochs(value, bound);
     relation_set_column(context->arena, clock, 0, side_by_instant(context, bound, with_epochs));
     if (value->type.id == TYPE_TIMESTAMP)
         gate->gate.zone = context->timezone;
@@ -185,21 +218,29 @@ static bool reads_clock(const struct node *node, const struct expr *expr)
     return reads;
 }
 
-static bool compares_times(const struct expr *expr)
+/* Whether a call orders two times or measures between them. They are its last two arguments. */
+static bool relates_times(const struct expr *expr)
 {
-    bool orders = expr_is_call(expr, "<") || expr_is_call(expr, "<=") || expr_is_call(expr, ">") ||
-                  expr_is_call(expr, ">=");
-    return orders && type_is_timestamp(expr->args[0]->type);
+    static const char *const NAMES[] = {"<", "<=", ">", ">=", "-", "date_diff", "date_sub"};
+    bool relates = false;
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        relates |= expr_is_call(expr, NAMES[i]);
+    if (!relates || expr->arg_count < 2)
+        return false;
+    const struct expr *a = expr->args[expr->arg_count - 2], *b = expr->args[expr->arg_count - 1];
+    if (type_is_number(a->type))
+        return are_epochs(a, b) || count_calls(expr, takes_instant) > 0;
+    return type_is_timestamp(a->type) && type_is_timestamp(b->type);
 }
 
-/* Besides gates, instants are needed by decay, and by windows that are plain expressions. Stored
+/* Besides gates, instants are needed by decay, and by plain expressions of a clock. Stored
  * rows have passed those already, and must be retracted as they were. */
 static bool needs_instants(const struct rewrite *rewrite, const struct node *source,
                            const struct expr *expr)
 {
     if (expr_is_call(expr, "$decay"))
         return decays_by_instant(rewrite->schema, expr->type.decay);
-    return !rewrite->folding.has_state && (compares_times(expr) || takes_instant(expr, false)) &&
+    return !rewrite->folding.has_state && (relates_times(expr) || takes_instant(expr)) &&
            reads_clock(source, expr);
 }
 
@@ -209,7 +250,7 @@ static void demand_parts(struct rewrite *rewrite, struct node *source, const str
         return;
     bool needs = needs_instants(rewrite, source, expr);
     for (size_t i = 0; i < expr->arg_count; i++) {
-        if (needs && type_is_timestamp(expr->args[i]->type))
+        if (needs && (type_is_timestamp(expr->args[i]->type) || relates_times(expr)))
             folding_demand(&rewrite->folding, source, expr->args[i]);
         demand_parts(rewrite, source, expr->args[i]);
     }
@@ -228,16 +269,20 @@ static const struct expr *decay_by_instant(const struct rewrite *rewrite,
         known_call(context, "$decay_time", folded ? folded : call->args[1], since));
 }
 
-static const struct expr *compare_instants(const struct expr_context *context,
-                                           const struct expr *comparison)
+static const struct expr *relate_instants(const struct expr_context *context,
+                                          const struct expr *call)
 {
-    const struct expr *sides[2];
-    for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        sides[i] = side_by_instant(context, comparison->args[i], false);
+    const struct expr **args =
+        arena_copy(context->arena, call->args, call->arg_count * sizeof(struct expr *));
+    const struct expr **sides = args + call->arg_count - 2;
+    bool with_epochs = are_epochs(sides[0], sides[1]);
+    for (size_t i = 0; i < 2; i++) {
+        sides[i] = side_by_instant(context, sides[i], with_epochs);
         if (sides[i]->type.id == TYPE_TIMESTAMP)
             sides[i] = expr_fold_instant(context, sides[i]);
     }
-    return known_call(context, comparison->name, sides[0], sides[1]);
+    struct error never;
+    return expr_call_of_any_size(context, call->name, args, call->arg_count, &never);
 }
 
 static const struct expr *rewrite_parts(const struct rewrite *rewrite, const struct relation *input,
@@ -247,16 +292,17 @@ static const struct expr *rewrite_parts(const struct rewrite *rewrite, const str
     if (!expr)
         return NULL;
     bool needs = needs_instants(rewrite, input->source, expr);
-    if (needs && takes_instant(expr, false))
+    if (needs && takes_instant(expr))
         return with_instants(context, expr, false);
-    if (needs && compares_times(expr))
-        return compare_instants(context, expr);
     for (size_t i = 0; i < expr->arg_count; i++) {
         const struct expr *arg = rewrite_parts(rewrite, input, expr->args[i]);
         if (arg != expr->args[i])
             expr = expr_with_arg(context->arena, expr, i, arg);
     }
-    return needs ? decay_by_instant(rewrite, input, expr) : expr;
+    if (!needs)
+        return expr;
+    return expr_is_call(expr, "$decay") ? decay_by_instant(rewrite, input, expr)
+                                        : relate_instants(context, expr);
 }
 
 static void rewrite_input(struct rewrite *rewrite, struct relation *input)

@@ -34,4 +34,10 @@ void roll_up(struct commons *commons);
 /* The aggregate that combines partial results of `kind`; false if there is none. */
 bool combiner_of(enum aggregate_kind kind, enum aggregate_kind *combiner);
 
+static inline bool joins_clock(const struct node *join)
+{
+    const struct node *right = join->inputs[1].source;
+    return right->group.aggregate_count > 0 && right->group.aggregates[0].is_clock;
+}
+
 #endif

@@ -6,6 +6,8 @@ struct side {
     struct relation input;
     size_t start, end; /* the node's output columns that come from here */
     bool computes;     /* its rows come out as they went in, so expressions can move here */
+    bool keeps_times;  /* but not those of TIMESTAMPs, which sql/optimiser/instants.h must see whole
+                        */
     const struct expr **origins; /* per output column, its expression over the input's source */
 
     struct expr_list columns; /* the new input, which begins with what the node itself reads */
@@ -64,6 +66,14 @@ static const struct expr *push_filter(struct pruning *pruning, const struct expr
     return rest;
 }
 
+static bool computes_from_timestamp(const struct expr *expr)
+{
+    bool does = false;
+    for (size_t i = 0; !does && i < expr->arg_count; i++)
+        does = expr->args[i]->type.id == TYPE_TIMESTAMP || computes_from_timestamp(expr->args[i]);
+    return does;
+}
+
 /* Makes each largest part that one input can compute a column of that input. */
 static const struct expr *lift(struct pruning *pruning, const struct expr *expr)
 {
@@ -71,7 +81,7 @@ static const struct expr *lift(struct pruning *pruning, const struct expr *expr)
     if (!expr || expr->kind == EXPR_CONSTANT)
         return expr;
     struct side *side = home_of(pruning, expr);
-    if (side) {
+    if (side && !(side->keeps_times && computes_from_timestamp(expr))) {
         size_t index = expr_list_intern(arena, &side->columns, side->reusable,
                                         expr_substitute(arena, expr, side->origins));
         return expr_column(arena, index < side->fixed ? index : index + side->shift, expr->type);
@@ -116,7 +126,8 @@ static struct relation prune_join(const struct expr_context *context, struct rel
     size_t keys = join->key_count;
     size_t left_count = join->inputs[0].column_count;
     struct pruning pruning = {.context = context};
-    add_side(&pruning, join, 0, keys, 0, 0, left_count);
+    struct side *left = add_side(&pruning, join, 0, keys, 0, 0, left_count);
+    left->keeps_times = context->keeps_folds && joins_clock(join);
     struct side *right = add_side(&pruning, join, 1, keys, keys, left_count, join->column_count);
     if (join->join.keep_unmatched) {
         right->computes = false;

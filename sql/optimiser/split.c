@@ -71,12 +71,10 @@ static bool is_done_early(const struct staging *staging, size_t aggregate)
 /* Whether a time that is to meet a clock would be grouped by its local time, and lose its fold. */
 static bool loses_a_fold(const struct staging *staging, const bool *read)
 {
-    const struct node *right = staging->join->inputs[1].source;
-    bool has_clock = right->group.aggregate_count > 0 && right->group.aggregates[0].is_clock;
     bool reads_time = false;
     for (size_t column = staging->start; column < staging->end; column++)
         reads_time |= read[column] && staging->join->types[column].id == TYPE_TIMESTAMP;
-    return staging->context->keeps_folds && has_clock && reads_time;
+    return staging->context->keeps_folds && joins_clock(staging->join) && reads_time;
 }
 
 /* Works out the first stage. False if some aggregate needs the rows one by one, or if there would

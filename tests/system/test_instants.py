@@ -283,6 +283,107 @@ def test_sql_reads_the_two_passes_as_one_local_time(tally):
     ]
 
 
+EVENTS = f"{NEW_YORK} CREATE TABLE e (id INT, ts TIMESTAMP) WITH (time = 'ts');"
+ACROSS_THE_CHANGE = "id,ts\n1,2024-11-03T05:50Z\n2,2024-11-03T06:02Z\n3,2024-11-03T06:10Z\n"
+
+
+@pytest.mark.parametrize(
+    "condition, ids",
+    [
+        ("floor(epoch(ts) / 86400) >= floor(epoch(stream_time()) / 86400)", [1, 2, 3]),
+        ("epoch_ms(ts) // 86400000 >= epoch_ms(stream_time()) // 86400000", [1, 2, 3]),
+        ("(epoch(ts) / 86400)::INT >= (epoch(stream_time()) / 86400)::INT", [2, 3]),
+        ("epoch(ts) - epoch(ts) % 86400 > epoch(stream_time()) - 86400", [1, 2, 3]),
+        ("epoch(date_trunc('day', ts)) > epoch(stream_time()) - 86400", [1, 2, 3]),
+        ("epoch(ts::DATE + ts::TIME) > epoch(stream_time()) - 900", [2, 3]),
+        ("epoch(ts) > epoch(date_trunc('day', stream_time())) + 12 * 3600", [2, 3]),
+        ("epoch(ts) > epoch(stream_time()::DATE) + 12 * 3600", [2, 3]),
+    ],
+)
+def test_epochs_keep_to_the_local_day(tally, condition, ids):
+    times = ["10:00", "20:50", "21:00"]
+    rows = "".join(f"{i},2024-07-01 {time}\n" for i, time in enumerate(times, 1))
+    path = tally.write(
+        "p.sql",
+        f"""{EVENTS}
+        CREATE VIEW gate AS SELECT id FROM e WHERE {condition} ORDER BY id;
+        CREATE VIEW plain AS
+        SELECT id FROM (SELECT DISTINCT * FROM e) d WHERE {condition} OR id = 0 ORDER BY id;
+        """,
+    )
+    views = tally.views(path, tally.write("e.csv", "id,ts\n" + rows))
+    assert views["gate"] == views["plain"] == [{"id": i} for i in ids]
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [
+        "epoch(stream_time() - max(ts))",
+        "date_diff('second', max(ts), stream_time())",
+        "date_sub('second', max(ts), stream_time())",
+        "epoch(stream_time()) - epoch(max(ts))",
+        "(epoch_ms(stream_time()) - epoch_ms(max(ts))) / 1000",
+        "unix_timestamp(stream_time()) - unix_timestamp(max(ts))",
+    ],
+)
+def test_the_time_since_an_event_is_elapsed_time(tally, seconds):
+    path = tally.write(
+        "p.sql",
+        f"""{EVENTS}
+        CREATE VIEW ages AS SELECT id, {seconds} AS s FROM e GROUP BY id ORDER BY id;
+        CREATE VIEW live AS SELECT id FROM e GROUP BY id HAVING {seconds} < 900 ORDER BY id;
+        """,
+    )
+    views = tally.views(path, tally.write("e.csv", ACROSS_THE_CHANGE))
+    assert [row["s"] for row in views["ages"]] == [1200, 480, 0]
+    assert views["live"] == [{"id": 2}, {"id": 3}]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "greatest(ts, TIMESTAMP '2020-01-01') > stream_time() - INTERVAL '15 minutes'",
+        "least(ts, TIMESTAMP '2030-01-01') > stream_time() - INTERVAL '15 minutes'",
+        "ts + INTERVAL '15 minutes' > stream_time()",
+        "epoch_us(ts) > epoch_ms(stream_time()) * 1000 - 900000000",
+        "unix_timestamp(ts) > unix_timestamp(stream_time()) - 900",
+    ],
+)
+def test_a_window_goes_by_instants_however_it_is_written(tally, condition):
+    path = tally.write(
+        "p.sql",
+        f"""{EVENTS}
+        CREATE VIEW gate AS SELECT id FROM e WHERE {condition} ORDER BY id;
+        CREATE VIEW plain AS SELECT id FROM (SELECT id, max(ts) AS ts FROM e GROUP BY id) d
+        WHERE {condition} OR id = 0 ORDER BY id;
+        """,
+    )
+    views = tally.views(path, tally.write("e.csv", ACROSS_THE_CHANGE))
+    assert views["gate"] == views["plain"] == [{"id": 2}, {"id": 3}]
+
+
+def test_the_later_of_two_times_can_be_a_version(tally):
+    path = tally.write(
+        "p.sql",
+        f"""{NEW_YORK}
+        CREATE TABLE o (
+            id INT PRIMARY KEY, status TEXT, made TIMESTAMP, upd TIMESTAMP,
+            seen TIMESTAMP GENERATED ALWAYS AS (greatest(made, upd)) STORED
+        ) WITH (version = 'seen');
+        CREATE VIEW v AS SELECT status, seen FROM o ORDER BY id;
+        """,
+    )
+    skipped = "2,odd,2024-03-10 01:00,2024-03-10 02:30\n"
+    rows = (
+        "1,paid,2024-11-03T05:40Z,2024-11-03T06:10Z\n1,open,2024-11-03T05:40Z,2024-11-03T05:50Z\n"
+    )
+    views = tally.views(path, tally.write("o.csv", "id,status,made,upd\n" + rows + skipped))
+    assert views["v"] == [
+        {"status": "paid", "seen": "2024-11-03T01:10:00"},
+        {"status": "odd", "seen": "2024-03-10T02:30:00"},
+    ]
+
+
 def test_dates_decay_by_whole_days(tally):
     path = tally.write(
         "days.sql",
