@@ -50,6 +50,19 @@ static const struct kafka_property COMMON_PROPERTIES[] = {
     {NULL, NULL},
 };
 
+/* What exactness rests on: committed records only, from offsets that tally alone chooses. */
+static const struct kafka_property CONSUMER_PROPERTIES[] = {
+    {"isolation.level", "read_committed"},
+    {"enable.auto.commit", "false"},
+    {"enable.auto.offset.store", "false"},
+    {"auto.offset.reset", "error"},
+    {"enable.partition.eof", "true"}, /* how positions pass a last transaction marker */
+    {NULL, NULL},
+};
+
+/* A tuning that librdkafka has had only since 2.2. */
+#define RECENT_PROPERTY "fetch.queue.backoff.ms"
+
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *line)
 {
     struct kafka_client *client = rd_kafka_opaque(handle);
@@ -127,11 +140,20 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
              rd_kafka_topic_name(message->rkt));
 }
 
-/* A property that this librdkafka is too old for is only a tuning, and is left out. */
-static void set_own_properties(rd_kafka_conf_t *conf, const struct kafka_property *properties)
+/* Accepts NULL. */
+static bool set_own_properties(rd_kafka_conf_t *conf, const struct kafka_property *properties,
+                               struct error *error)
 {
-    for (; properties->name; properties++)
-        rd_kafka_conf_set(conf, properties->name, properties->value, NULL, 0);
+    for (const struct kafka_property *own = properties; own && own->name; own++) {
+        char cause[512];
+        rd_kafka_conf_res_t result =
+            rd_kafka_conf_set(conf, own->name, own->value, cause, sizeof cause);
+        bool is_too_recent =
+            result == RD_KAFKA_CONF_UNKNOWN && strcmp(own->name, RECENT_PROPERTY) == 0;
+        if (result != RD_KAFKA_CONF_OK && !is_too_recent)
+            return error_set(error, "librdkafka %s: %s", rd_kafka_version_str(), cause);
+    }
+    return true;
 }
 
 /* A line of a key or a password can hold "=" too, and must not be shown as a name. */
@@ -143,8 +165,10 @@ static bool looks_like_name(const char *name)
 static bool set_named_property(rd_kafka_conf_t *conf, const char *name, const char *value,
                                struct error *error)
 {
+    /* librdkafka takes a topic's properties with or without this. */
+    const char *bare = strncmp(name, "topic.", strlen("topic.")) ? name : name + strlen("topic.");
     for (size_t i = 0; i < COUNT_OF(RESERVED_PROPERTIES); i++) {
-        if (strcmp(name, RESERVED_PROPERTIES[i]) == 0)
+        if (strcmp(bare, RESERVED_PROPERTIES[i]) == 0)
             return error_set(error, "tally sets the Kafka property %s itself: leave it out", name);
     }
     char quotes_the_value[512];
@@ -207,6 +231,20 @@ static bool set_user_properties(rd_kafka_conf_t *conf, const struct kafka_settin
     return true;
 }
 
+/* Each list overrides those before it. */
+static bool set_properties(rd_kafka_conf_t *conf, const struct kafka_settings *settings,
+                           rd_kafka_type_t type, const struct kafka_property *properties,
+                           struct error *error)
+{
+    const struct kafka_property brokers[] = {{"bootstrap.servers", settings->brokers}, {}};
+    return set_own_properties(conf, brokers, error) &&
+           set_own_properties(conf, COMMON_PROPERTIES, error) &&
+           (type != RD_KAFKA_CONSUMER || set_own_properties(conf, CONSUMER_PROPERTIES, error)) &&
+           set_own_properties(conf, properties, error) &&
+           set_own_properties(conf, settings->tunings, error) &&
+           set_user_properties(conf, settings, error);
+}
+
 static bool create_handle(struct kafka_client *client, const struct kafka_settings *settings,
                           rd_kafka_type_t type, const struct kafka_property *properties,
                           struct error *error)
@@ -217,12 +255,7 @@ static bool create_handle(struct kafka_client *client, const struct kafka_settin
     rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     rd_kafka_conf_interceptor_add_on_new(conf, "tally", on_new, client);
-    rd_kafka_conf_set(conf, "bootstrap.servers", settings->brokers, NULL, 0);
-    set_own_properties(conf, COMMON_PROPERTIES);
-    set_own_properties(conf, properties);
-    if (settings->tunings)
-        set_own_properties(conf, settings->tunings);
-    if (set_user_properties(conf, settings, error)) {
+    if (set_properties(conf, settings, type, properties, error)) {
         char cause[512];
         client->handle = rd_kafka_new(type, conf, cause, sizeof cause);
         if (client->handle)

@@ -21,9 +21,12 @@ struct kafka_property {
 
 struct kafka_client;
 
-/* `properties` ends with a NULL name. The user's settings override them, except those that
- * exactness depends on. Fails within seconds, with the address and cause, if no broker answers.
- * No message or log line holds a property's value. */
+/* A consumer reads committed records only, reports each partition's end, and never commits or
+ * resets an offset by itself, unless `properties` says otherwise. That list ends with a NULL name,
+ * or is NULL. The user's settings override it, except for what exactness depends on.
+ *
+ * Fails within seconds, with the address and cause, if no broker answers. No message or log line
+ * holds the value of a user's property. */
 struct kafka_client *kafka_connect(const struct kafka_settings *settings, rd_kafka_type_t type,
                                    const struct kafka_property *properties, struct error *error);
 

@@ -15,11 +15,7 @@ struct committer {
 struct committer *committer_open(const struct kafka_settings *settings, const char *group,
                                  struct error *error)
 {
-    const struct kafka_property properties[] = {
-        {"group.id", group},
-        {"enable.auto.commit", "false"},
-        {NULL, NULL},
-    };
+    const struct kafka_property properties[] = {{"group.id", group}, {NULL, NULL}};
     struct kafka_client *client = kafka_connect(settings, RD_KAFKA_CONSUMER, properties, error);
     if (!client)
         return NULL;

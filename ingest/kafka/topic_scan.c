@@ -105,9 +105,6 @@ struct kafka_client *topic_scan_connect(const struct kafka_settings *settings,
 {
     const struct kafka_property properties[] = {
         {"isolation.level", sees_uncommitted ? "read_uncommitted" : "read_committed"},
-        {"enable.partition.eof", "true"},
-        {"enable.auto.commit", "false"},
-        {"auto.offset.reset", "error"},
         {"fetch.wait.max.ms", "10"},
         {"fetch.queue.backoff.ms", "10"},
         {"fetch.error.backoff.ms", "20"},

@@ -212,5 +212,6 @@ def test_an_unreachable_broker_is_named_and_no_secret_is_shown(tally, name):
         assert "security.protocol" in failure("-X", "security.protocol=hunter2")
         assert "sasl.pasword" in failure("-X", "sasl.pasword=hunter2")
         assert "NAME=VALUE" in failure("-X", "hunter2")
+        assert "itself" in failure("-X", "topic.auto.offset.reset=latest")
         assert "itself" in failure("-X", "isolation.level=read_uncommitted")
         assert "p:2" in failure("--kafka-properties", tally.write("p", "\nhunter2==\n"))
