@@ -3,6 +3,9 @@
 #include "core/memory.h"
 #include "ingest/formats/column_builder.h"
 
+/* Debezium's CloudEvents converter adds this field, and puts its usual envelope in "data". */
+#define CLOUD_EVENT_OPERATION "iodebeziumop"
+
 struct envelope {
     const char *maker;
     const char *field;           /* that holds the row */
@@ -36,7 +39,8 @@ static const char *suspect_field(const struct column_builder *builder)
     }
     if (has_name(builder, "data") && has_name(builder, "type") &&
         (is_pair || has_name(builder, "table") || has_name(builder, "database") ||
-         has_name(builder, "isDdl") || has_name(builder, "old")))
+         has_name(builder, "isDdl") || has_name(builder, "old") ||
+         has_name(builder, CLOUD_EVENT_OPERATION)))
         return "data";
     return is_pair && has_name(builder, "schema") && has_name(builder, "payload") ? "payload"
                                                                                   : NULL;
@@ -80,6 +84,12 @@ static bool is_change_verb(const struct json_node *node)
     return text_starts_with_string(node->text, "bootstrap-");
 }
 
+static const struct json_node *changed_row(const struct json_node *change)
+{
+    const struct json_node *after = member(change, "after");
+    return is_kind(after, JSON_OBJECT) ? after : member(change, "before");
+}
+
 static struct envelope recognise_before_and_after(const struct json_node *record)
 {
     bool is_debezium = is_letter_code(member(record, "op"));
@@ -90,7 +100,7 @@ static struct envelope recognise_before_and_after(const struct json_node *record
     struct envelope envelope = {
         .maker = is_debezium ? "Debezium" : "GoldenGate",
         .field = after ? "after" : "before",
-        .row = is_kind(after, JSON_OBJECT) ? after : before,
+        .row = changed_row(record),
     };
     if (is_kind(envelope.row, JSON_OBJECT))
         return envelope;
@@ -108,6 +118,10 @@ static struct envelope recognise(const struct json_node *record)
         return (struct envelope){"Canal", "data", json_element(data, 0)};
     if (is_change && is_kind(data, JSON_OBJECT) && member(record, "table"))
         return (struct envelope){"Maxwell", "data", data};
+    if (is_kind(data, JSON_OBJECT) && member(record, CLOUD_EVENT_OPERATION)) {
+        const struct json_node *change = member(data, "payload") ? member(data, "payload") : data;
+        return (struct envelope){"Debezium", "data", changed_row(change)};
+    }
 
     const struct json_node *schema = member(record, "schema");
     const struct json_node *payload = member(record, "payload");

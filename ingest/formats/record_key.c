@@ -200,6 +200,18 @@ static bool opens_json(struct text key)
     return first == '{' || first == '[' || first == '"';
 }
 
+/* As {"id":…}, {'id':…}, {id:…} and {id=…} do, but not a GUID in braces. */
+static bool opens_object(struct text key)
+{
+    if (!scan_byte(&key, '{'))
+        return false;
+    scan_while(&key, is_space);
+    if (scan_peek(&key) == '"' || scan_peek(&key) == '\'')
+        return true;
+    return scan_while(&key, is_name_byte).length > 0 &&
+           (scan_peek(&key) == ':' || scan_peek(&key) == '=');
+}
+
 /* Some binary keys are valid UTF-8 by chance, but open as no spelling of their type does. */
 static bool is_binary(const struct column_builder *builder, struct text key)
 {
@@ -241,7 +253,7 @@ static bool read_key(struct column_builder *builder, struct text key, size_t row
         return read_binary(builder, key, row, error);
     if (text_ends_with(trimmed, text_of("}")) && scan_word(&trimmed, text_of("Struct{")))
         return read_struct(builder, text_before(trimmed, trimmed.length - 1), row, error);
-    if (text_starts_with_string(trimmed, "{\"") || text_starts_with_string(trimmed, "{'"))
+    if (opens_object(trimmed))
         return error_set(error, "it is not valid JSON: %s", json_failure(builder->json));
     return read_literally(builder, key, row, error);
 }

@@ -98,17 +98,18 @@ def test_a_key_that_is_unreadable_or_another_rows_is_a_bad_record(shop, kafka, t
     topics.create(name)
     row = dumps({"id": "a", "n": 100})
     unreadable = [b'{"uid":"a"}', b'{"id":"a"', b'{"id":null}', b"\0\0\0\0\x07\x02a", b"\xff\xfe"]
+    unreadable += [b'{ "id":"a"', b"{'id':'a'}", b'{id:"a"}', b"{id=a}"]
     send(topics, name, [(b"a", dumps({"id": "a", "n": 1})), (None, dumps({"id": "b", "n": 20}))])
     send(topics, name, [(key, value) for key in unreadable for value in (row, None)])
     send(topics, name, [(key, row) for key in [b"b", b'"b"', b'{"id":"b"}']])
     shop.serve()
     assert shop.totals() == [(2, 21)]
     found = causes(shop)
-    assert [cause.split(":")[0] for cause in found[:10]] == [
+    assert [cause.split(":")[0] for cause in found[:-3]] == [
         "the record's key",
         "the tombstone's key",
-    ] * 5
-    assert ["disagrees with its row" in cause for cause in found[10:]] == [True] * 3
+    ] * len(unreadable)
+    assert ["disagrees with its row" in cause for cause in found[-3:]] == [True] * 3
 
 
 def test_text_that_looks_like_json_is_still_its_own_key(shop, kafka, topics, name):
@@ -170,11 +171,14 @@ def test_json_lines_give_what_the_same_csv_gives(tally):
 ROW = {"id": 7, "ts": 5, "n": 1}
 DEBEZIUM = {"before": None, "after": ROW, "source": {"db": "shop"}, "op": "c", "ts_ms": 9}
 CANAL = {"data": [ROW], "id": 3, "isDdl": False, "table": "t", "ts": 9, "type": "INSERT"}
+CLOUD_EVENT = {"id": "3", "source": "/debezium/mysql/shop", "type": "change", "iodebeziumop": "c"}
 ENVELOPES = [
     ("Debezium", DEBEZIUM),
     ("Debezium", DEBEZIUM | {"before": ROW, "after": None, "op": "d"}),
     ("Debezium", DEBEZIUM | {"after": json.dumps(ROW)}),
     ("Debezium", connect(DEBEZIUM)),
+    ("Debezium", CLOUD_EVENT | {"data": {"before": None, "after": ROW}}),
+    ("Debezium", CLOUD_EVENT | {"data": connect({"before": ROW, "after": None})}),
     ("Canal", CANAL),
     ("Canal", CANAL | {"data": None, "isDdl": True, "type": "ALTER"}),
     ("Canal", CANAL | {"data": None, "isDdl": True, "type": "ALTER"}),
