@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "core/clock.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "ingest/kafka/consumer_parts.h"
 #include "ingest/kafka/topics.h"
@@ -196,16 +197,36 @@ void compaction_free(struct table_feed *feed)
         memory_free(feed->partitions[i].watch.gaps);
 }
 
-/* Half the time is left for the difference between clocks. */
-static bool may_have_missed_tombstones(struct consumer *consumer, struct table_feed *feed)
+/* Whether any offset was skipped since the last call. */
+static bool take_skips(struct table_feed *feed)
 {
-    struct compaction_watch *watch = &feed->compaction;
     bool has_skipped = false;
     for (size_t i = 0; i < feed->partition_count; i++) {
         has_skipped |= feed->partitions[i].watch.has_skipped;
         feed->partitions[i].watch.has_skipped = false;
     }
-    if (!has_skipped)
+    return has_skipped;
+}
+
+/* The offsets may as well have been transactions' markers, so this cannot be an error. */
+static void warn_of_compacted_events(struct consumer *consumer, struct table_feed *feed)
+{
+    if (feed->compaction.asked_at != 0 || !take_skips(feed))
+        return;
+    ask_settings(consumer, feed);
+    if (feed->compaction.policy == POLICY_COMPACT)
+        log_warning(
+            "topic %s is compacted and lacks some offsets, so Kafka may have dropped events "
+            "before table %s read them. Set cleanup.policy to delete, or give the table a "
+            "primary key",
+            feed->table->topic, feed->table->name);
+}
+
+/* Half the time is left for the difference between clocks. */
+static bool may_have_missed_tombstones(struct consumer *consumer, struct table_feed *feed)
+{
+    struct compaction_watch *watch = &feed->compaction;
+    if (!take_skips(feed))
         return false;
     if (now_millis() - watch->asked_at >= ASK_MILLIS_MIN)
         ask_settings(consumer, feed);
@@ -252,11 +273,10 @@ bool compaction_maintain(struct consumer *consumer, struct error *error)
 {
     for (size_t i = 0; i < consumer->feed_count; i++) {
         struct table_feed *feed = &consumer->feeds[i];
-        if (!feed->compaction.tombstones)
-            continue;
+        struct tombstone_store *store = feed->compaction.tombstones;
         if (!consumer->is_rebuilding)
-            keep_watch(consumer, feed);
-        if (!tombstone_store_send(feed->compaction.tombstones, error))
+            (store ? keep_watch : warn_of_compacted_events)(consumer, feed);
+        if (store && !tombstone_store_send(store, error))
             return false;
     }
     return true;

@@ -333,6 +333,7 @@ def test_a_rebuild_from_compacted_events_is_refused_or_marked_partial(shop, kafk
     assert "no longer holds 1 of the records" in shop.serve(status=1)
     shop.serve("--accept-partial")
     assert shop.totals() == [(2, 320)] and shop.status()["views"]["v"]["partial"]
+    assert "Kafka may have dropped events" in shop.serve(state="afresh")
 
 
 BEFORE, DAMAGED, AFTER = range(1, 11), range(11, 41), range(41, 51)
