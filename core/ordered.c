@@ -11,7 +11,7 @@
 enum {
     NULL_FIRST = 0x00,
     NULL_LAST = 0xff,
-    POSITIVE = 0x80,
+    POSITIVE = ORDERED_POSITIVE,
     NEGATIVE = 0x7f,
     TEXT_START = 0x01,
     TEXT_ZERO = 0xff,

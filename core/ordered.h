@@ -31,4 +31,18 @@ void ordered_skip(struct text *in, enum storage storage, struct direction direct
 /* Takes the bytes of one ascending value, of any storage. They are empty if it is cut short. */
 struct text ordered_take(struct text *in);
 
+/* The first byte of a number from 0 up is this, plus how many bytes follow. */
+enum { ORDERED_POSITIVE = 0x80 };
+
+/* The same, with no call if the value is a 64-bit number from 0 up. */
+static inline struct text ordered_take_natural(struct text *in)
+{
+    size_t digits = in->length > 0 ? (size_t)(uint8_t)in->bytes[0] - ORDERED_POSITIVE : SIZE_MAX;
+    if (digits > sizeof(int64_t) || digits >= in->length)
+        return ordered_take(in);
+    struct text value = text_before(*in, 1 + digits);
+    *in = text_after(*in, 1 + digits);
+    return value;
+}
+
 #endif

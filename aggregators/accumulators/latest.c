@@ -46,15 +46,25 @@ struct stamp latest_stamp(struct text entry, bool is_versioned)
     return stamp;
 }
 
-static struct entry entry_of(const struct aggregate *aggregate, struct text packed)
+static inline struct entry entry_of(const struct aggregate *aggregate, struct text packed)
 {
     struct entry entry = {.whole = packed};
     if (aggregate->kind == AGGREGATE_LATEST_VERSION)
-        entry.version = ordered_take(&packed);
-    ordered_take(&packed); /* the timestamp */
-    entry.partition = ordered_take(&packed);
-    entry.offset = ordered_take(&packed);
+        entry.version = ordered_take_natural(&packed);
+    ordered_take_natural(&packed); /* the timestamp */
+    entry.partition = ordered_take_natural(&packed);
+    entry.offset = ordered_take_natural(&packed);
     return entry;
+}
+
+/* As text_compare(), which costs more for so few bytes. No packed value begins another. */
+static inline int compare_fields(struct text a, struct text b)
+{
+    for (size_t i = 0; i < a.length && i < b.length; i++) {
+        if (a.bytes[i] != b.bytes[i])
+            return (uint8_t)a.bytes[i] - (uint8_t)b.bytes[i];
+    }
+    return 0;
 }
 
 /* A tombstone's version is NULL, and so the least. */
@@ -63,13 +73,13 @@ static bool has_version(const struct entry *entry)
     return entry->version.length > 0 && entry->version.bytes[0] != 0;
 }
 
-static int compare_versions(const struct aggregate *aggregate, const struct entry *a,
-                            const struct entry *b)
+static inline int compare_versions(const struct aggregate *aggregate, const struct entry *a,
+                                   const struct entry *b)
 {
     struct text left = a->version, right = b->version;
     return aggregate->zone && has_version(a) && has_version(b)
                ? fold_compare(aggregate->zone, take_integer(&left), take_integer(&right))
-               : text_compare(left, right);
+               : compare_fields(left, right);
 }
 
 /* Of entries of different partitions. */
@@ -82,11 +92,11 @@ static bool is_ahead(const struct aggregate *aggregate, const struct entry *a,
 
 /* Of two entries of one partition. They share an offset if one is a tombstone in the place of the
  * other's record, and then the tombstone's values are the greater. */
-static bool replaces(const struct aggregate *aggregate, const struct entry *new,
-                     const struct entry *old)
+static inline bool replaces(const struct aggregate *aggregate, const struct entry *new,
+                            const struct entry *old)
 {
     int by_version = compare_versions(aggregate, new, old);
-    int by_offset = text_compare(new->offset, old->offset);
+    int by_offset = compare_fields(new->offset, old->offset);
     if (by_version == 0)
         return (by_offset ? by_offset : text_compare(new->whole, old->whole)) > 0;
 
@@ -114,7 +124,7 @@ static void add_to_list(const struct aggregate *aggregate, struct key *state,
     struct latest_entries entries = latest_entries(key_text(state));
     for (struct text packed; latest_next(&entries, &packed);) {
         struct entry old = entry_of(aggregate, packed);
-        if (text_equal(old.partition, new->partition)) {
+        if (compare_fields(old.partition, new->partition) == 0) {
             if (replaces(aggregate, new, &old))
                 continue;
             buffer_free(&list);
@@ -137,7 +147,7 @@ static void add_entry(const struct aggregate *aggregate, struct key *state, stru
     struct entry new = entry_of(aggregate, packed);
     if (!is_list(key_text(state))) {
         struct entry old = entry_of(aggregate, key_text(state));
-        if (text_equal(old.partition, new.partition)) {
+        if (compare_fields(old.partition, new.partition) == 0) {
             if (replaces(aggregate, &new, &old))
                 key_set(state, packed);
             return;
