@@ -23,6 +23,8 @@ PYTHON ?= build/venv/bin/python
 EXAMPLE ?= tmall
 PREFIX ?= /usr/local
 
+# See core/invariant.h.
+override CPPFLAGS += $(if $(findstring -fsanitize,$(CFLAGS)),-DSLOW_ASSERTIONS)
 # A sanitizer has its own malloc().
 MIMALLOC := $(if $(findstring -fsanitize,$(CFLAGS)),,-lmimalloc)
 MSGPACK := $(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)

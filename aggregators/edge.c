@@ -119,7 +119,9 @@ static void gather(struct arena *arena, struct batch *out, const struct batch *i
     if (!out->columns) {
         out->columns = arena_array(arena, in->column_count, sizeof *out->columns);
         out->column_count = in->column_count;
+        out->capacity = BATCH_ROWS;
     }
+    batch_resize(out, count);
     for (size_t i = 0; i < in->column_count; i++) {
         if (wanted && !wanted[i])
             continue;
@@ -131,7 +133,6 @@ static void gather(struct arena *arena, struct batch *out, const struct batch *i
         out->weights = arena_array(arena, BATCH_ROWS, sizeof *out->weights);
     for (size_t i = 0; out->weights && i < count; i++)
         out->weights[i] = batch_weight(in, rows[i]);
-    out->row_count = count;
 }
 
 /* Names the row by the columns that the edge reads. */
@@ -231,6 +232,15 @@ static int64_t *number_rows(struct arena *arena, struct target *target,
     return target->row_numbers;
 }
 
+static bool only_adds(const struct batch *batch)
+{
+    for (size_t row = 0; batch->weights && row < batch->row_count; row++) {
+        if (batch->weights[row] <= 0)
+            return false;
+    }
+    return true;
+}
+
 static void deliver(struct arena *arena, struct worker *worker, struct target *target,
                     const struct passage *passage)
 {
@@ -250,6 +260,10 @@ static void deliver(struct arena *arena, struct worker *worker, struct target *t
     if (batch->row_count == 0)
         return;
 
+    /* The small states, such as one value for a `min`, rely on the second. */
+    assert_slow(batch_is_sound(batch));
+    assert_slow(worker->screening || target->edge->relation->source->retracting ||
+                only_adds(batch));
     if (!worker->rescanning && !atomic_load_explicit(&consumer->has_work, memory_order_relaxed))
         atomic_store_explicit(&consumer->has_work, true, memory_order_relaxed);
     struct op *charged = op_charge(worker, consumer);
@@ -311,6 +325,7 @@ static bool is_open(const struct edge *edge, const struct worker *worker)
 
 void fanout_load(struct fanout *fanout, const struct batch *batch)
 {
+    assert(batch->row_count <= BATCH_ROWS);
     fanout->batch = batch;
     program_start(fanout->program, batch);
     for (size_t b = 0; b < fanout->branch_count; b++)

@@ -70,6 +70,7 @@ struct exchange *exchange_create(struct arena *arena, struct exchange_hub *hub,
                                  const struct type *types, size_t count, struct column_list routing,
                                  size_t payload_words)
 {
+    assert(routing.count != EVERY_SHARD.count || payload_words == 0);
     struct exchange exchange = {
         .hub = hub,
         .layout = layout_create(arena, types, count, payload_words),
@@ -238,6 +239,8 @@ static void merge_in_table(struct sender *sender, const struct layout *layout, s
 uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch)
 {
     const struct layout *layout = &exchange->layout;
+    assert(worker < exchange->hub->worker_count && batch->column_count >= layout->field_count);
+    assert(batch->row_count > 0 && batch->row_count <= BATCH_ROWS);
     struct sender *sender = sender_of(exchange, worker);
     size_t count = batch->row_count;
     size_t distinct = layout->field_count > 0 ? count : 1;
@@ -325,6 +328,7 @@ bool exchange_take(struct exchange *exchange, struct collector *collector, struc
         size_t words = exchange->layout.row_words;
         size_t count = outbox->next ? (size_t)(outbox->next - parcel->words) / words
                                     : parcel_rows(parcel, words);
+        assert(count <= BATCH_ROWS);
         *outbox = (struct outbox){.parcels = parcel->next};
         *out = (struct key_run){parcel->words, words, count};
         return true;
@@ -344,6 +348,16 @@ size_t exchange_rows_left(const struct exchange *exchange, size_t shard)
     return rows;
 }
 
+bool exchange_is_empty(const struct exchange *exchange)
+{
+    for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
+        const struct sender *sender = exchange->senders[worker];
+        if (sender && sender->table.count > 0)
+            return false;
+    }
+    return exchange->waiting_bytes == 0;
+}
+
 size_t exchange_waiting_bytes(const struct exchange *exchange)
 {
     return exchange->waiting_bytes;
@@ -354,10 +368,14 @@ void exchange_reset(struct exchange *exchange)
     exchange->hub->waiting_bytes -= atomic_exchange(&exchange->waiting_bytes, 0);
     for (size_t worker = 0; worker < exchange->hub->worker_count; worker++) {
         struct sender *sender = exchange->senders[worker];
-        if (sender) {
-            arena_reset(&sender->text);
-            sender->text_counted = sender->text.size;
-        }
+        if (!sender)
+            continue;
+        /* A row that was left behind would lose its text. */
+        assert(sender->table.count == 0);
+        for (size_t shard = 0; shard < SHARD_COUNT; shard++)
+            assert(!sender->outboxes[shard].parcels);
+        arena_reset(&sender->text);
+        sender->text_counted = sender->text.size;
     }
 }
 

@@ -63,6 +63,9 @@ bool exchange_collect(struct exchange *exchange, struct collector *collector, st
 /* About how many rows the shard has yet to collect; 0 in a cluster. */
 size_t exchange_rows_left(const struct exchange *exchange, size_t shard);
 
+/* Whether no row waits in it, in a table or an outbox. Not while any worker adds to it. */
+bool exchange_is_empty(const struct exchange *exchange);
+
 /* Its part of the hub's. */
 size_t exchange_waiting_bytes(const struct exchange *exchange);
 

@@ -15,6 +15,7 @@ struct vector vector_create(struct arena *arena, enum storage storage)
         .data = line_aligned(arena, BATCH_ROWS * storage_size(storage)),
         .missing = line_aligned(arena, BATCH_ROWS),
         .storage = storage,
+        .capacity = BATCH_ROWS,
     };
 }
 
@@ -23,12 +24,30 @@ struct batch batch_create(struct arena *arena, const struct type *types, size_t 
     struct vector *columns = arena_array(arena, column_count, sizeof *columns);
     for (size_t i = 0; i < column_count; i++)
         columns[i] = vector_create(arena, type_storage(types[i]));
-    return (struct batch){.column_count = column_count, .columns = columns};
+    return (struct batch){.capacity = BATCH_ROWS, .column_count = column_count, .columns = columns};
+}
+
+struct vector vector_of_one(struct single_row *room, enum storage storage, struct value value)
+{
+    struct vector vector = {
+        .data = &room->data, .missing = &room->missing, .storage = storage, .capacity = 1};
+    vector_set(&vector, 0, value);
+    return vector;
+}
+
+struct vector vector_copy(struct arena *arena, const struct vector *vector, size_t count)
+{
+    struct vector copy = vector_slice(*vector, 0, count);
+    copy.data = arena_copy(arena, copy.data, count * storage_size(copy.storage));
+    copy.missing = arena_copy(arena, copy.missing, count);
+    for (size_t i = 0; copy.storage == STORAGE_TEXT && i < count; i++)
+        copy.texts[i] = arena_text(arena, copy.texts[i]);
+    return copy;
 }
 
 void vector_clear_missing(struct vector *vector)
 {
-    memset(vector->missing, 0, BATCH_ROWS);
+    memset(vector->missing, 0, vector->capacity);
     vector->has_missing = false;
 }
 
@@ -42,8 +61,20 @@ bool vector_any_missing(const struct vector *vector, size_t count, uint8_t flags
     return seen & flags;
 }
 
+static bool strictly_ascend(const uint16_t *rows, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (rows[i - 1] >= rows[i])
+            return false;
+    }
+    return true;
+}
+
 void vector_gather(struct vector *out, const struct vector *in, const uint16_t *rows, size_t count)
 {
+    assert(count <= out->capacity && (count == 0 || rows[count - 1] < in->capacity));
+    assert(storage_size(out->storage) == storage_size(in->storage));
+    assert_slow(out->data != in->data || strictly_ascend(rows, count));
     if (storage_size(in->storage) == 8) {
         for (size_t i = 0; i < count; i++)
             memmove(&out->integers[i], &in->integers[rows[i]], 8);
@@ -67,6 +98,8 @@ void vector_gather(struct vector *out, const struct vector *in, const uint16_t *
 
 void batch_keep_rows(struct batch *batch, const uint16_t *rows, size_t count)
 {
+    assert(count <= batch->row_count && (count == 0 || rows[count - 1] < batch->row_count));
+    assert_slow(strictly_ascend(rows, count));
     if (count == batch->row_count)
         return;
     for (size_t i = 0; i < batch->column_count; i++)
@@ -76,10 +109,18 @@ void batch_keep_rows(struct batch *batch, const uint16_t *rows, size_t count)
     batch->row_count = count;
 }
 
-void vector_keep_text(struct vector *vector, size_t count, struct arena *arena)
+bool batch_is_sound(const struct batch *batch)
 {
-    if (vector->storage != STORAGE_TEXT)
-        return;
-    for (size_t i = 0; i < count; i++)
-        vector->texts[i] = arena_text(arena, vector->texts[i]);
+    for (size_t i = 0; i < batch->column_count; i++) {
+        const struct vector *column = &batch->columns[i];
+        if (!column->data)
+            continue;
+        if (batch->row_count > column->capacity)
+            return false;
+        for (size_t row = 0; !column->has_missing && row < batch->row_count; row++) {
+            if (column->missing[row])
+                return false;
+        }
+    }
+    return true;
 }

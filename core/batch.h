@@ -1,7 +1,8 @@
 /* Rows travel in batches, a column at a time.
  *
  * A batch is a borrowed view: its maker owns the arrays and the text that they point to, and
- * says how long they last. Every array has room for BATCH_ROWS rows. */
+ * says how long they last. It has at most BATCH_ROWS rows, and its arrays may end with them: only
+ * `capacity` promises room for more. */
 #ifndef CORE_BATCH_H
 #define CORE_BATCH_H
 
@@ -9,6 +10,7 @@
 #include <stdint.h>
 
 #include "core/arena.h"
+#include "core/invariant.h"
 #include "core/type.h"
 #include "core/value.h"
 
@@ -35,24 +37,50 @@ struct vector {
     uint8_t *missing; /* flags per row, 0 where there is a value; always readable */
     bool has_missing; /* false promises that the batch's flags are all 0 */
     enum storage storage;
+    size_t capacity; /* the rows that both arrays have room for */
 };
 
 struct batch {
     size_t row_count;
+    size_t capacity; /* the rows that it can be filled to; 0 if it only shows others' arrays */
     size_t column_count;
     struct vector *columns;
     int64_t *weights; /* copies added, or retracted if negative; NULL means 1 each */
 };
 
-/* A zeroed vector, or a batch of them with no rows and no weights, that lives in the arena. */
+/* A zeroed vector, or a batch of them with no rows and no weights, that lives in the arena and
+ * has room for BATCH_ROWS rows. */
 struct vector vector_create(struct arena *arena, enum storage storage);
 struct batch batch_create(struct arena *arena, const struct type *types, size_t column_count);
+
+/* Room for a vector of one row. */
+struct single_row {
+    struct value data;
+    uint8_t missing;
+};
+
+/* A vector that lives in `room`, and holds the value. */
+struct vector vector_of_one(struct single_row *room, enum storage storage, struct value value);
+
+/* A view of `count` rows from `first` on. */
+static inline struct vector vector_slice(struct vector vector, size_t first, size_t count)
+{
+    assert(first + count <= vector.capacity);
+    vector.data = (char *)vector.data + first * storage_size(vector.storage);
+    vector.missing += first;
+    vector.capacity = count;
+    return vector;
+}
+
+/* The first `count` rows and their text, in the arena, with room for no more. */
+struct vector vector_copy(struct arena *arena, const struct vector *vector, size_t count);
 
 /* Marks every row as present, before a vector is filled again. */
 void vector_clear_missing(struct vector *vector);
 
 static inline void vector_set_missing(struct vector *vector, size_t row, uint8_t flags)
 {
+    assert_slow(row < vector->capacity);
     vector->missing[row] = flags;
     vector->has_missing = true;
     if (vector->storage == STORAGE_TEXT)
@@ -61,6 +89,7 @@ static inline void vector_set_missing(struct vector *vector, size_t row, uint8_t
 
 static inline struct value vector_get(const struct vector *vector, size_t row)
 {
+    assert_slow(row < vector->capacity);
     struct value value = {.is_null = vector->missing[row] != 0};
     if (storage_size(vector->storage) == 8)
         memcpy(&value.integer, &vector->integers[row], 8);
@@ -72,6 +101,7 @@ static inline struct value vector_get(const struct vector *vector, size_t row)
 /* Text is borrowed, not copied. */
 static inline void vector_set(struct vector *vector, size_t row, struct value value)
 {
+    assert_slow(row < vector->capacity);
     if (storage_size(vector->storage) == 8)
         memcpy(&vector->integers[row], &value.integer, 8);
     else
@@ -90,8 +120,27 @@ void vector_gather(struct vector *out, const struct vector *in, const uint16_t *
 /* Keeps only the given rows, which strictly ascend. */
 void batch_keep_rows(struct batch *batch, const uint16_t *rows, size_t count);
 
-/* Copies the text of the first `count` rows into the arena and points them there. */
-void vector_keep_text(struct vector *vector, size_t count, struct arena *arena);
+static inline bool batch_is_full(const struct batch *batch)
+{
+    return batch->row_count == batch->capacity;
+}
+
+/* Counts one more row, and returns its number, for the caller to fill. */
+static inline size_t batch_add_row(struct batch *batch)
+{
+    assert(batch->row_count < batch->capacity);
+    return batch->row_count++;
+}
+
+/* Counts that many rows in place of those that it had, for the caller to fill. */
+static inline void batch_resize(struct batch *batch, size_t row_count)
+{
+    assert(row_count <= batch->capacity);
+    batch->row_count = row_count;
+}
+
+/* For assertions: whether each column that has arrays keeps the promises above. Reads them all. */
+bool batch_is_sound(const struct batch *batch);
 
 static inline int64_t batch_weight(const struct batch *batch, size_t row)
 {

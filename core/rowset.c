@@ -8,17 +8,14 @@ void rowset_append(struct rowset *rows, const struct batch *batch)
 
     struct arena *arena = &rows->arena;
     struct batch copy = *batch;
+    copy.capacity = count;
     copy.weights = arena_array(arena, count, sizeof *copy.weights);
     for (size_t row = 0; row < count; row++)
         copy.weights[row] = batch_weight(batch, row);
 
-    copy.columns = arena_copy(arena, batch->columns, copy.column_count * sizeof *copy.columns);
-    for (size_t i = 0; i < copy.column_count; i++) {
-        struct vector *column = &copy.columns[i];
-        column->data = arena_copy(arena, column->data, count * storage_size(column->storage));
-        column->missing = arena_copy(arena, column->missing, count);
-        vector_keep_text(column, count, arena);
-    }
+    copy.columns = arena_array(arena, copy.column_count, sizeof *copy.columns);
+    for (size_t i = 0; i < copy.column_count; i++)
+        copy.columns[i] = vector_copy(arena, &batch->columns[i], count);
 
     rows->batches = arena_extend(arena, rows->batches, rows->batch_count, sizeof copy);
     rows->batches[rows->batch_count++] = copy;

@@ -7,8 +7,7 @@
 #include "core/batch.h"
 
 struct rowset {
-    /* Read-only. Each has weights, and arrays only as long as its rows. */
-    struct batch *batches;
+    struct batch *batches; /* each has weights, and no room for more rows */
     size_t batch_count;
     size_t row_count; /* over all batches, not counting weights */
     struct arena arena;

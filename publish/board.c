@@ -1,7 +1,6 @@
 #include "publish/board.h"
 
-#include <assert.h>
-
+#include "core/invariant.h"
 #include "core/memory.h"
 
 enum { POINTER_SIZE = sizeof(struct board_row *) };
@@ -96,6 +95,7 @@ void board_update(struct board_rows *board, const struct sort_item *changes, siz
 
     for (size_t i = 0; i < count;) {
         struct text key = changes[i].key;
+        assert_slow(i == 0 || text_compare(changes[i - 1].key, key) < 0);
         int64_t weight = 0;
         for (; i < count && text_equal(changes[i].key, key); i++)
             weight += changes[i].payload;

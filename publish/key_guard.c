@@ -112,7 +112,7 @@ static void promote_all(struct key_guard *guard, const struct bag *vacated, stru
     for (size_t i = 0; i < view->column_count; i++)
         types[i] = view->columns[i].type;
     struct batch one = batch_create(&arena, types, view->column_count);
-    one.row_count = 1;
+    batch_add_row(&one);
     struct bag_entry key;
     for (struct bag_cursor cursor = bag_start(vacated); bag_next(&cursor, &key);)
         promote(guard, key.key, &one, out);
@@ -139,11 +139,7 @@ void key_guard_apply(struct key_guard *guard, struct rowset *changes)
             count += batch->weights[row] != 0;
         }
         changes->row_count -= batch->row_count - count;
-        /* Otherwise a whole batch's flags are cleared, and a rowset's arrays are shorter. */
-        for (size_t column = 0; column < batch->column_count; column++)
-            batch->columns[column].has_missing = true;
-        if (count < batch->row_count)
-            batch_keep_rows(batch, kept, count);
+        batch_keep_rows(batch, kept, count);
     }
     if (bag_size(&vacated) > 0)
         promote_all(guard, &vacated, changes);

@@ -1,6 +1,7 @@
 #include "publish/publisher.h"
 
 #include "core/clock.h"
+#include "core/invariant.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "publish/redis/sink.h"
@@ -105,6 +106,7 @@ static void write_snapshot(struct publisher *publisher)
 
 static void reconnect(struct publisher *publisher)
 {
+    assert(publisher->snapshot.full); /* as a new connection needs */
     double deadline = clock_seconds() + publisher->retry_seconds;
     while (!publisher->stopping && clock_seconds() < deadline)
         thread_wait_until(&publisher->changed, &publisher->lock, deadline);
@@ -204,6 +206,8 @@ struct snapshot *publisher_begin(struct publisher *publisher)
 void publisher_commit(struct publisher *publisher)
 {
     pthread_mutex_lock(&publisher->lock);
+    assert(publisher->phase == PHASE_READY);
+    assert(publisher->is_current || publisher->snapshot.full);
     set_phase(publisher, PHASE_WRITING);
     pthread_mutex_unlock(&publisher->lock);
 }

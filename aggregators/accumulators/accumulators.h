@@ -4,6 +4,7 @@
 
 #include "aggregators/aggregate.h"
 #include "core/cpu.h"
+#include "state/tables/layout.h"
 
 /* integer_sums.c: right on any stream. */
 extern const struct accumulator accumulator_count, accumulator_total;

@@ -73,7 +73,7 @@ uint8_t counted_read_quantile(const struct bag *bag, struct result result)
     struct bag_entry entry;
     int64_t total = 0;
     for (struct bag_cursor cursor = bag_start(bag); bag_next(&cursor, &entry);)
-        total += entry.count;
+        total += weight_checked(entry.count);
 
     int64_t below = aggregate_quantile_index(result.aggregate->fraction, total);
     for (struct bag_cursor cursor = bag_start(bag); bag_next(&cursor, &entry);) {
@@ -90,7 +90,8 @@ static void write_histogram(struct buffer *map, const struct bag *bag, enum stor
     struct bag_cursor cursor = bag_start(bag);
     while (map->length <= TEXT_LENGTH_MAX && bag_next(&cursor, &entry)) {
         ordered_write(map, storage, ASCENDING, counted_value(entry.key, storage));
-        ordered_write(map, STORAGE_INTEGER, ASCENDING, (struct value){.integer = entry.count});
+        ordered_write(map, STORAGE_INTEGER, ASCENDING,
+                      (struct value){.integer = weight_checked(entry.count)});
     }
 }
 

@@ -18,7 +18,7 @@ static inline void count_combine(uint64_t *count, const uint64_t *from)
 
 static inline uint8_t count_read(const uint64_t *count, struct result result)
 {
-    result.out->integers[result.row] = (int64_t)*count;
+    result.out->integers[result.row] = weight_checked((int64_t)*count);
     return 0;
 }
 
@@ -92,7 +92,9 @@ static inline void integer_combine(struct integer_sum *sum, const struct integer
 
 static inline uint8_t integer_read(const struct integer_sum *sum, struct result result)
 {
-    return sum->count ? write_sum((int128)sum->sum, result) : MISSING_NULL;
+    if (weight_checked((int64_t)sum->count) == 0)
+        return MISSING_NULL;
+    return write_sum((int128)sum->sum, result);
 }
 
 DEFINE_UPDATE(integer_update, integer_add)
@@ -130,7 +132,7 @@ static inline void wide_add(void *state, const struct vector *values, size_t row
 
 static inline uint8_t wide_read(const struct wide_sum *sum, struct result result)
 {
-    if (sum->count == 0)
+    if (weight_checked((int64_t)sum->count) == 0)
         return MISSING_NULL;
     if ((int128)sum->high != (int64_t)sum->high)
         return MISSING_OVERFLOW;

@@ -152,6 +152,7 @@ const struct vector *call_run(struct call *call)
     if (!binding->vector && !binding->row)
         return call->args[0];
 
+    assert(call->row_count <= call->out->capacity);
     call->prepared = binding->prepared;
     call->timezone = binding->timezone;
     call->text->length = 0;
@@ -173,15 +174,11 @@ void vector_fill(struct vector *vector, struct value value, size_t count)
         vector_set(vector, row, value);
 }
 
-/* A vector with room for one row only. */
 static const struct vector *single_row(struct arena *arena, const struct expr *constant)
 {
-    struct vector *vector = arena_array(arena, 1, sizeof *vector);
-    vector->storage = type_storage(constant->type);
-    vector->data = arena_array(arena, 1, storage_size(vector->storage));
-    vector->missing = arena_array(arena, 1, 1);
-    vector_set(vector, 0, constant->constant);
-    return vector;
+    struct single_row *room = arena_array(arena, 1, sizeof *room);
+    struct vector vector = vector_of_one(room, type_storage(constant->type), constant->constant);
+    return arena_copy(arena, &vector, sizeof vector);
 }
 
 const struct expr *call_fold(struct arena *arena, const struct expr *expr)

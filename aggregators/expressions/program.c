@@ -1,8 +1,7 @@
 #include "aggregators/expressions/program.h"
 
-#include <assert.h>
-
 #include "aggregators/expressions/call.h"
+#include "core/invariant.h"
 
 /* One distinct subexpression. */
 struct node {

@@ -1,8 +1,7 @@
 #include "aggregators/expressions/signature.h"
 
-#include <assert.h>
-
 #include "aggregators/expressions/coercion.h"
+#include "core/invariant.h"
 
 enum { PATTERNS_MAX = 24, PARAMETERS_MAX = 8 };
 enum { COST_FAMILY = 1, COST_VARIABLE = 2, COST_ANY = 50 };

@@ -39,13 +39,14 @@ const struct constant_set *constant_set_create(struct arena *arena,
     set->slots = arena_array(arena, capacity, sizeof *set->slots);
     set->mask = capacity - 1;
 
-    struct vector one = vector_create(arena, type_storage(constants[0]->type));
+    enum storage storage = type_storage(constants[0]->type);
     for (size_t i = 0; i < count; i++) {
         struct value value = constants[i]->constant;
         if (value.is_null)
             continue;
         uint64_t hash = 0;
-        vector_set(&one, 0, value);
+        struct single_row room;
+        struct vector one = vector_of_one(&room, storage, value);
         hash_vector(&hash, &one, 1);
         struct slot *slot = probe(set, &one, 0, hash);
         if (!slot->position)

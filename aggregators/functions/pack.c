@@ -1,7 +1,6 @@
 /* Several values as one that sorts as they do, for the planner. */
-#include <assert.h>
-
 #include "aggregators/functions/tables.h"
+#include "core/invariant.h"
 
 /* A pack's `detail` has a direction for each field. */
 static const struct direction *directions_of(const struct expr *pack)

@@ -166,15 +166,15 @@ static uint8_t of_distinct(struct call *call, const struct value *args, struct v
     const struct accumulator *accumulator = aggregate_accumulator(aggregate, false);
     uint64_t *state = arena_array(call->arena, accumulator->words, sizeof *state);
 
-    uint8_t missing = 0;
-    struct walk walk = walk_start(call, args);
-    struct vector key = {.data = &walk.value, .missing = &missing, .storage = walk.storage};
-    while (walk_next(&walk))
+    struct single_row room;
+    for (struct walk walk = walk_start(call, args); walk_next(&walk);) {
+        struct vector key = vector_of_one(&room, walk.storage, walk.value);
         accumulator->update(aggregate, &state, 0, &key, NULL, 1);
-
-    struct vector result = {.data = out, .missing = &missing, .storage = call->out->storage};
+    }
+    struct vector result = vector_of_one(&room, call->out->storage, (struct value){0});
     accumulator->finish(aggregate, &state, 0, 1, &result, call->arena);
-    return missing;
+    *out = vector_get(&result, 0);
+    return result.missing[0];
 }
 
 static bool bind_of_distinct(struct bind *bind, struct error *error)

@@ -89,10 +89,10 @@ void dedupe_add_watermark(struct op *op, struct worker *worker, struct watermark
 {
     struct op *charged = op_charge(worker, op);
     struct batch *marks = &scratch_of(op, worker)->marks;
+    batch_resize(marks, 1);
     marks->columns[NEWEST].integers[0] = watermark.newest;
     marks->columns[PASSED].integers[0] = watermark.passed;
     marks->weights[0] = 1;
-    marks->row_count = 1;
     exchange_add(op->exchanges[WATERMARKS], worker->index, marks);
     op->has_work = true;
     op_charge(worker, charged);

@@ -109,7 +109,7 @@ static void emit_between(struct op *op, struct worker *worker, const struct gate
         if (high.length > 0 && !is_behind(op, compare_encoded(entry.key, high)))
             break;
         if (low.length == 0 || !is_behind(op, compare_encoded(entry.key, low)))
-            emit(op, worker, entry.key, sign * entry.count);
+            emit(op, worker, entry.key, sign * weight_checked(entry.count));
     }
     op_flush_rows(op, worker, op_lane(op, worker));
 }

@@ -137,6 +137,7 @@ static void consume(struct op *op, struct worker *worker, size_t input, const st
     const struct group *group = (struct group *)op;
     struct batch weighed;
     if (op->node->group.is_weighted) {
+        assert(batch->weights);
         weighed = weigh(op_lane(op, worker), *batch);
         batch = &weighed;
     }
@@ -157,6 +158,7 @@ static void emit(struct group *group, struct worker *worker, uint64_t *const *ro
         return;
     struct lane *lane = op_lane(&group->op, worker);
     struct batch *out = &lane->out;
+    batch_resize(out, count);
     layout_unpack(group->layout, rows, count, out->columns);
     for (size_t i = 0; i < group->member_count; i++) {
         const struct member *member = &group->members[i];
@@ -172,7 +174,6 @@ static void emit(struct group *group, struct worker *worker, uint64_t *const *ro
     }
     for (size_t row = 0; row < count; row++)
         out->weights[row] = weight;
-    out->row_count = count;
     op_flush_rows(&group->op, worker, lane);
 }
 
@@ -192,6 +193,7 @@ static void find_touched(const struct group *group, const struct table *table,
     size_t position = 0;
     while (touched->count < known) {
         size_t count = table_scan(table, group->layout, &position, rows);
+        assert(count > 0);
         for (size_t i = 0; i < count; i++) {
             touched->rows[touched->count] = rows[i];
             touched->count += (rows[i][0] & HEAD_TOUCHED) != 0;
@@ -231,6 +233,7 @@ static void make_room(const struct group *group, size_t shard, struct table *tab
 static void merge(struct group *group, struct worker *worker, struct table *table,
                   struct key_run partials, struct touched *touched)
 {
+    assert(table_has_room(table, partials.count)); /* or the touched rows would move */
     uint64_t *rows[BATCH_ROWS];
     bool shows_empty = group->layout->field_count == 0 && table->count > 0;
     table_upsert(table, group->layout, partials, rows, NULL);
@@ -263,7 +266,7 @@ static void settle(struct group *group, struct worker *worker, struct table *tab
     for (size_t i = 0; i < touched->count; i++) {
         uint64_t *row = touched->rows[i];
         row[0] &= ~(uint64_t)HEAD_TOUCHED;
-        if (row_weight(row) == 0 && !is_keyless) {
+        if (weight_checked(row_weight(row)) == 0 && !is_keyless) {
             release_states(group, row);
             buffer_append(&spent, row, key_size);
             continue;
@@ -279,9 +282,10 @@ static void settle(struct group *group, struct worker *worker, struct table *tab
 }
 
 /* With no aggregates a group's row never changes: it only comes and goes. Merging is then adding
- * weights, and the output of a stream that only grows has no retractions. */
-static void merge_distinct(struct group *group, struct worker *worker, struct table *table,
-                           struct key_run partials)
+ * weights, and the output of a stream that only grows has no retractions. Returns the change in
+ * the number of overdrawn groups. */
+static int64_t merge_distinct(struct group *group, struct worker *worker, struct table *table,
+                              struct key_run partials)
 {
     uint64_t *rows[BATCH_ROWS];
     table_upsert(table, group->layout, partials, rows, NULL);
@@ -289,17 +293,19 @@ static void merge_distinct(struct group *group, struct worker *worker, struct ta
     struct lane *lane = op_lane(&group->op, worker);
     uint64_t *changed[BATCH_ROWS] = {0};
     size_t count = 0;
+    int64_t overdrawn = 0;
     for (size_t i = 0; i < partials.count; i++) {
         bool was_there = row_weight(rows[i]) > 0;
-        row_add_weight(rows[i], row_weight(key_run_at(partials, i)));
+        overdrawn += row_post_weight(rows[i], row_weight(key_run_at(partials, i)));
         changed[count] = rows[i];
         lane->out.weights[count] = (row_weight(rows[i]) > 0) - was_there;
         count += lane->out.weights[count] != 0;
     }
     layout_unpack(group->layout, changed, count, lane->out.columns);
-    lane->out.row_count = count;
+    batch_resize(&lane->out, count);
     op_flush_rows(&group->op, worker, lane);
     table_remove_spent(table, group->layout, partials, rows);
+    return overdrawn;
 }
 
 static void tick(struct op *op, struct worker *worker, size_t shard)
@@ -308,6 +314,7 @@ static void tick(struct op *op, struct worker *worker, size_t shard)
     struct table *table = &group->shards[shard];
     bool is_keyless = op->node->key_count == 0;
 
+    int64_t overdrawn = 0;
     struct touched touched = {0};
     struct inflow inflow = {.old_count = table->count};
     struct collector collector = {.shard = shard};
@@ -318,10 +325,11 @@ static void tick(struct op *op, struct worker *worker, size_t shard)
         }
         inflow.rows += partials.count;
         if (group->member_count == 0 && !is_keyless)
-            merge_distinct(group, worker, table, partials);
+            overdrawn += merge_distinct(group, worker, table, partials);
         else
             merge(group, worker, table, partials, &touched);
     }
+    check_none_overdrawn(overdrawn);
     settle(group, worker, table, &touched);
     memory_free(touched.rows);
 }

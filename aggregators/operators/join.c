@@ -13,6 +13,7 @@ struct pairing {
     struct lane *lane;
     struct batch changes[SIDE_COUNT];
     uint64_t *keys, *packed[SIDE_COUNT];
+    int64_t overdrawn; /* rows of the side that it is applying */
 
     /* The output so far, as pointers to its three parts. */
     uint64_t *entries[BATCH_ROWS];
@@ -97,11 +98,12 @@ static inline void pair(struct pairing *pairing, uint64_t *entry, enum side side
                         uint64_t *other, int sign)
 {
     struct batch *out = &pairing->lane->out;
-    pairing->entries[out->row_count] = entry;
-    pairing->rows[side][out->row_count] = row;
-    pairing->rows[!side][out->row_count] = other;
-    out->weights[out->row_count] = sign * join_weight(row_weight(row), row_weight(other));
-    if (++out->row_count == BATCH_ROWS)
+    size_t at = batch_add_row(out);
+    pairing->entries[at] = entry;
+    pairing->rows[side][at] = row;
+    pairing->rows[!side][at] = other;
+    out->weights[at] = sign * join_weight(row_weight(row), row_weight(other));
+    if (batch_is_full(out))
         flush(pairing);
 }
 
@@ -121,7 +123,7 @@ static void apply_row(struct pairing *pairing, uint64_t *entry, enum side side, 
     const struct multiset *right = side_of(join, entry, RIGHT);
     bool was_unmatched = multiset_is_empty(right);
     pair_with_all(pairing, entry, side, row, 1);
-    multiset_add(side_of(join, entry, side), &join->sides[side], row);
+    pairing->overdrawn += multiset_add(side_of(join, entry, side), &join->sides[side], row);
 
     if (!join->op.node->join.keep_unmatched)
         return;
@@ -188,8 +190,10 @@ static void tick_side(struct join *join, struct worker *worker, size_t shard, en
     }
     if (retracted.length + added.length == 0)
         return;
-    apply_all(pairing_of(join, worker), &join->shards[shard], side, &retracted);
-    apply_all(pairing_of(join, worker), &join->shards[shard], side, &added);
+    struct pairing *pairing = pairing_of(join, worker);
+    apply_all(pairing, &join->shards[shard], side, &retracted);
+    apply_all(pairing, &join->shards[shard], side, &added);
+    check_none_overdrawn(pairing->overdrawn);
 }
 
 static void tick(struct op *op, struct worker *worker, size_t shard)

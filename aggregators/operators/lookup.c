@@ -42,7 +42,7 @@ static void emit(struct join *join, struct worker *worker, const struct batch *l
     struct batch out = op_lane(&join->op, worker)->out;
     memcpy(columns, out.columns, out.column_count * sizeof *columns);
     out.columns = columns;
-    out.row_count = matches->count;
+    batch_resize(&out, matches->count);
 
     bool is_whole = is_one_to_one(matches, left);
     for (size_t i = 0; i < left->column_count; i++) {
@@ -61,6 +61,7 @@ static void emit(struct join *join, struct worker *worker, const struct batch *l
 
 void join_look_up(struct join *join, struct worker *worker, const struct batch *left)
 {
+    assert(exchange_is_empty(join->op.exchanges[RIGHT]));
     struct lane *lane = op_lane(&join->op, worker);
     uint64_t *keys =
         arena_array(&lane->text, left->row_count * join->entries.key_words, sizeof *keys);

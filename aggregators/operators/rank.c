@@ -108,7 +108,7 @@ static void emit_row(struct ranker *ranker, uint64_t *owner, struct text row, in
     const struct rank *rank = ranker->rank;
     struct lane *lane = ranker->lane;
     struct vector *columns = lane->out.columns + rank->layout.field_count;
-    size_t at = lane->out.row_count;
+    size_t at = batch_add_row(&lane->out);
     row = arena_text(&lane->text, row); /* the partition may change before the flush */
     for (size_t i = 0; i < rank->value_count; i++) {
         struct direction direction = rank->order.directions[i];
@@ -117,7 +117,7 @@ static void emit_row(struct ranker *ranker, uint64_t *owner, struct text row, in
     columns[rank->value_count].integers[at] = number;
     ranker->owners[at] = owner;
     lane->out.weights[at] = weight;
-    if (++lane->out.row_count == BATCH_ROWS)
+    if (batch_is_full(&lane->out))
         flush(ranker);
 }
 
@@ -128,8 +128,9 @@ static void emit_partition(struct ranker *ranker, uint64_t *owner, int64_t sign)
     int64_t limit = rank->op.node->rank.limit;
     struct rank_walk walk = {0};
     while (leaders_next(leaders, &rank->order, &walk) && walk.rank <= limit) {
+        int64_t copies = weight_checked(walk.entry.count);
         if (rank->order.kind != RANK_ROW_NUMBER) {
-            emit_row(ranker, owner, walk.entry.key, walk.rank, sign * walk.entry.count);
+            emit_row(ranker, owner, walk.entry.key, walk.rank, sign * copies);
             continue;
         }
         for (int64_t number = walk.rank; number <= walk.below && number <= limit; number++)
@@ -234,6 +235,7 @@ static void consume(struct op *op, struct worker *worker, size_t input, const st
         return;
     }
     size_t shard = rank->is_sieve ? worker->index : worker->shard;
+    assert(shard < SHARD_COUNT);
     apply(ranker_of(op, worker), &rank->shards[shard], batch);
 }
 
@@ -261,6 +263,7 @@ static void refill(struct rank *rank, struct worker *worker, size_t index)
     if (!any)
         return;
     struct op *source = rank->op.inputs[0].source;
+    assert(!worker->rescanning && source->class->rescan);
     worker->rescanning = &rank->op.inputs[0];
     source->class->rescan(source, worker, index);
     worker->rescanning = NULL;
@@ -274,6 +277,7 @@ static void settle(struct ranker *ranker, struct rank_shard *shard)
     for (size_t at = 0; at < shard->touched.length; at += key_size) {
         uint64_t *owner = touched_at(rank, shard, at);
         struct partition *partition = partition_of(rank, owner);
+        assert(owner[0] & HEAD_TOUCHED);
         owner[0] &= ~(uint64_t)HEAD_TOUCHED;
         partition->is_refilling = false;
         emit_partition(ranker, owner, 1);
@@ -347,6 +351,7 @@ static void clear(struct op *op, size_t shard)
 static void save(const struct op *op, size_t shard, struct buffer *out)
 {
     const struct rank *rank = (const struct rank *)op;
+    assert(rank->shards[shard].touched.length == 0);
     if (!rank->is_sieve)
         table_save(&rank->shards[shard].partitions, &rank->layout, payload_of(rank), out);
 }

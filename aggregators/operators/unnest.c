@@ -25,10 +25,11 @@ static void consume(struct op *op, struct worker *worker, size_t input, const st
         struct text rest = lists->missing[row] ? (struct text){0} : lists->texts[row];
         while (rest.length > 0) {
             struct value element = ordered_read(&rest, elements->storage, ASCENDING, &lane->text);
-            vector_set(elements, out->row_count, element);
-            origins[out->row_count] = (uint16_t)row;
-            out->weights[out->row_count] = batch_weight(batch, row);
-            if (++out->row_count == BATCH_ROWS)
+            size_t at = batch_add_row(out);
+            vector_set(elements, at, element);
+            origins[at] = (uint16_t)row;
+            out->weights[at] = batch_weight(batch, row);
+            if (batch_is_full(out))
                 emit(op, worker, batch, origins);
         }
     }

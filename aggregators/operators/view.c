@@ -25,12 +25,14 @@ static void tick(struct op *op, struct worker *worker, size_t shard)
 {
     (void)worker;
     struct view *view = (struct view *)op;
+    int64_t overdrawn = 0;
     struct collector collector = {.shard = shard};
     for (struct key_run run; exchange_collect(op->exchanges[0], &collector, &run);) {
-        table_add_weights(&view->rows[shard], view->layout, run);
+        overdrawn += table_add_weights(&view->rows[shard], view->layout, run);
         if (view->is_watched)
             table_add_weights(&view->changes[shard], view->layout, run);
     }
+    check_none_overdrawn(overdrawn);
 }
 
 static void append_shards(struct view *view, struct worker *worker, const struct table *shards,

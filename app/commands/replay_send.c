@@ -94,9 +94,7 @@ static int64_t hash_row(const struct table_schema *table, const struct batch *ba
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < table->column_count; i++) {
-        struct vector cell = batch->columns[i];
-        cell.data = (char *)cell.data + row * storage_size(cell.storage);
-        cell.missing += row;
+        struct vector cell = vector_slice(batch->columns[i], row, 1);
         int64_t local;
         if (table->columns[i].type.id == TYPE_TIMESTAMP) {
             local = fold_local(cell.integers[0]);

@@ -416,7 +416,7 @@ static struct batch *next(struct chunk_decoder *decoder, struct span rows[BATCH_
                 vector_gather(vector, vector, kept, count);
         }
     }
-    csv->batch.row_count = count;
+    batch_resize(&csv->batch, count);
     return &csv->batch;
 }
 

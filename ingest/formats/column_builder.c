@@ -89,7 +89,6 @@ static void *grow_zeroed(void *array, size_t old_size, size_t size)
     return grown;
 }
 
-/* Capacity stays a multiple of BATCH_ROWS, so that every batch cut from it has full arrays. */
 void builder_grow(struct column_builder *builder, size_t needed)
 {
     size_t old = builder->row_capacity;
@@ -101,12 +100,14 @@ void builder_grow(struct column_builder *builder, size_t needed)
         size_t size = storage_size(column->storage);
         column->data = grow_zeroed(column->data, old * size, capacity * size);
         column->missing = grow_zeroed(column->missing, old, capacity);
+        column->capacity = capacity;
     }
     builder->row_capacity = capacity;
 }
 
 void builder_truncate(struct column_builder *builder, size_t row_count)
 {
+    assert(row_count <= builder->row_count);
     for (size_t i = 0; i < builder->width; i++) {
         memset(builder->columns[i].missing + row_count, 0, builder->row_count - row_count);
         builder->columns[i].has_missing &= row_count > 0;

@@ -1,6 +1,5 @@
 #include "ingest/formats/record.h"
 
-#include <assert.h>
 #include <sys/param.h>
 
 #include "core/memory.h"
@@ -205,12 +204,8 @@ struct batch *record_decoder_take(struct record_decoder *decoder)
     batch->row_count = MIN(left, BATCH_ROWS);
     batch->column_count = builder->width;
     batch->weights = NULL;
-    for (size_t i = 0; i < builder->width; i++) {
-        struct vector *window = &batch->columns[i];
-        *window = builder->columns[i];
-        window->data = (char *)window->data + start * storage_size(window->storage);
-        window->missing += start;
-    }
+    for (size_t i = 0; i < builder->width; i++)
+        batch->columns[i] = vector_slice(builder->columns[i], start, batch->row_count);
     decoder->batch_start = start;
     decoder->taken_count += batch->row_count;
     return batch;
@@ -219,6 +214,7 @@ struct batch *record_decoder_take(struct record_decoder *decoder)
 struct record_place record_decoder_place(const struct record_decoder *decoder, size_t row)
 {
     row += decoder->batch_start;
+    assert(row < decoder->taken_count);
     size_t low = 0;
     size_t high = decoder->origin_count;
     while (high - low > 1) {

@@ -45,6 +45,12 @@ uint64_t layout_seed(void)
               WEIGHT_MAX);
 }
 
+[[noreturn]] void weight_went_negative(void)
+{
+    log_fatal("a row was retracted more often than it was added, so the views would be wrong: the "
+              "stored state is damaged, or this is a bug in tally");
+}
+
 static unsigned bits_of(struct type type)
 {
     switch (type.id) {
@@ -202,6 +208,7 @@ VECTORISED static void interleave(uint64_t *restrict keys, const uint64_t *restr
 void layout_pack(const struct layout *layout, const struct vector *columns, size_t count,
                  uint64_t *keys)
 {
+    assert(count <= BATCH_ROWS);
     size_t stride = layout->key_words;
     alignas(64) uint64_t heads[BATCH_ROWS], words[BATCH_ROWS];
     assemble(layout, 0, columns, count, heads);
@@ -247,6 +254,8 @@ void layout_unpack_column(const struct layout *layout, size_t column, uint64_t *
                           size_t count, struct vector *out)
 {
     const struct field *field = &layout->fields[column];
+    assert(column < layout->field_count && out->storage == field->storage);
+    assert(count <= out->capacity);
     unpack_flags(field->null_flag, rows, count, out);
 
     struct place place = field->value;

@@ -101,6 +101,18 @@ static inline bool layout_keys_equal(const struct layout *layout, const uint64_t
 /* Stops tally: a count has passed WEIGHT_MAX. */
 [[noreturn]] void weight_overflowed(void);
 
+/* Stops tally: a row was retracted more often than it was added. This is an error and not an
+ * assertion, since weights also come from checkpoints and messages. */
+[[noreturn]] void weight_went_negative(void);
+
+/* Returns a count of copies, which cannot be negative once all of a tick's changes are in. */
+static inline int64_t weight_checked(int64_t weight)
+{
+    if (weight < 0)
+        weight_went_negative();
+    return weight;
+}
+
 static inline int64_t row_weight(const uint64_t *row)
 {
     return (int64_t)row[0] >> HEAD_WEIGHT_SHIFT;
@@ -113,6 +125,22 @@ static inline void row_add_weight(uint64_t *row, int64_t weight)
     if (__builtin_add_overflow((int64_t)row[0], weight * (1 << HEAD_WEIGHT_SHIFT), &head))
         weight_overflowed();
     row[0] = (uint64_t)head;
+}
+
+/* A retraction may come before its insertion, and leaves the row overdrawn until then. This adds
+ * the weight too, and returns the change in the number of overdrawn rows: 1, 0 or -1. Over a tick
+ * those add up to 0, which is known without a second look at any row. */
+static inline int row_post_weight(uint64_t *row, int64_t weight)
+{
+    bool was_overdrawn = row_weight(row) < 0;
+    row_add_weight(row, weight);
+    return (row_weight(row) < 0) - was_overdrawn;
+}
+
+static inline void check_none_overdrawn(int64_t overdrawn)
+{
+    if (overdrawn != 0)
+        weight_went_negative();
 }
 
 #endif

@@ -22,8 +22,9 @@ static inline bool multiset_is_empty(const struct multiset *set)
     return !set->first[0] && !set->more;
 }
 
-/* Adds the row's own weight, which is not 0. Copies long text. */
-void multiset_add(struct multiset *set, const struct layout *layout, uint64_t *row);
+/* Adds the row's own weight, which is not 0. Copies long text. Returns the change in the number of
+ * overdrawn rows: see row_post_weight(). */
+int64_t multiset_add(struct multiset *set, const struct layout *layout, uint64_t *row);
 
 /* Gives the next row, or NULL at the end. `*position` starts at 0. */
 static inline uint64_t *multiset_next(struct multiset *set, const struct layout *layout,

@@ -93,6 +93,7 @@ static void resize(struct table *table, const struct layout *layout, size_t capa
     if (!table->seed)
         table->seed = hash_combine(layout_seed() ^ (uintptr_t)table, tables_seeded++);
 
+    assert(table->count <= rows_allowed(capacity)); /* or a probe might never end */
     struct table old = *table;
     table->capacity = capacity;
     table->slots = memory_map(bytes_of(layout, capacity));
@@ -152,6 +153,7 @@ static uint64_t *upsert_one(struct table *table, const struct layout *layout, co
 void table_upsert(struct table *table, const struct layout *layout, struct key_run keys,
                   uint64_t **rows, struct arena *text)
 {
+    assert(keys.count <= BATCH_ROWS && keys.stride >= layout->key_words);
     if (keys.count == 0)
         return;
     table_reserve(table, layout, keys.count);
@@ -170,13 +172,15 @@ void table_upsert(struct table *table, const struct layout *layout, struct key_r
         layout_keep_text(layout, rows[added[n]], text);
 }
 
-void table_add_weights(struct table *table, const struct layout *layout, struct key_run keys)
+int64_t table_add_weights(struct table *table, const struct layout *layout, struct key_run keys)
 {
     uint64_t *rows[BATCH_ROWS];
     table_upsert(table, layout, keys, rows, NULL);
+    int64_t overdrawn = 0;
     for (size_t i = 0; i < keys.count; i++)
-        row_add_weight(rows[i], row_weight(key_run_at(keys, i)));
+        overdrawn += row_post_weight(rows[i], row_weight(key_run_at(keys, i)));
     table_remove_spent(table, layout, keys, rows);
+    return overdrawn;
 }
 
 void table_remove_all(struct table *table, const struct layout *layout, struct buffer *keys)
@@ -211,6 +215,7 @@ uint64_t *table_find(const struct table *table, const struct layout *layout, con
 void table_find_each(const struct table *const *tables, const struct layout *layout,
                      struct key_run keys, uint64_t **rows)
 {
+    assert(keys.count <= BATCH_ROWS && keys.stride >= layout->key_words);
     probe_find_each(tables, layout, keys, rows);
     uint16_t long_keys[BATCH_ROWS];
     size_t long_count = list_long_keys(layout, keys, rows, long_keys);
@@ -226,6 +231,7 @@ void table_remove(struct table *table, const struct layout *layout, const uint64
     uint64_t *row = table_find(table, layout, key);
     if (!row)
         return;
+    assert(row != key);
     layout_free_text(layout, row);
 
     /* No tombstones: move back each later row that may stand in the hole. */
@@ -308,6 +314,7 @@ static void save_flat_rows(const struct table *table, const struct layout *layou
         next += (row[0] & HEAD_OCCUPIED) * size;
     }
     out->length += table->count * size;
+    assert(next == out->bytes + out->length);
 }
 
 void table_save(const struct table *table, const struct layout *layout,
@@ -326,6 +333,7 @@ void table_save(const struct table *table, const struct layout *layout,
     size_t position = 0;
     for (size_t count; (count = table_scan(table, layout, &position, rows));) {
         for (size_t i = 0; i < count; i++) {
+            assert(!(rows[i][0] & HEAD_TOUCHED));
             layout_save(layout, rows[i], words, out);
             if (payload.save)
                 payload.save(payload.context, rows[i], out);
@@ -337,7 +345,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
                 struct text *in)
 {
     uint64_t count;
-    if (!wire_get_word(in, &count) || !wire_get_word(in, &table->seed) ||
+    if (table->count > 0 || !wire_get_word(in, &count) || !wire_get_word(in, &table->seed) ||
         count > in->length / (layout->plain_words * sizeof(uint64_t)))
         return false;
     if (count == 0)
@@ -349,7 +357,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
     bool intact = true;
     while (intact && table->count < count && layout_load(layout, saved, words, in)) {
         uint64_t *row = probe(table, layout, saved);
-        if (row[0])
+        if (row[0] || row_weight(saved) < 0)
             break;
         memcpy(row, saved, words * sizeof *row);
         layout_keep_text(layout, row, NULL);

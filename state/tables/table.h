@@ -39,8 +39,9 @@ void table_reserve(struct table *table, const struct layout *layout, size_t coun
 void table_upsert(struct table *table, const struct layout *layout, struct key_run keys,
                   uint64_t **rows, struct arena *text);
 
-/* Treats the table as a multiset: adds each key's weight, and removes rows left with none. */
-void table_add_weights(struct table *table, const struct layout *layout, struct key_run keys);
+/* Treats the table as a multiset: adds each key's weight, and removes rows left with none.
+ * Returns the change in the number of overdrawn rows: see row_post_weight(). */
+int64_t table_add_weights(struct table *table, const struct layout *layout, struct key_run keys);
 
 /* NULL if the key is absent. */
 uint64_t *table_find(const struct table *table, const struct layout *layout, const uint64_t *key);
@@ -84,8 +85,8 @@ void table_free(struct table *table, const struct layout *layout, struct payload
 void table_save(const struct table *table, const struct layout *layout,
                 struct payload_class payload, struct buffer *out);
 
-/* Takes rows from the front of `*in` into an empty table. False if they are malformed; the table
- * must still be freed. */
+/* Takes rows from the front of `*in` into an empty table. False if they are malformed, a
+ * weight is negative, or the table has been loaded before; it must still be freed. */
 bool table_load(struct table *table, const struct layout *layout, struct payload_class payload,
                 struct text *in);
 

@@ -85,8 +85,10 @@ static inline void feed(const struct aggregate *aggregate, const struct accumula
     uint64_t partials[PARTIALS][ROW_WORDS] = {{0}};
     for (size_t done = 0, size; done < count; done += size) {
         size = 1 + random_below(count - done < BATCH_ROWS ? count - done : BATCH_ROWS);
-        struct vector values = {
-            .data = data, .missing = missing, .storage = type_storage(aggregate->argument_type)};
+        struct vector values = {.data = data,
+                                .missing = missing,
+                                .storage = type_storage(aggregate->argument_type),
+                                .capacity = BATCH_ROWS};
         uint64_t *rows[BATCH_ROWS];
         int64_t weights[BATCH_ROWS];
         bool weighted = false;
@@ -127,7 +129,8 @@ static inline struct outcome accumulate(struct aggregate aggregate, bool retract
 
     struct vector out = {.data = &outcome.value,
                          .missing = &outcome.missing,
-                         .storage = type_storage(aggregate.type)};
+                         .storage = type_storage(aggregate.type),
+                         .capacity = 1};
     accumulator->finish(&aggregate, (uint64_t *[]){row}, STATE_OFFSET, 1, &out, &arena);
     outcome.value.is_null = outcome.missing != 0;
     if (accumulator->release)

@@ -145,17 +145,75 @@ static void assert_survives_saving(struct fixture *fixture, const struct table *
     buffer_free(&saved);
 }
 
+static int64_t expected_overdrawn(const struct fixture *fixture)
+{
+    int64_t count = 0;
+    for (size_t number = 0; number < KEY_COUNT; number++)
+        count += fixture->expected[number] < 0;
+    return count;
+}
+
+/* Returns the change in the number of overdrawn rows. */
+static int64_t add_late_insertions(struct fixture *fixture, struct table *table)
+{
+    int64_t overdrawn = 0;
+    for (size_t number = 0; number < KEY_COUNT; number++) {
+        if (fixture->expected[number] >= 0)
+            continue;
+        struct key_run key = pack(fixture, &number, 1);
+        row_add_weight(key.words, -fixture->expected[number]);
+        fixture->expected[number] = 0;
+        overdrawn += table_add_weights(table, &fixture->layout, key);
+    }
+    return overdrawn;
+}
+
+static bool loads_into(struct table *loaded, const struct table *table, const struct layout *layout)
+{
+    struct buffer saved = {0};
+    table_save(table, layout, NO_PAYLOAD, &saved);
+    struct text in = buffer_text(&saved);
+    bool intact = table_load(loaded, layout, NO_PAYLOAD, &in);
+    buffer_free(&saved);
+    return intact;
+}
+
+static void a_negative_weight_or_a_second_load_is_malformed(void **state)
+{
+    (void)state;
+    struct fixture *fixture = fixture_create((enum type_id[]){TYPE_INTEGER}, 1, 0);
+    const struct layout *layout = &fixture->layout;
+    struct table table = {0}, loaded = {0};
+    struct key_run key = pack(fixture, &(size_t){7}, 1);
+    row_add_weight(key.words, -1);
+    assert_int_equal(table_add_weights(&table, layout, key), 1);
+    assert_false(loads_into(&loaded, &table, layout));
+    table_free(&loaded, layout, NO_PAYLOAD);
+
+    row_add_weight(key.words, 3);
+    assert_int_equal(table_add_weights(&table, layout, key), -1);
+    assert_true(loads_into(&loaded, &table, layout));
+    assert_false(loads_into(&loaded, &table, layout));
+    table_free(&loaded, layout, NO_PAYLOAD);
+    table_free(&table, layout, NO_PAYLOAD);
+    fixture_destroy(fixture);
+}
+
 static void check_against_an_array(const enum type_id *ids, size_t count, size_t payload_words)
 {
     struct fixture *fixture = fixture_create(ids, count, payload_words);
     struct table table = {0};
     size_t largest = 0;
+    int64_t overdrawn = 0;
     for (size_t round = 0; round < ROUNDS; round++) {
-        table_add_weights(&table, &fixture->layout, random_changes(fixture, round));
+        overdrawn += table_add_weights(&table, &fixture->layout, random_changes(fixture, round));
+        assert_int_equal(overdrawn, expected_overdrawn(fixture));
         if (round % 8 == 0)
             assert_table_is_expected(fixture, &table);
-        if (round == ROUNDS / 2)
+        if (round == ROUNDS / 2) {
+            overdrawn += add_late_insertions(fixture, &table);
             assert_survives_saving(fixture, &table);
+        }
         largest = table.capacity > largest ? table.capacity : largest;
     }
     assert_table_is_expected(fixture, &table);
@@ -198,13 +256,17 @@ static void a_multiset_holds_one_row_or_many(void **state)
     struct fixture *fixture = fixture_create((enum type_id[]){TYPE_INTEGER, TYPE_TEXT}, 2, 0);
     const struct layout *layout = &fixture->layout;
     struct multiset *set = arena_array(&fixture->arena, multiset_words(layout), 8);
+    int64_t overdrawn = 0;
     for (size_t step = 0; step < 2000; step++) {
         size_t number = 14 + below(fixture, 4);
-        int64_t weight = fixture->expected[number] > 0 && below(fixture, 4) ? -1 : 1;
+        int64_t weight = below(fixture, 4) ? -1 : 1;
+        if (fixture->expected[number] <= 0)
+            weight = -weight;
         uint64_t *row = pack(fixture, &number, 1).words;
         row_add_weight(row, weight);
-        multiset_add(set, layout, row);
+        overdrawn += multiset_add(set, layout, row);
         fixture->expected[number] += weight;
+        assert_int_equal(overdrawn, expected_overdrawn(fixture));
 
         size_t position = 0, seen = 0;
         for (; (row = multiset_next(set, layout, &position)); seen++)
@@ -251,6 +313,7 @@ int main(void)
         cmocka_unit_test(narrow_keys_behave_as_a_multiset),
         cmocka_unit_test(wide_keys_behave_as_a_multiset),
         cmocka_unit_test(text_keys_behave_as_a_multiset),
+        cmocka_unit_test(a_negative_weight_or_a_second_load_is_malformed),
         cmocka_unit_test(long_texts_with_one_hash_stay_apart),
         cmocka_unit_test(a_multiset_holds_one_row_or_many),
     };
