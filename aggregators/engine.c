@@ -1,71 +1,54 @@
 #include "aggregators/engine.h"
 
+#include <assert.h>
+#include <sys/param.h>
+
+#include "aggregators/dataflow.h"
 #include "aggregators/operators/dedupe.h"
 #include "aggregators/operators/view.h"
 #include "aggregators/system_view.h"
 #include "core/fold.h"
-#include "core/wire.h"
 
 /* Changes may wait until they are half as large as the state, within these bounds. The more there
  * are, the more of them each visit to a shard's tables serves. */
 enum { WAITING_BYTES_MIN = 16 << 20, WAITING_BYTES_MAX = 128 << 20 };
 
-/* A view, and every operator that it depends on. */
-struct outlet {
-    struct op *op;
-    struct op **upstream;
-    size_t upstream_count;
-};
+enum { INPUT_COUNT = INPUT_HISTORY + 1 };
 
 /* Padded so that two workers never write to one cache line. */
 struct seat {
     struct worker worker;
-    int64_t *stream_times; /* the newest that it has reported, per table */
+    int64_t *stream_times[INPUT_COUNT]; /* the newest that it has reported, per table */
     char padding[64];
 };
 
 struct engine {
-    const struct plan *plan;
     struct pool *pool;
     struct exchange_hub hub;
     struct arena arena;
 
-    struct op **ops; /* the plan's by node id, then the system views' */
-    size_t op_count;
-    size_t level_count;
-    struct op **scans;
-    size_t scan_count;
-    struct op **screens;
-    struct outlet *outlets; /* by view */
-    struct seat *seats;     /* by worker */
-    struct batch clock;
-    bool is_rebuilding, has_started;
-    size_t waiting_limit;
-
+    struct dataflow dataflows[INPUT_COUNT];
     struct system_view failures;
     struct system_view stream_times;
+    struct op **ops; /* all of theirs, each after its inputs */
+    size_t op_count;
+    size_t level_count;
+
+    struct seat *seats; /* by worker */
+    struct batch clock;
+    bool has_started;
+    size_t waiting_limit;
 
     struct op **turn; /* the operators of one level that have work */
     size_t turn_count;
 };
 
-static void add_upstream(struct engine *engine, struct outlet *outlet, struct op *op, bool *seen)
-{
-    if (seen[op->node->id])
-        return;
-    seen[op->node->id] = true;
-    outlet->upstream =
-        arena_extend(&engine->arena, outlet->upstream, outlet->upstream_count, sizeof(struct op *));
-    outlet->upstream[outlet->upstream_count++] = op;
-    for (size_t i = 0; i < op->node->input_count; i++)
-        add_upstream(engine, outlet, op->inputs[i].source, seen);
-}
-
 static void add_op(struct engine *engine, struct op *op)
 {
+    op->index = engine->op_count;
+    engine->ops = arena_extend(&engine->arena, engine->ops, engine->op_count, sizeof(struct op *));
     engine->ops[engine->op_count++] = op;
-    if (engine->level_count <= op->level)
-        engine->level_count = op->level + 1;
+    engine->level_count = MAX(engine->level_count, op->level + 1);
 }
 
 static void add_system_views(struct engine *engine)
@@ -73,7 +56,7 @@ static void add_system_views(struct engine *engine)
     struct arena *arena = &engine->arena;
     struct aggregate message = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TEXT));
     struct aggregate time = aggregate_of(arena, AGGREGATE_MAX, type_of(TYPE_TIMESTAMP));
-    time.zone = engine->plan->schema->timezone;
+    time.zone = engine->dataflows[INPUT_LIVE].plan->schema->timezone;
     engine->failures =
         system_view_create(arena, &engine->hub, message, true, engine->level_count, 0);
     engine->stream_times =
@@ -84,70 +67,46 @@ static void add_system_views(struct engine *engine)
     }
 }
 
-static uint64_t time_key(const struct engine *engine, size_t table)
+static uint64_t time_key(const struct plan *plan, size_t table)
 {
-    return engine->plan->time_keys ? engine->plan->time_keys[table] : table;
+    return plan->time_keys ? plan->time_keys[table] : table;
 }
 
-static void add_node(struct engine *engine, const struct node *node)
+static void add_dataflow(struct engine *engine, enum engine_input input, const struct plan *plan,
+                         enum node_choice choice)
 {
-    struct op **sources = arena_array(&engine->arena, node->input_count, sizeof(struct op *));
-    for (size_t i = 0; i < node->input_count; i++)
-        sources[i] = engine->ops[node->inputs[i].source->id];
-    struct op *op = op_create(node, sources, &engine->hub);
-    add_op(engine, op);
+    struct arena *arena = &engine->arena;
+    struct dataflow *dataflow = &engine->dataflows[input];
+    *dataflow = dataflow_create(arena, plan, choice, &engine->hub);
+    for (size_t i = 0; i < dataflow->op_count; i++)
+        add_op(engine, dataflow->ops[i]);
 
-    if (node->kind == NODE_SCAN)
-        engine->scans[engine->scan_count++] = op;
-    if (node->kind == NODE_VIEW) {
-        bool *seen = memory_zeroed(engine->plan->node_count, sizeof *seen);
-        engine->outlets[node->view].op = op;
-        add_upstream(engine, &engine->outlets[node->view], op, seen);
-        memory_free(seen);
+    for (size_t worker = 0; worker < engine->hub.worker_count; worker++) {
+        int64_t *times = arena_array(arena, plan->schema->table_count, sizeof *times);
+        for (size_t table = 0; table < plan->schema->table_count; table++)
+            times[table] = NO_TIME;
+        engine->seats[worker].stream_times[input] = times;
     }
 }
 
-static void add_screens(struct engine *engine)
-{
-    const struct plan *plan = engine->plan;
-    engine->screens = arena_array(&engine->arena, plan->screen_count, sizeof(struct op *));
-    for (size_t i = 0; i < plan->screen_count; i++) {
-        size_t id = plan->screens[i]->inputs[0].source->id;
-        struct op **source =
-            id < plan->node_count ? &engine->ops[id] : &engine->screens[id - plan->node_count];
-        engine->screens[i] = op_create(plan->screens[i], source, &engine->hub);
-    }
-}
-
-struct engine *engine_create(const struct plan *plan, struct pool *pool)
+struct engine *engine_create(const struct plan *plan, const struct plan *pending, struct pool *pool)
 {
     struct engine *engine = memory_zeroed(1, sizeof *engine);
     struct arena *arena = &engine->arena;
-    const struct schema *schema = plan->schema;
-    engine->plan = plan;
     engine->pool = pool;
     engine->waiting_limit = WAITING_BYTES_MIN;
     engine->hub.worker_count = pool_size(pool);
-    size_t op_count = plan->node_count + 2 * (size_t)SYSTEM_VIEW_OP_COUNT;
-    engine->ops = arena_array(arena, op_count, sizeof(struct op *));
-    engine->scans = arena_array(arena, plan->node_count, sizeof(struct op *));
-    engine->turn = arena_array(arena, op_count, sizeof(struct op *));
-    engine->outlets = arena_array(arena, schema->view_count, sizeof *engine->outlets);
     engine->clock = batch_create(arena, &(struct type){.id = TYPE_TIMESTAMP}, 1);
     engine->clock.row_count = 1;
-
     engine->seats = arena_array(arena, pool_size(pool), sizeof *engine->seats);
-    for (size_t worker = 0; worker < pool_size(pool); worker++) {
-        struct seat *seat = &engine->seats[worker];
-        seat->worker = (struct worker){.index = worker, .failures = &engine->failures};
-        seat->stream_times = arena_array(arena, schema->table_count, sizeof(int64_t));
-        for (size_t table = 0; table < schema->table_count; table++)
-            seat->stream_times[table] = NO_TIME;
-    }
-    for (size_t id = 0; id < plan->node_count; id++)
-        add_node(engine, plan->nodes[id]);
-    add_screens(engine);
+    for (size_t i = 0; i < pool_size(pool); i++)
+        engine->seats[i].worker = (struct worker){.index = i, .failures = &engine->failures};
+
+    add_dataflow(engine, INPUT_LIVE, plan, pending == plan ? BUILT_NODES : ALL_NODES);
+    if (pending)
+        add_dataflow(engine, INPUT_HISTORY, pending, NEW_NODES);
     add_system_views(engine);
+    engine->turn = arena_array(arena, engine->op_count, sizeof(struct op *));
     return engine;
 }
 
@@ -155,67 +114,77 @@ void engine_destroy(struct engine *engine)
 {
     if (!engine)
         return;
-    for (size_t i = engine->plan->screen_count; i-- > 0;)
-        op_destroy(engine->screens[i]);
-    for (size_t id = engine->op_count; id-- > 0;)
-        op_destroy(engine->ops[id]);
-    rowset_free(&engine->failures.totals);
-    rowset_free(&engine->stream_times.totals);
+    system_view_destroy(&engine->failures);
+    system_view_destroy(&engine->stream_times);
+    for (size_t input = 0; input < INPUT_COUNT; input++)
+        dataflow_destroy(&engine->dataflows[input]);
     arena_free(&engine->arena);
     memory_free(engine);
 }
 
-/* Sends a batch from each of the table's scans. With a NULL `batch`, sends the last one again. */
-static void feed_scans(struct engine *engine, struct worker *worker, size_t table,
-                       const struct batch *batch)
+struct op_set engine_ops(const struct engine *engine)
 {
-    for (size_t i = 0; i < engine->scan_count; i++) {
-        const struct node *scan = engine->scans[i]->node;
-        if (scan->table != table || (engine->is_rebuilding && !scan->is_new))
-            continue;
-        struct fanout *fanout = op_lane(engine->scans[i], worker)->fanout;
-        if (batch)
-            fanout_load(fanout, batch);
-        fanout_send(fanout, worker);
-    }
+    return (struct op_set){engine->ops, engine->op_count, engine->hub.is_distributed};
 }
 
-static void note_stream_time(struct engine *engine, struct seat *seat, size_t table,
+void engine_inherit(struct engine *engine, struct engine *old)
+{
+    assert(old->hub.waiting_bytes == 0);
+    struct op_set heirs = engine_ops(engine);
+    for (size_t i = 0, index = 0; i < old->op_count; i++) {
+        if (!old->ops[i]->class->save)
+            continue;
+        index = op_set_find(heirs, old->ops[i]->node->state_key, index);
+        if (index < heirs.count)
+            op_inherit(heirs.ops[index], old->ops[i]);
+    }
+    engine->waiting_limit = old->waiting_limit;
+    system_view_refresh(&engine->failures, &engine->seats[0].worker);
+    system_view_refresh(&engine->stream_times, &engine->seats[0].worker);
+}
+
+static void note_stream_time(struct engine *engine, struct seat *seat, struct engine_table table,
                              const struct batch *batch)
 {
-    const struct table_schema *declared = &engine->plan->schema->tables[table];
+    const struct plan *plan = engine->dataflows[table.input].plan;
+    const struct table_schema *declared = &plan->schema->tables[table.index];
+    int64_t *reported = &seat->stream_times[table.input][table.index];
     int64_t newest = table_stream_time(declared, batch);
-    if (fold_compare(declared->timezone, newest, seat->stream_times[table]) > 0) {
-        seat->stream_times[table] = newest;
-        system_view_add(&engine->stream_times, &seat->worker, time_key(engine, table),
+    if (fold_compare(declared->timezone, newest, *reported) > 0) {
+        *reported = newest;
+        system_view_add(&engine->stream_times, &seat->worker, time_key(plan, table.index),
                         (struct value){.integer = newest}, 1);
     }
 }
 
-bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
-                 struct faults *faults)
+bool engine_push(struct engine *engine, size_t worker, struct engine_table table,
+                 const struct batch *batch, struct faults *faults)
 {
+    assert(!faults || faults->count == 0);
+    const struct dataflow *dataflow = &engine->dataflows[table.input];
     struct seat *seat = &engine->seats[worker];
     if (batch->row_count == 0)
         return true;
     if (faults) {
         seat->worker.screening = faults;
-        feed_scans(engine, &seat->worker, table, batch);
+        dataflow_feed(dataflow, &seat->worker, table.index, batch);
         seat->worker.screening = NULL;
         if (faults->count > 0)
             return false;
     }
     note_stream_time(engine, seat, table, batch);
-    feed_scans(engine, &seat->worker, table, faults ? NULL : batch);
+    dataflow_feed(dataflow, &seat->worker, table.index, faults ? NULL : batch);
     return true;
 }
 
-void engine_add_watermark(struct engine *engine, size_t table, struct watermark watermark)
+void engine_add_watermark(struct engine *engine, struct engine_table table,
+                          struct watermark watermark)
 {
-    for (size_t id = 0; id < engine->plan->node_count; id++) {
-        const struct node *node = engine->plan->nodes[id];
-        if (node->kind == NODE_DEDUPE && node->inputs[0].source->table == table)
-            dedupe_add_watermark(engine->ops[id], &engine->seats[0].worker, watermark);
+    const struct dataflow *dataflow = &engine->dataflows[table.input];
+    for (size_t i = 0; i < dataflow->op_count; i++) {
+        const struct node *node = dataflow->ops[i]->node;
+        if (node->kind == NODE_DEDUPE && node->inputs[0].source->table == table.index)
+            dedupe_add_watermark(dataflow->ops[i], &engine->seats[0].worker, watermark);
     }
 }
 
@@ -286,11 +255,9 @@ static void take_turns(struct engine *engine, const bool *chosen)
     for (size_t level = 0; level < engine->level_count; level++)
         take_turn(engine, level, chosen);
 
-    int64_t bytes = -(int64_t)engine->hub.waiting_bytes; /* the operators count these too */
-    for (size_t id = 0; id < engine->op_count; id++)
-        bytes += engine->ops[id]->bytes;
-    bytes = bytes / 2 < WAITING_BYTES_MAX ? bytes / 2 : WAITING_BYTES_MAX;
-    engine->waiting_limit = bytes > WAITING_BYTES_MIN ? (size_t)bytes : WAITING_BYTES_MIN;
+    /* The operators count what waits too. */
+    int64_t bytes = engine_state_bytes(engine) - (int64_t)engine->hub.waiting_bytes;
+    engine->waiting_limit = (size_t)MAX(WAITING_BYTES_MIN, MIN(bytes / 2, WAITING_BYTES_MAX));
 }
 
 static size_t waiting_bytes(const struct op *op)
@@ -301,25 +268,25 @@ static size_t waiting_bytes(const struct op *op)
     return bytes;
 }
 
-static size_t fullest_op(const struct engine *engine)
+static const struct op *fullest_op(const struct engine *engine)
 {
-    size_t fullest = 0;
+    const struct op *fullest = engine->ops[0];
     for (size_t id = 0; id < engine->op_count; id++) {
-        if (waiting_bytes(engine->ops[id]) > waiting_bytes(engine->ops[fullest]))
-            fullest = id;
+        if (waiting_bytes(engine->ops[id]) > waiting_bytes(fullest))
+            fullest = engine->ops[id];
     }
     return fullest;
 }
 
-/* Gives a turn to the node and all above it. What it emits waits, and mostly cancels. */
-static void relieve_node(struct engine *engine, size_t node_id)
+/* Gives a turn to the operator and all above it. What it emits waits, and mostly cancels. */
+static void relieve_op(struct engine *engine, const struct op *fullest)
 {
     bool *chosen = memory_zeroed(engine->op_count, sizeof *chosen);
-    chosen[node_id] = true;
-    for (size_t id = engine->plan->node_count; id-- > 0;) {
-        const struct node *node = engine->plan->nodes[id];
-        for (size_t i = 0; chosen[id] && i < node->input_count; i++)
-            chosen[node->inputs[i].source->id] = true;
+    chosen[fullest->index] = true;
+    for (size_t id = engine->op_count; id-- > 0;) {
+        const struct op *op = engine->ops[id];
+        for (size_t i = 0; chosen[id] && i < op->node->input_count; i++)
+            chosen[op->inputs[i].source->index] = true;
     }
     take_turns(engine, chosen);
     memory_free(chosen);
@@ -329,11 +296,11 @@ void engine_relieve(struct engine *engine)
 {
     while (engine_is_full(engine)) {
         /* Below a window, waiting would only collect the keys that have left it. */
-        size_t id = fullest_op(engine);
-        if (id >= engine->plan->node_count || engine->plan->nodes[id]->kind == NODE_GATE)
+        const struct op *op = fullest_op(engine);
+        if (op->node->state_key < FIRST_STATE_KEY || op->node->kind == NODE_GATE)
             take_turns(engine, NULL);
         else
-            relieve_node(engine, id);
+            relieve_op(engine, op);
     }
 }
 
@@ -351,9 +318,13 @@ void engine_tick(struct engine *engine, int64_t now)
     }
     engine->has_started = true;
 
-    if (now != NO_TIME) {
-        engine->clock.columns[0].integers[0] = fold_of_instant(engine->plan->schema->timezone, now);
-        feed_scans(engine, worker, WALL_CLOCK, &engine->clock);
+    for (size_t input = 0; now != NO_TIME && input < INPUT_COUNT; input++) {
+        const struct dataflow *dataflow = &engine->dataflows[input];
+        if (!dataflow->plan)
+            continue;
+        engine->clock.columns[0].integers[0] =
+            fold_of_instant(dataflow->plan->schema->timezone, now);
+        dataflow_feed(dataflow, worker, WALL_CLOCK, &engine->clock);
     }
     take_turns(engine, NULL);
     system_view_refresh(&engine->failures, worker);
@@ -363,28 +334,33 @@ void engine_tick(struct engine *engine, int64_t now)
 int64_t engine_stream_time(const struct engine *engine, size_t table)
 {
     struct value newest = {.integer = NO_TIME};
-    system_view_find(&engine->stream_times, time_key(engine, table), &newest);
+    system_view_find(&engine->stream_times, time_key(engine->dataflows[INPUT_LIVE].plan, table), &newest);
     return newest.integer;
+}
+
+static const struct outlet *outlet_of(const struct engine *engine, size_t view)
+{
+    return &engine->dataflows[INPUT_LIVE].outlets[view];
 }
 
 void engine_read_view(struct engine *engine, size_t view, struct rowset *out)
 {
-    view_read(engine->outlets[view].op, &engine->seats[0].worker, out);
+    view_read(outlet_of(engine, view)->op, &engine->seats[0].worker, out);
 }
 
 void engine_take_changes(struct engine *engine, size_t view, struct rowset *out)
 {
-    view_take_changes(engine->outlets[view].op, &engine->seats[0].worker, out);
+    view_take_changes(outlet_of(engine, view)->op, &engine->seats[0].worker, out);
 }
 
 void engine_withdraw_view(struct engine *engine, size_t view, struct rowset *out)
 {
-    view_withdraw(engine->outlets[view].op, &engine->seats[0].worker, out);
+    view_withdraw(outlet_of(engine, view)->op, &engine->seats[0].worker, out);
 }
 
 int64_t engine_failed_rows(const struct engine *engine, size_t view, struct error *example)
 {
-    const struct outlet *outlet = &engine->outlets[view];
+    const struct outlet *outlet = outlet_of(engine, view);
     int64_t count = 0;
     for (size_t n = 0; n < outlet->upstream_count; n++) {
         const struct op *op = outlet->upstream[n];
@@ -400,61 +376,22 @@ int64_t engine_failed_rows(const struct engine *engine, size_t view, struct erro
 
 int64_t engine_view_bytes(const struct engine *engine, size_t view)
 {
-    const struct outlet *outlet = &engine->outlets[view];
+    const struct outlet *outlet = outlet_of(engine, view);
     int64_t bytes = 0;
     for (size_t n = 0; n < outlet->upstream_count; n++)
         bytes += atomic_load_explicit(&outlet->upstream[n]->bytes, memory_order_relaxed);
     return bytes;
 }
 
-void engine_set_rebuilding(struct engine *engine, bool is_rebuilding)
+int64_t engine_state_bytes(const struct engine *engine)
 {
-    engine->is_rebuilding = is_rebuilding;
+    int64_t bytes = 0;
+    for (size_t id = 0; id < engine->op_count; id++)
+        bytes += engine->ops[id]->bytes;
+    return bytes;
 }
 
-/* A shard is, for each operator with state: its state key, and its bytes after their length. */
-void engine_save_shard(const struct engine *engine, size_t shard, struct buffer *out)
+void engine_distribute(struct engine *engine)
 {
-    for (size_t id = 0; id < engine->op_count; id++) {
-        const struct op *op = engine->ops[id];
-        if (!op->class->save)
-            continue;
-        wire_put_word(out, op->node->state_key);
-        size_t start = wire_begin_text(out);
-        op->class->save(op, shard, out);
-        wire_end_text(out, start);
-    }
-}
-
-static bool find_state(struct text shard, uint64_t state_key, struct text *out)
-{
-    uint64_t key;
-    while (wire_get_word(&shard, &key) && wire_get_text(&shard, out)) {
-        if (key == state_key)
-            return true;
-    }
-    return false;
-}
-
-bool engine_load_shard(struct engine *engine, size_t index, size_t shard, struct text bytes)
-{
-    struct worker *worker = &engine->seats[index].worker;
-    bool intact = true;
-    for (size_t id = 0; intact && id < engine->op_count; id++) {
-        struct op *op = engine->ops[id];
-        if (!op->class->load || op->node->is_new)
-            continue;
-        struct text state;
-        op_charge(worker, op);
-        intact = find_state(bytes, op->node->state_key, &state) &&
-                 op->class->load(op, shard, &state) && state.length == 0;
-    }
-    op_charge(worker, NULL);
-    return intact;
-}
-
-struct op *const *engine_ops(const struct engine *engine, size_t *count)
-{
-    *count = engine->op_count;
-    return engine->ops;
+    engine->hub.is_distributed = true;
 }

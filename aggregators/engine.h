@@ -6,17 +6,31 @@
 #ifndef AGGREGATORS_ENGINE_H
 #define AGGREGATORS_ENGINE_H
 
-#include "aggregators/exchange.h"
 #include "aggregators/faults.h"
 #include "aggregators/plan.h"
+#include "aggregators/shard_codec.h"
 #include "core/pool.h"
 #include "core/rowset.h"
 #include "core/watermark.h"
 
 struct engine;
 
-/* Borrows the plan, which has been optimised, and the pool. */
-struct engine *engine_create(const struct plan *plan, struct pool *pool);
+/* Where batches come from. History is for the new nodes of an edit alone, which read again what the
+ * others have already had. */
+enum engine_input { INPUT_LIVE, INPUT_HISTORY };
+
+struct engine_table {
+    size_t index; /* in the schema of that input's plan */
+    enum engine_input input;
+};
+
+/* Borrows the pool and the plans, which have been optimised. `pending` may be NULL, or `plan`
+ * itself. Its nodes that are `is_new` run on history, and their views cannot yet be read. */
+struct engine *engine_create(const struct plan *plan, const struct plan *pending, struct pool *pool);
+
+/* Straight after a tick of `old`, moves into a new engine the state of every node that both have.
+ * It takes no longer for a large state. `old` can then only be destroyed. */
+void engine_inherit(struct engine *engine, struct engine *old);
 
 /* Accepts NULL. */
 void engine_destroy(struct engine *engine);
@@ -25,13 +39,13 @@ void engine_destroy(struct engine *engine);
  *
  * If any row fails one of the plan's screens, takes in nothing, notes the causes in `faults`, which
  * had none, and returns false. With NULL `faults` no row is screened. */
-bool engine_push(struct engine *engine, size_t worker, size_t table, const struct batch *batch,
+bool engine_push(struct engine *engine, size_t worker, struct engine_table table, const struct batch *batch,
                  struct faults *faults);
 
 /* Says how far the batches of a table have come, which is all that lets it forget the ids of its
  * `dedupe` option. It acts at the next tick. In a cluster, any one process may say so, once the
  * messages of those batches have been sent. */
-void engine_add_watermark(struct engine *engine, size_t table, struct watermark watermark);
+void engine_add_watermark(struct engine *engine, struct engine_table table, struct watermark watermark);
 
 /* Whether so much waits that pushing should pause, for a tick or for engine_relieve(). */
 bool engine_is_full(const struct engine *engine);
@@ -69,19 +83,13 @@ int64_t engine_failed_rows(const struct engine *engine, size_t view, struct erro
  * Any thread may ask at any time. */
 int64_t engine_view_bytes(const struct engine *engine, size_t view);
 
-/* While this is on, batches only reach the scans marked `is_new`: for reading again what the others
- * have already had. */
-void engine_set_rebuilding(struct engine *engine, bool is_rebuilding);
+/* The memory that all the operators hold. */
+int64_t engine_state_bytes(const struct engine *engine);
 
-/* Straight after a tick, appends a shard's state. Different shards may be saved concurrently. */
-void engine_save_shard(const struct engine *engine, size_t shard, struct buffer *out);
+/* For saving and loading its shards. */
+struct op_set engine_ops(const struct engine *engine);
 
-/* Before the first tick, loads the state of the nodes that are not `is_new`, and skips that of
- * nodes that the plan no longer has. Different shards may be loaded concurrently, by different
- * workers. Returns false if the bytes are malformed; then the engine can only be destroyed. */
-bool engine_load_shard(struct engine *engine, size_t worker, size_t shard, struct text bytes);
-
-/* Every operator, the engine's own too, for aggregators/remote_exchange.h. */
-struct op *const *engine_ops(const struct engine *engine, size_t *count);
+/* For aggregators/remote_exchange.h: from now on, VIEW_SHARD holds all of every view. */
+void engine_distribute(struct engine *engine);
 
 #endif

@@ -24,7 +24,7 @@ struct exchange;
 /* What all the exchanges of an engine have in common. */
 struct exchange_hub {
     size_t worker_count;
-    bool is_last_tick;
+    bool is_last_tick, is_distributed;
     atomic_size_t waiting_bytes; /* in outboxes */
 };
 

@@ -1,5 +1,7 @@
 #include "aggregators/op.h"
 
+#include <assert.h>
+
 const struct op_class SCAN_OP = {.size = sizeof(struct op)};
 
 static const struct op_class *const CLASSES[] = {
@@ -34,13 +36,13 @@ struct op *op_create(const struct node *node, struct op *const *sources, struct 
     return op;
 }
 
-void op_destroy(struct op *op)
+/* Frees what it keeps beside its state. */
+static void release_scratch(struct op *op)
 {
-    for (size_t shard = 0; op->class->clear && shard < SHARD_COUNT; shard++)
-        op->class->clear(op, shard);
     for (size_t i = 0; i < EXCHANGES_MAX; i++) {
         if (op->exchanges[i])
             exchange_destroy(op->exchanges[i], op->payload);
+        op->exchanges[i] = NULL;
     }
     for (size_t worker = 0; worker < op->hub->worker_count; worker++) {
         struct lane *lane = op->lanes[worker];
@@ -50,9 +52,32 @@ void op_destroy(struct op *op)
         arena_free(&lane->arena);
         buffer_free(&lane->bytes);
         memory_free(lane);
+        op->lanes[worker] = NULL;
     }
+}
+
+void op_destroy(struct op *op)
+{
+    for (size_t shard = 0; op->class->clear && shard < SHARD_COUNT; shard++)
+        op->class->clear(op, shard);
+    release_scratch(op);
     arena_free(&op->arena);
     memory_free(op);
+}
+
+void op_inherit(struct op *heir, struct op *old)
+{
+    assert(heir->class == old->class && old->class->state_offset >= sizeof(struct op));
+    for (size_t i = old->class->state_offset; i < old->class->size; i++) {
+        char byte = ((char *)heir)[i];
+        ((char *)heir)[i] = ((char *)old)[i];
+        ((char *)old)[i] = byte;
+    }
+    struct worker meter = {0};
+    op_charge(&meter, old);
+    release_scratch(old);
+    op_charge(&meter, NULL);
+    heir->bytes += old->bytes;
 }
 
 struct lane *op_lane(struct op *op, const struct worker *worker)

@@ -17,7 +17,8 @@ struct op;
 
 /* Any function may be NULL, but for consume() of an operator with inputs. */
 struct op_class {
-    size_t size; /* of the struct that begins with struct op */
+    size_t size;         /* of the struct that begins with struct op */
+    size_t state_offset; /* from there to its end, it holds state that may be moved, and no more */
     void (*init)(struct op *op);
     void (*clear)(struct op *op, size_t shard); /* frees its state, and leaves it as new */
     void (*consume)(struct op *op, struct worker *worker, size_t input, const struct batch *batch);
@@ -60,6 +61,7 @@ struct op {
     struct payload_class payload; /* of the rows in its exchanges */
     struct lane **lanes;
 
+    size_t index;         /* among the engine's operators */
     size_t level;         /* its turn: after all its inputs */
     atomic_bool has_work; /* for the next tick */
     atomic_int_least64_t bytes;
@@ -68,6 +70,9 @@ struct op {
 /* `sources` are the operators of the node's inputs. Destroy consumers before their sources. */
 struct op *op_create(const struct node *node, struct op *const *sources, struct exchange_hub *hub);
 void op_destroy(struct op *op);
+
+/* Moves the state of an operator into a new one of an equal node. */
+void op_inherit(struct op *heir, struct op *old);
 
 struct lane *op_lane(struct op *op, const struct worker *worker);
 

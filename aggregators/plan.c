@@ -165,6 +165,12 @@ void plan_finish(struct arena *arena, struct plan *plan, struct node *const *vie
         mark_needed(plan, table);
 }
 
+void plan_settle(struct plan *plan)
+{
+    for (size_t id = 0; id < plan->node_count; id++)
+        plan->nodes[id]->is_new = false;
+}
+
 struct node *plan_view_node(const struct plan *plan, size_t view)
 {
     for (size_t id = 0; id < plan->node_count; id++) {

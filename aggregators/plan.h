@@ -147,6 +147,9 @@ struct relation relation_of(struct arena *arena, struct node *node);
  * whether they retract, and marks the tables' columns that they need. */
 void plan_finish(struct arena *arena, struct plan *plan, struct node *const *views, size_t count);
 
+/* Says that the nodes that were `is_new` have their state. */
+void plan_settle(struct plan *plan);
+
 /* NULL if the view is not among the nodes. */
 struct node *plan_view_node(const struct plan *plan, size_t view);
 

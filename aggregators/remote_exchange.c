@@ -1,18 +1,7 @@
-/* A message, like a saved shard, is a series of sections:
- *
- *     | operator's state key | exchange | operator's shard | length | rows, or state |
- */
 #include "aggregators/remote_exchange.h"
 
-#include "aggregators/op.h"
 #include "core/log.h"
 #include "core/wire.h"
-
-struct section {
-    size_t op; /* among the engine's */
-    uint64_t exchange, shard;
-    struct text body;
-};
 
 /* One shard's rows for the next tick. They stay as bytes until they are collected. */
 struct inbox {
@@ -30,8 +19,7 @@ struct inlet {
 
 struct remote_exchange {
     struct pool *pool;
-    struct op *const *ops;
-    size_t op_count;
+    struct op_set set;
     struct inlet *inlets; /* EXCHANGES_MAX for each operator */
 
     struct buffer *delivered;
@@ -42,40 +30,9 @@ struct remote_exchange {
     struct buffer view_rows[SHARD_COUNT];
 };
 
-static size_t home_of(const struct op *op, size_t shard)
-{
-    return op->node->kind == NODE_VIEW ? VIEW_SHARD : shard;
-}
-
 static struct inlet *inlet_of(const struct remote_exchange *remote, size_t op, size_t exchange)
 {
     return &remote->inlets[op * EXCHANGES_MAX + exchange];
-}
-
-static size_t begin_section(struct buffer *out, const struct op *op, size_t exchange, size_t shard)
-{
-    wire_put_word(out, op->node->state_key);
-    wire_put_word(out, exchange);
-    wire_put_word(out, shard);
-    return wire_begin_text(out);
-}
-
-/* Sections mostly come in the operators' order, so the search starts at the last one found. */
-static bool take_section(const struct remote_exchange *remote, struct text *in, size_t home,
-                         struct section *section)
-{
-    uint64_t key;
-    if (!wire_get_word(in, &key) || !wire_get_word(in, &section->exchange) ||
-        !wire_get_word(in, &section->shard) || !wire_get_text(in, &section->body) ||
-        section->exchange >= EXCHANGES_MAX || section->shard >= SHARD_COUNT)
-        return false;
-    for (size_t tried = 0; tried < remote->op_count; tried++) {
-        const struct op *op = remote->ops[section->op];
-        if (op->class->save && op->node->state_key == key)
-            return home_of(op, section->shard) == home;
-        section->op = (section->op + 1) % remote->op_count;
-    }
-    return false;
 }
 
 /* Whether a row is nothing but its words. */
@@ -150,10 +107,11 @@ struct remote_exchange *remote_exchange_create(struct engine *engine, struct poo
 {
     struct remote_exchange *remote = memory_zeroed(1, sizeof *remote);
     remote->pool = pool;
-    remote->ops = engine_ops(engine, &remote->op_count);
-    remote->inlets = memory_zeroed(remote->op_count * EXCHANGES_MAX, sizeof *remote->inlets);
-    for (size_t id = 0; id < remote->op_count; id++) {
-        const struct op *op = remote->ops[id];
+    engine_distribute(engine);
+    remote->set = engine_ops(engine);
+    remote->inlets = memory_zeroed(remote->set.count * EXCHANGES_MAX, sizeof *remote->inlets);
+    for (size_t id = 0; id < remote->set.count; id++) {
+        const struct op *op = remote->set.ops[id];
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++) {
             struct inlet *inlet = inlet_of(remote, id, i);
             inlet->layout = exchange_layout(op->exchanges[i]);
@@ -175,7 +133,7 @@ void remote_exchange_destroy(struct remote_exchange *remote)
 {
     if (!remote)
         return;
-    for (size_t i = 0; i < remote->op_count * EXCHANGES_MAX; i++) {
+    for (size_t i = 0; i < remote->set.count * EXCHANGES_MAX; i++) {
         for (size_t shard = 0; shard < SHARD_COUNT; shard++)
             memory_free(remote->inlets[i].inboxes[shard].bodies);
     }
@@ -193,17 +151,21 @@ bool remote_exchange_deliver(struct remote_exchange *remote, size_t shard, struc
     remote->delivered[remote->delivered_count++] = *message;
     *message = (struct buffer){0};
 
-    for (struct section section = {0}; in.length > 0;) {
-        if (!take_section(remote, &in, shard, &section))
+    for (size_t index = 0; in.length > 0;) {
+        struct section section;
+        if (!section_take(&in, &section))
             return false;
-        struct inlet *inlet = inlet_of(remote, section.op, section.exchange);
-        if (!inlet->layout)
+        if ((index = op_set_find(remote->set, section.state_key, index)) == remote->set.count)
+            continue;
+        struct op *op = remote->set.ops[index];
+        struct inlet *inlet = inlet_of(remote, index, section.exchange);
+        if (!inlet->layout || shard_holding(remote->set, op, section.shard) != shard)
             return false;
         struct inbox *inbox = &inlet->inboxes[section.shard];
         inbox->bodies =
             memory_grow(inbox->bodies, &inbox->capacity, inbox->count + 1, sizeof section.body);
         inbox->bodies[inbox->count++] = section.body;
-        remote->ops[section.op]->has_work = true;
+        op->has_work = true;
     }
     return true;
 }
@@ -212,7 +174,7 @@ bool remote_exchange_deliver(struct remote_exchange *remote, size_t shard, struc
 static void drain_outbox(const struct remote_exchange *remote, size_t id, size_t exchange,
                          size_t shard, struct buffer *out)
 {
-    struct op *op = remote->ops[id];
+    struct op *op = remote->set.ops[id];
     const struct inlet *inlet = inlet_of(remote, id, exchange);
     struct worker meter = {0};
     struct collector collector = {.shard = shard};
@@ -221,7 +183,7 @@ static void drain_outbox(const struct remote_exchange *remote, size_t id, size_t
     for (struct key_run run; exchange_take(op->exchanges[exchange], &collector, &run);) {
         if (out && run.count > 0) {
             op_charge(&meter, NULL);
-            start = start ? start : begin_section(out, op, exchange, shard);
+            start = start ? start : section_begin(out, op, exchange, shard);
             write_rows(inlet, run, out);
             op_charge(&meter, op);
         }
@@ -237,9 +199,9 @@ static void drain_task(void *context, size_t shard, size_t worker)
 {
     (void)worker;
     struct remote_exchange *remote = context;
-    for (size_t id = 0; id < remote->op_count; id++) {
-        const struct op *op = remote->ops[id];
-        struct buffer *outs = home_of(op, shard) == shard ? remote->messages : remote->view_rows;
+    for (size_t id = 0; id < remote->set.count; id++) {
+        const struct op *op = remote->set.ops[id];
+        struct buffer *outs = shard_holding(remote->set, op, shard) == shard ? remote->messages : remote->view_rows;
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
             drain_outbox(remote, id, i, shard, remote->messages ? &outs[shard] : NULL);
     }
@@ -255,63 +217,12 @@ void remote_exchange_drain(struct remote_exchange *remote, struct buffer *messag
     }
 
     struct worker meter = {0};
-    for (size_t id = 0; id < remote->op_count; id++) {
-        struct op *op = remote->ops[id];
+    for (size_t id = 0; id < remote->set.count; id++) {
+        struct op *op = remote->set.ops[id];
         op_charge(&meter, op);
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
             exchange_reset(op->exchanges[i]);
     }
     op_charge(&meter, NULL);
     release_delivered(remote);
-}
-
-void remote_exchange_save(const struct remote_exchange *remote, size_t shard, struct buffer *out)
-{
-    for (size_t id = 0; id < remote->op_count; id++) {
-        const struct op *op = remote->ops[id];
-        for (size_t own = 0; op->class->save && own < SHARD_COUNT; own++) {
-            if (home_of(op, own) != shard)
-                continue;
-            size_t start = begin_section(out, op, 0, own);
-            op->class->save(op, own, out);
-            wire_end_text(out, start);
-        }
-    }
-}
-
-bool remote_exchange_load(struct remote_exchange *remote, size_t shard, struct text bytes)
-{
-    struct worker meter = {0};
-    bool intact = true;
-    for (struct section section = {0}; intact && bytes.length > 0;) {
-        intact = take_section(remote, &bytes, shard, &section);
-        struct op *op = remote->ops[section.op];
-        op_charge(&meter, op);
-        intact =
-            intact && op->class->load(op, section.shard, &section.body) && section.body.length == 0;
-    }
-    op_charge(&meter, NULL);
-    return intact;
-}
-
-void remote_exchange_clear(struct remote_exchange *remote, size_t shard)
-{
-    struct worker meter = {0};
-    for (size_t id = 0; id < remote->op_count; id++) {
-        struct op *op = remote->ops[id];
-        op_charge(&meter, op);
-        for (size_t own = 0; op->class->clear && own < SHARD_COUNT; own++) {
-            if (home_of(op, own) == shard)
-                op->class->clear(op, own);
-        }
-    }
-    op_charge(&meter, NULL);
-}
-
-int64_t remote_exchange_state_bytes(const struct remote_exchange *remote)
-{
-    int64_t bytes = 0;
-    for (size_t id = 0; id < remote->op_count; id++)
-        bytes += remote->ops[id]->bytes;
-    return bytes;
 }

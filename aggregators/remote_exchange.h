@@ -7,13 +7,11 @@
  * a shard from a saved state and the messages that followed. The one thing that may differ is how
  * long past its horizon a dedupe remembers an id.
  *
- * All of every view's rows count as VIEW_SHARD's, so that one process can publish them. */
+ * Shards may be saved and loaded between a drain and the next delivery or push. */
 #ifndef AGGREGATORS_REMOTE_EXCHANGE_H
 #define AGGREGATORS_REMOTE_EXCHANGE_H
 
 #include "aggregators/engine.h"
-
-enum { VIEW_SHARD = 0 };
 
 struct remote_exchange;
 
@@ -23,22 +21,13 @@ struct remote_exchange *remote_exchange_create(struct engine *engine, struct poo
 /* Accepts NULL. */
 void remote_exchange_destroy(struct remote_exchange *remote);
 
-/* Adds a message that was drained for the shard, and takes its buffer. Returns false if it is
+/* Adds a message that was drained for the shard, and takes its buffer. Rows for operators that
+ * are no longer there are dropped. Returns false if it is
  * malformed. A malformed row only shows in the tick, which then stops tally. */
 bool remote_exchange_deliver(struct remote_exchange *remote, size_t shard, struct buffer *message);
 
 /* After every tick: appends to messages[shard] what was emitted for each shard, if anything. With
  * NULL, drops it all. */
 void remote_exchange_drain(struct remote_exchange *remote, struct buffer *messages);
-
-/* These three are for between a drain and the next delivery or push. Different shards may be saved
- * or loaded concurrently. A load fills an empty shard, and returns false if the bytes are
- * malformed; then the shard must be cleared. */
-void remote_exchange_save(const struct remote_exchange *remote, size_t shard, struct buffer *out);
-bool remote_exchange_load(struct remote_exchange *remote, size_t shard, struct text bytes);
-void remote_exchange_clear(struct remote_exchange *remote, size_t shard);
-
-/* The memory that the operators hold. */
-int64_t remote_exchange_state_bytes(const struct remote_exchange *remote);
 
 #endif

@@ -39,6 +39,13 @@ struct system_view system_view_create(struct arena *arena, struct exchange_hub *
     return view;
 }
 
+void system_view_destroy(struct system_view *view)
+{
+    for (size_t i = SYSTEM_VIEW_OP_COUNT; i-- > 0;)
+        op_destroy(view->ops[i]);
+    rowset_free(&view->totals);
+}
+
 void system_view_add(struct system_view *view, struct worker *worker, uint64_t key,
                      struct value value, int64_t weight)
 {

@@ -11,16 +11,17 @@
 enum { SYSTEM_VIEW_OP_COUNT = 3 };
 
 struct system_view {
-    struct op *ops[SYSTEM_VIEW_OP_COUNT]; /* the caller runs and destroys them */
+    struct op *ops[SYSTEM_VIEW_OP_COUNT]; /* the caller runs them */
     struct rowset totals;
 };
 
 /* `greatest` is an AGGREGATE_MAX of the values. The operators come after `level`, and have the
- * state keys from `state_key` on. Their nodes live in the arena. Release with
- * rowset_free(&system view->totals). */
+ * state keys from `state_key` on. Their nodes live in the arena. */
 struct system_view system_view_create(struct arena *arena, struct exchange_hub *hub,
                                       struct aggregate greatest, bool retracting, size_t level,
                                       uint64_t state_key);
+
+void system_view_destroy(struct system_view *view);
 
 void system_view_add(struct system_view *view, struct worker *worker, uint64_t key,
                      struct value value, int64_t weight);

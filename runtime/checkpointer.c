@@ -28,6 +28,19 @@ static bool read_manifest(struct restoration *restoration, struct arena *arena)
     return intact && manifest_read(in, &restoration->manifest);
 }
 
+/* Replaces the buffer's contents. */
+static bool read_shard(const struct checkpoint *checkpoint, size_t shard, struct buffer *out)
+{
+    if (checkpoint_version(checkpoint) > 1)
+        return checkpoint_read(checkpoint, shard, out);
+    struct buffer old = {0};
+    out->length = 0;
+    bool intact =
+        checkpoint_read(checkpoint, shard, &old) && shard_upgrade(shard, buffer_text(&old), out);
+    buffer_free(&old);
+    return intact;
+}
+
 static bool masks_a_column(const struct schema *schema)
 {
     bool any = false;
@@ -96,7 +109,7 @@ bool restoration_plan(struct restoration *restoration, const char *directory,
                                   .format = checkpoint ? checkpoint_version(checkpoint)
                                                        : CHECKPOINT_VERSION};
     struct buffer first_shard = {0};
-    if (saved.format == 1 && checkpoint_read(checkpoint, 0, &first_shard))
+    if (saved.format == 1 && read_shard(checkpoint, 0, &first_shard))
         saved.first_shard = buffer_text(&first_shard);
     struct error cause;
     restoration->lineage = lineage_plan(pipeline, saved, &cause);
@@ -117,8 +130,8 @@ static void load_task(void *context, size_t shard, size_t worker)
 {
     struct loading *loading = context;
     struct buffer *bytes = &loading->bytes[worker];
-    if (!checkpoint_read(loading->checkpoint, shard, bytes) ||
-        !engine_load_shard(loading->engine, worker, shard, buffer_text(bytes)))
+    if (!read_shard(loading->checkpoint, shard, bytes) ||
+        !shard_load(engine_ops(loading->engine), shard, buffer_text(bytes)))
         loading->failed = true;
 }
 
@@ -147,7 +160,7 @@ static void save_task(void *context, size_t shard, size_t worker)
     (void)worker;
     const struct saving *saving = context;
     struct buffer bytes = {0};
-    engine_save_shard(saving->engine, shard, &bytes);
+    shard_save(engine_ops(saving->engine), shard, &bytes);
     checkpoint_add(saving->writer, shard, &bytes);
 }
 

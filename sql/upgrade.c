@@ -150,10 +150,10 @@ static int64_t saved_stream_time(struct pipeline *today, const struct ancestor *
         keys[table] = ancestor->clocks[table].key;
     struct plan plan = {.schema = &today->schema, .time_keys = keys};
     struct pool *pool = pool_create(1);
-    struct engine *engine = engine_create(&plan, pool);
+    struct engine *engine = engine_create(&plan, NULL, pool);
 
     int64_t latest = NO_TIME;
-    if (engine_load_shard(engine, 0, 0, first_shard)) {
+    if (shard_load(engine_ops(engine), 0, first_shard)) {
         engine_tick(engine, NO_TIME);
         for (size_t table = 0; table < ancestor->clock_count; table++)
             latest = MAX(latest, engine_stream_time(engine, table));

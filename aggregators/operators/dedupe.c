@@ -200,6 +200,7 @@ static bool load(struct op *op, size_t index, struct text *in)
 
 const struct op_class DEDUPE_OP = {
     .size = sizeof(struct dedupe),
+    .state_offset = offsetof(struct dedupe, shards),
     .init = init,
     .clear = clear,
     .consume = op_consume_rows,

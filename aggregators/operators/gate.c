@@ -307,6 +307,7 @@ static bool load(struct op *op, size_t index, struct text *in)
 
 const struct op_class GATE_OP = {
     .size = sizeof(struct gate),
+    .state_offset = offsetof(struct gate, shards),
     .init = init,
     .clear = clear,
     .consume = op_consume_rows,

@@ -380,6 +380,7 @@ bool group_is_out_of_order(const struct op *op)
 
 const struct op_class GROUP_OP = {
     .size = sizeof(struct group),
+    .state_offset = offsetof(struct group, shards),
     .init = init,
     .clear = clear,
     .consume = consume,

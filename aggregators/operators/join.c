@@ -254,6 +254,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 
 const struct op_class JOIN_OP = {
     .size = sizeof(struct join),
+    .state_offset = offsetof(struct join, shards),
     .init = init,
     .clear = clear,
     .consume = consume,

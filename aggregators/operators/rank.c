@@ -365,6 +365,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 
 const struct op_class RANK_OP = {
     .size = sizeof(struct rank),
+    .state_offset = offsetof(struct rank, shards),
     .init = init,
     .clear = clear,
     .consume = consume,

@@ -113,6 +113,7 @@ static bool load(struct op *op, size_t shard, struct text *in)
 
 const struct op_class VIEW_OP = {
     .size = sizeof(struct view),
+    .state_offset = offsetof(struct view, rows),
     .init = init,
     .clear = clear,
     .consume = op_consume_rows,

@@ -50,7 +50,7 @@ static void prepare(void)
     lineage_plan(everything, (struct saved_lineage){0}, &error);
     samples[0] = rig_create(&everything->plan);
     samples[1] = rig_create(&everything->plan);
-    engine_save_shard(samples[0].engine, 0, &empty_shard);
+    shard_save(engine_ops(samples[0].engine), 0, &empty_shard);
     rig_feed(&samples[0], 0, 30);
     rig_feed(&samples[1], 0, SAMPLE_ROWS);
 
@@ -120,7 +120,7 @@ static void load_shard(struct text input)
     buffer_append_text(&shard, input);
     buffer_append_text(&shard, buffer_text(&empty_shard));
     struct rig rig = rig_create(&everything->plan);
-    engine_load_shard(rig.engine, 0, 0, buffer_text(&shard));
+    shard_load(engine_ops(rig.engine), 0, buffer_text(&shard));
     rig_destroy(&rig);
     buffer_free(&shard);
 }
@@ -210,7 +210,7 @@ static void sample_operator(struct buffer *out, unsigned seed)
     size_t wanted = seed / 2 % everything->plan.node_count, start = out->length;
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         shard.length = 0;
-        engine_save_shard(samples[seed % 2].engine, i, &shard);
+        shard_save(engine_ops(samples[seed % 2].engine), i, &shard);
         struct text rest = buffer_text(&shard), state;
         for (uint64_t key; wire_get_word(&rest, &key) && wire_get_text(&rest, &state);) {
             if (key != everything->plan.nodes[wanted]->state_key ||
@@ -244,7 +244,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsi
     else if (part == RETENTION)
         sample_retention(&sample);
     else if (part == SHARD)
-        engine_save_shard(samples[0].engine, seed / 32 % SHARD_COUNT, &sample);
+        shard_save(engine_ops(samples[0].engine), seed / 32 % SHARD_COUNT, &sample);
     else
         sample_operator(&sample, seed / 4);
     size = sample.length < size_max ? sample.length : size_max;

@@ -29,8 +29,8 @@ static void restart(struct text sql, const struct lineage *lineage, struct rig *
     struct rig rig = rig_create(&pipeline->plan);
     for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
         saved.length = 0;
-        engine_save_shard(old->engine, shard, &saved);
-        require(engine_load_shard(rig.engine, 0, shard, buffer_text(&saved)), "a shard loads");
+        shard_save(engine_ops(old->engine), shard, &saved);
+        require(shard_load(engine_ops(rig.engine), shard, buffer_text(&saved)), "a shard loads");
     }
     rig_feed(old, ROWS_PER_TICK, ROWS_PER_TICK);
     rig_feed(&rig, ROWS_PER_TICK, ROWS_PER_TICK);

@@ -175,7 +175,7 @@ static bool drop_row(struct reader *reader, size_t row, const char *cause, struc
 struct rig rig_create(const struct plan *plan)
 {
     struct pool *pool = pool_create(1);
-    return (struct rig){plan, pool, engine_create(plan, pool)};
+    return (struct rig){plan, pool, engine_create(plan, NULL, pool)};
 }
 
 void rig_destroy(struct rig *rig)
@@ -201,7 +201,7 @@ void rig_feed(struct rig *rig, size_t first, size_t count)
         struct intake *intake = intake_create(rig->plan, &source.reader, strays);
         const struct batch *batch;
         for (size_t index; intake_next(intake, &index, &batch, &error) == READ_BATCH;)
-            engine_push(rig->engine, 0, index, batch, NULL);
+            engine_push(rig->engine, 0, (struct engine_table){.index = index}, batch, NULL);
         intake_destroy(intake);
         strays_destroy(strays);
         record_decoder_destroy(source.decoder);

@@ -64,10 +64,10 @@ static void push(struct driver *driver)
     for (size_t table = 0; table < driver->schema->table_count; table++) {
         for (struct batch *batch; (batch = record_decoder_take(driver->decoders[table]));) {
             size_t worker = driver->pushes++ % pool_size(driver->pool);
-            if (engine_push(driver->engine, worker, table, batch, &driver->faults))
+            if (engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch, &driver->faults))
                 continue;
             drop_faults(driver, table, batch);
-            if (!engine_push(driver->engine, worker, table, batch, &driver->faults))
+            if (!engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch, &driver->faults))
                 log_fatal("a row failed a screen that it had passed");
         }
     }
@@ -203,7 +203,7 @@ static void tick(struct driver *driver, char *line)
 static void start(struct driver *driver, char *workers)
 {
     driver->pool = pool_create((size_t)take_number(&workers));
-    driver->engine = engine_create(driver->plan, driver->pool);
+    driver->engine = engine_create(driver->plan, NULL, driver->pool);
 }
 
 static void stop(struct driver *driver)
@@ -218,11 +218,11 @@ static void restart(struct driver *driver, char *workers)
 {
     struct buffer shards[SHARD_COUNT] = {0};
     for (size_t shard = 0; shard < SHARD_COUNT; shard++)
-        engine_save_shard(driver->engine, shard, &shards[shard]);
+        shard_save(engine_ops(driver->engine), shard, &shards[shard]);
     stop(driver);
     start(driver, workers);
     for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
-        if (!engine_load_shard(driver->engine, 0, shard, buffer_text(&shards[shard])))
+        if (!shard_load(engine_ops(driver->engine), shard, buffer_text(&shards[shard])))
             log_fatal("shard %zu does not load", shard);
         buffer_free(&shards[shard]);
     }
@@ -272,8 +272,7 @@ int main(int argc, char **argv)
     } else if (!lineage_plan(pipeline, (struct saved_lineage){0}, &error)) {
         log_fatal("%s", error.message);
     }
-    for (size_t id = 0; id < pipeline->plan.node_count; id++)
-        pipeline->plan.nodes[id]->is_new = false; /* so that a restart loads it */
+    plan_settle(&pipeline->plan);
 
     const struct schema *schema = &pipeline->schema;
     struct arena *arena = &pipeline->arena;
