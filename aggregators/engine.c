@@ -334,7 +334,8 @@ void engine_tick(struct engine *engine, int64_t now)
 int64_t engine_stream_time(const struct engine *engine, size_t table)
 {
     struct value newest = {.integer = NO_TIME};
-    system_view_find(&engine->stream_times, time_key(engine->dataflows[INPUT_LIVE].plan, table), &newest);
+    system_view_find(&engine->stream_times, time_key(engine->dataflows[INPUT_LIVE].plan, table),
+                     &newest);
     return newest.integer;
 }
 

@@ -26,7 +26,8 @@ struct engine_table {
 
 /* Borrows the pool and the plans, which have been optimised. `pending` may be NULL, or `plan`
  * itself. Its nodes that are `is_new` run on history, and their views cannot yet be read. */
-struct engine *engine_create(const struct plan *plan, const struct plan *pending, struct pool *pool);
+struct engine *engine_create(const struct plan *plan, const struct plan *pending,
+                             struct pool *pool);
 
 /* Straight after a tick of `old`, moves into a new engine the state of every node that both have.
  * It takes no longer for a large state. `old` can then only be destroyed. */
@@ -39,13 +40,14 @@ void engine_destroy(struct engine *engine);
  *
  * If any row fails one of the plan's screens, takes in nothing, notes the causes in `faults`, which
  * had none, and returns false. With NULL `faults` no row is screened. */
-bool engine_push(struct engine *engine, size_t worker, struct engine_table table, const struct batch *batch,
-                 struct faults *faults);
+bool engine_push(struct engine *engine, size_t worker, struct engine_table table,
+                 const struct batch *batch, struct faults *faults);
 
 /* Says how far the batches of a table have come, which is all that lets it forget the ids of its
  * `dedupe` option. It acts at the next tick. In a cluster, any one process may say so, once the
  * messages of those batches have been sent. */
-void engine_add_watermark(struct engine *engine, struct engine_table table, struct watermark watermark);
+void engine_add_watermark(struct engine *engine, struct engine_table table,
+                          struct watermark watermark);
 
 /* Whether so much waits that pushing should pause, for a tick or for engine_relieve(). */
 bool engine_is_full(const struct engine *engine);

@@ -201,7 +201,8 @@ static void drain_task(void *context, size_t shard, size_t worker)
     struct remote_exchange *remote = context;
     for (size_t id = 0; id < remote->set.count; id++) {
         const struct op *op = remote->set.ops[id];
-        struct buffer *outs = shard_holding(remote->set, op, shard) == shard ? remote->messages : remote->view_rows;
+        struct buffer *outs =
+            shard_holding(remote->set, op, shard) == shard ? remote->messages : remote->view_rows;
         for (size_t i = 0; i < EXCHANGES_MAX && op->exchanges[i]; i++)
             drain_outbox(remote, id, i, shard, remote->messages ? &outs[shard] : NULL);
     }

@@ -12,7 +12,8 @@ struct searcher {
 
 static bool holds_table(const struct op *op, size_t table)
 {
-    return node_is_keyed_table(op->node) && op->node->inputs[0].source->table == table;
+    return !op->node->is_new && node_is_keyed_table(op->node) &&
+           op->node->inputs[0].source->table == table;
 }
 
 static struct batch blank_tombstones(struct arena *arena, const struct table_schema *table)
@@ -83,9 +84,9 @@ static void search_group(struct searcher *searcher, const struct op *op)
 
 void winners_search(struct engine *engine, struct winner_search search)
 {
-    size_t count;
-    struct op *const *ops = engine_ops(engine, &count);
-    for (size_t i = 0; i < count; i++) {
+    struct op_set set = engine_ops(engine);
+    struct op *const *ops = set.ops;
+    for (size_t i = 0; i < set.count; i++) {
         if (!holds_table(ops[i], search.table))
             continue;
         struct searcher searcher = {search, .table = ops[i]->node->inputs[0].source->declared};
@@ -98,9 +99,9 @@ void winners_search(struct engine *engine, struct winner_search search)
 
 bool winners_are_out_of_order(const struct engine *engine, size_t table)
 {
-    size_t count;
-    struct op *const *ops = engine_ops(engine, &count);
-    for (size_t i = 0; i < count; i++) {
+    struct op_set set = engine_ops(engine);
+    struct op *const *ops = set.ops;
+    for (size_t i = 0; i < set.count; i++) {
         if (holds_table(ops[i], table) && group_is_out_of_order(ops[i]))
             return true;
     }

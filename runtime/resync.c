@@ -4,31 +4,32 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "ingest/kafka/rereading.h"
+#include "runtime/signals.h"
 
 static const double STEP_SECONDS = 1;
 
 struct resync {
-    struct driver *driver;
-    struct consumer *consumer;
+    const struct pump *live;
+    struct pump *pump;
     struct rereading *rereading;
     bool *tables;
     bool has_swept;
 };
 
-struct resync *resync_open(struct driver *driver, struct consumer *consumer, const bool *tables,
-                           struct error *error)
+struct resync *resync_open(const struct pump *live, const bool *tables, struct error *error)
 {
-    const struct schema *schema = driver->plan->schema;
+    const struct schema *schema = live->plan->schema;
     for (size_t table = 0; table < schema->table_count; table++) {
         if (tables[table])
             log_info("table %s: reading topic %s again, in case compaction has dropped tombstones",
                      schema->tables[table].name, schema->tables[table].topic);
     }
-    struct rereading *rereading = rereading_open(consumer, tables, error);
+    struct rereading *rereading = rereading_open(live->consumer, tables, error);
     if (!rereading)
         return NULL;
-    driver_read_topics(driver, rereading_consumer(rereading), true);
-    struct resync resync = {driver, consumer, rereading,
+    struct pump *pump = pump_create(live->driver, live->plan, INPUT_LIVE, (struct file_list){});
+    pump_read_topics(pump, rereading_consumer(rereading), true);
+    struct resync resync = {live, pump, rereading,
                             .tables = memory_copy(tables, schema->table_count * sizeof *tables)};
     return memory_copy(&resync, sizeof resync);
 }
@@ -37,7 +38,7 @@ void resync_close(struct resync *resync)
 {
     if (!resync)
         return;
-    driver_read_topics(resync->driver, NULL, false);
+    pump_destroy(resync->pump);
     rereading_close(resync->rereading);
     memory_free(resync->tables);
     memory_free(resync);
@@ -45,8 +46,7 @@ void resync_close(struct resync *resync)
 
 static enum resync_result read_again(struct resync *resync, double seconds, struct error *error)
 {
-    resync->driver->ticked_at = clock_seconds();
-    enum read_result result = driver_pump(resync->driver, seconds, error);
+    enum read_result result = pump_run(resync->pump, clock_seconds() + seconds, error);
     if (result == READ_FAILED || !consumer_maintain(rereading_consumer(resync->rereading), error))
         return RESYNC_FAILED;
     return result == READ_END ? RESYNC_DONE : RESYNC_BUSY;
@@ -63,14 +63,14 @@ static void clear_generated_columns(const struct table_schema *table, struct bat
 
 static enum resync_result push_tombstones(struct resync *resync, struct error *error)
 {
-    struct driver *driver = resync->driver;
+    struct driver *driver = resync->pump->driver;
     do {
         size_t table;
         struct batch *batch = rereading_next_tombstones(resync->rereading, &table);
         if (!batch)
             return rereading_flush(resync->rereading, error) ? RESYNC_DONE : RESYNC_FAILED;
-        clear_generated_columns(&driver->plan->schema->tables[table], batch);
-        engine_push(driver->engine, 0, table, batch, NULL);
+        clear_generated_columns(&resync->pump->plan->schema->tables[table], batch);
+        engine_push(driver->engine, 0, (struct engine_table){table, INPUT_LIVE}, batch, NULL);
     } while (!engine_is_full(driver->engine));
     return RESYNC_BUSY;
 }
@@ -101,8 +101,8 @@ static void add_tombstones(void *context, struct batch *tombstones)
 
 static void sweep_table(struct resync *resync, size_t table)
 {
-    struct engine *engine = resync->driver->engine;
-    const char *name = resync->driver->plan->schema->tables[table].name;
+    struct engine *engine = resync->pump->driver->engine;
+    const char *name = resync->pump->plan->schema->tables[table].name;
 
     /* Then a winner may have vanished behind a lesser version, and not behind a tombstone. */
     if (winners_are_out_of_order(engine, table))
@@ -115,10 +115,9 @@ static void sweep_table(struct resync *resync, size_t table)
 
 bool resync_sweep(struct resync *resync, struct error *error)
 {
-    if (!resync_check_versions(resync->driver, resync->consumer, error) ||
-        !rereading_recall(resync->rereading, error))
+    if (!resync_check_versions(resync->live, error) || !rereading_recall(resync->rereading, error))
         return false;
-    for (size_t table = 0; table < resync->driver->plan->schema->table_count; table++) {
+    for (size_t table = 0; table < resync->pump->plan->schema->table_count; table++) {
         if (resync->tables[table])
             sweep_table(resync, table);
     }
@@ -132,37 +131,34 @@ static enum resync_result run_steps(struct resync *resync, struct error *error)
     while (result == RESYNC_BUSY && !stop_requested()) {
         result = resync_step(resync, STEP_SECONDS, error);
         if (result != RESYNC_FAILED)
-            driver_tick(resync->driver);
+            driver_tick(resync->pump->driver, clock_utc_micros());
     }
     return result;
 }
 
-static enum resync_result run(struct driver *driver, struct consumer *consumer, const bool *tables,
-                              struct error *error)
+static enum resync_result run(const struct pump *live, const bool *tables, struct error *error)
 {
-    bool stops_at_end = driver->stops_at_end;
-    struct resync *resync = resync_open(driver, consumer, tables, error);
+    struct resync *resync = resync_open(live, tables, error);
     enum resync_result result = resync ? run_steps(resync, error) : RESYNC_FAILED;
     if (result == RESYNC_DONE)
         result = resync_sweep(resync, error) ? run_steps(resync, error) : RESYNC_FAILED;
     resync_close(resync);
-    driver_read_topics(driver, consumer, stops_at_end);
     return result;
 }
 
-enum resync_result resync_if_in_doubt(struct driver *driver, struct consumer *consumer,
-                                      struct error *error)
+enum resync_result resync_if_in_doubt(const struct pump *live, struct error *error)
 {
-    size_t count = driver->plan->schema->table_count;
+    struct consumer *consumer = live->consumer;
+    size_t count = live->plan->schema->table_count;
     bool *tables = memory_zeroed(count + 1, sizeof *tables);
-    bool ok = resync_check_versions(driver, consumer, error), any = false;
+    bool ok = resync_check_versions(live, error), any = false;
     for (size_t table = 0; ok && table < count; table++) {
         any |= tables[table] = consumer_is_in_doubt(consumer, table);
         ok = !tables[table] || consumer_hand_over_doubt(consumer, table, error);
     }
     enum resync_result result = ok ? RESYNC_DONE : RESYNC_FAILED;
     if (ok && any)
-        result = stop_requested() ? RESYNC_BUSY : run(driver, consumer, tables, error);
+        result = stop_requested() ? RESYNC_BUSY : run(live, tables, error);
     for (size_t table = 0; result != RESYNC_DONE && table < count; table++) {
         if (tables[table])
             consumer_doubt(consumer, table);
@@ -171,15 +167,14 @@ enum resync_result resync_if_in_doubt(struct driver *driver, struct consumer *co
     return result;
 }
 
-bool resync_check_versions(const struct driver *driver, struct consumer *consumer,
-                           struct error *error)
+bool resync_check_versions(const struct pump *live, struct error *error)
 {
-    const struct schema *schema = driver->plan->schema;
+    const struct schema *schema = live->plan->schema;
     for (size_t index = 0; index < schema->table_count; index++) {
         const struct table_schema *table = &schema->tables[index];
         if (table->version_column == NO_COLUMN ||
-            !winners_are_out_of_order(driver->engine, index) ||
-            !consumer_is_compacted(consumer, index))
+            !winners_are_out_of_order(live->driver->engine, index) ||
+            !consumer_is_compacted(live->consumer, index))
             continue;
         return error_set(error,
                          "topic %s is compacted, and a row of table %s has come after one with a "

@@ -14,14 +14,13 @@
 #ifndef RUNTIME_RESYNC_H
 #define RUNTIME_RESYNC_H
 
-#include "runtime/driver.h"
+#include "runtime/pump.h"
 
 struct resync;
 
-/* Borrows both. `tables` marks keyed ones. The driver's readers are the resync's until it closes,
- * and then the caller sets its own again. */
-struct resync *resync_open(struct driver *driver, struct consumer *consumer, const bool *tables,
-                           struct error *error);
+/* Borrows the pump of the live topics, which must rest until this closes. `tables` marks keyed
+ * ones. */
+struct resync *resync_open(const struct pump *live, const bool *tables, struct error *error);
 
 /* Accepts NULL. */
 void resync_close(struct resync *resync);
@@ -34,13 +33,11 @@ enum resync_result resync_step(struct resync *resync, double seconds, struct err
 bool resync_sweep(struct resync *resync, struct error *error);
 
 /* Fails if compaction is going to take a row that wins by its version. */
-bool resync_check_versions(const struct driver *driver, struct consumer *consumer,
-                           struct error *error);
+bool resync_check_versions(const struct pump *live, struct error *error);
 
-/* All of the above, for a single process and whichever tables are in doubt. Then the driver reads
- * the consumer as before. Call it straight after a tick and consumer_maintain(). Gives RESYNC_BUSY
- * if a stop is requested first, and leaves the tables in doubt. */
-enum resync_result resync_if_in_doubt(struct driver *driver, struct consumer *consumer,
-                                      struct error *error);
+/* All of the above, for a single process and whichever tables are in doubt. Call it straight after
+ * a tick and consumer_maintain(). Gives RESYNC_BUSY if a stop is requested first, and leaves the
+ * tables in doubt. */
+enum resync_result resync_if_in_doubt(const struct pump *live, struct error *error);
 
 #endif

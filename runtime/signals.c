@@ -4,12 +4,11 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-static atomic_bool stopping;
+static atomic_bool stopping, reloading;
 
 static void note_signal(int number)
 {
-    (void)number;
-    stopping = true;
+    *(number == SIGHUP ? &reloading : &stopping) = true;
 }
 
 void stop_on_signal(void)
@@ -23,4 +22,14 @@ void stop_on_signal(void)
 bool stop_requested(void)
 {
     return stopping;
+}
+
+void reload_on_signal(void)
+{
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+}
+
+bool reload_take_request(void)
+{
+    return atomic_exchange(&reloading, false);
 }

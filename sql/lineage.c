@@ -244,6 +244,17 @@ struct lineage *lineage_plan(struct pipeline *pipeline, struct saved_lineage sav
     return lineage;
 }
 
+bool lineage_rebuilds_view(const struct lineage *lineage, size_t view)
+{
+    return lineage->pipeline->schema.views[view].publish && lineage->views[view].fate != VIEW_KEPT;
+}
+
+void lineage_mark_partial(struct lineage *lineage)
+{
+    for (size_t view = 0; view < lineage->pipeline->schema.view_count; view++)
+        lineage->views[view].is_partial |= lineage_rebuilds_view(lineage, view);
+}
+
 bool lineage_rebuilds_table(const struct lineage *lineage, size_t table)
 {
     const struct plan *plan = &lineage->pipeline->plan;

@@ -45,7 +45,13 @@ struct saved_lineage {
 struct lineage *lineage_plan(struct pipeline *pipeline, struct saved_lineage saved,
                              struct error *error);
 
-/* Whether a view that is not kept reads the table. */
+/* Whether the view is published, and not kept. */
+bool lineage_rebuilds_view(const struct lineage *lineage, size_t view);
+
+/* Says that all such views lack some records. */
+void lineage_mark_partial(struct lineage *lineage);
+
+/* Whether such a view reads the table, until the plan is settled. */
 bool lineage_rebuilds_table(const struct lineage *lineage, size_t table);
 
 void lineage_save(const struct lineage *lineage, struct buffer *out);

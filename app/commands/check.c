@@ -3,6 +3,8 @@
 #include "ingest/files/files.h"
 #include "ingest/files/stream.h"
 #include "runtime/backfill.h"
+#include "runtime/edit.h"
+#include "runtime/recovery.h"
 #include "sql/explain.h"
 #include "sql/optimiser/optimise.h"
 
@@ -22,39 +24,37 @@ static bool check_tables(const struct schema *schema, const char *path, struct e
 
 /* Says what `serve` would do with the state, and fails if it would refuse. */
 static bool check_edit(const struct arguments *arguments, struct pipeline *pipeline,
-                       const struct restoration *restoration, struct error *error)
+                       const struct recovery *recovery, struct error *error)
 {
-    if (!restoration->checkpoint) {
+    if (!recovery->checkpoint) {
         printf("%s has no checkpoint: every view starts afresh\n", flag_text(arguments, "state"));
         return true;
     }
     size_t kept = 0;
     for (size_t view = 0; view < pipeline->schema.view_count; view++)
-        kept += restoration->lineage->views[view].fate == VIEW_KEPT;
+        kept += recovery->lineage->views[view].fate == VIEW_KEPT;
     struct buffer edits = {0};
-    backfill_describe(&edits, restoration);
+    edit_describe(&edits, recovery->lineage);
     printf("%zu view%s state\n%s", kept, kept == 1 ? " keeps its" : "s keep their",
            buffer_string(&edits));
     buffer_free(&edits);
-    if (!backfill_is_needed(restoration))
+    if (!recovery_needs_backfill(recovery))
         return true;
 
     fflush(stdout);
     struct consumer_options options = {
         .kafka = kafka_settings_from_flags(arguments, &pipeline->arena),
         .reader_count = 1,
-        .until = restoration->manifest.positions,
+        .until = recovery->manifest.positions,
     };
-    struct consumer *history = backfill_open(restoration, options, false, error);
-    if (!history)
+    if (!backfill_check(recovery->lineage, options, error))
         return false;
-    consumer_close(history);
     puts("the topics still hold every record that this needs");
     return true;
 }
 
 static bool report(const struct arguments *arguments, struct pipeline *pipeline,
-                   struct restoration *restoration, struct error *error)
+                   struct recovery *recovery, struct error *error)
 {
     const char *path = arguments->operands[0];
     const char *state = flag_text(arguments, "state");
@@ -63,7 +63,7 @@ static bool report(const struct arguments *arguments, struct pipeline *pipeline,
         return false;
     if (!state)
         pipeline_optimise(pipeline, NULL);
-    else if (!restoration_plan(restoration, state, pipeline, error))
+    else if (!recovery_plan(recovery, state, pipeline, error))
         return false;
 
     printf("%s is valid: %zu table%s, %zu view%s\n", path, schema->table_count,
@@ -74,16 +74,16 @@ static bool report(const struct arguments *arguments, struct pipeline *pipeline,
         printf("\n%s", buffer_string(&plan));
         buffer_free(&plan);
     }
-    return !state || check_edit(arguments, pipeline, restoration, error);
+    return !state || check_edit(arguments, pipeline, recovery, error);
 }
 
 static enum exit_status check(const struct arguments *arguments, struct error *error)
 {
     struct pipeline *pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
-    struct restoration restoration = {0};
-    bool ok = pipeline && report(arguments, pipeline, &restoration, error);
-    checkpoint_close(restoration.checkpoint);
+    struct recovery recovery = {0};
+    bool ok = pipeline && report(arguments, pipeline, &recovery, error);
+    checkpoint_close(recovery.checkpoint);
     pipeline_destroy(pipeline);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,42 +1,39 @@
 /* tally run */
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <sys/stat.h>
 
 #include "app/commands/run_profiles.h"
 #include "app/http/server.h"
 #include "app/inputs.h"
+#include "app/runtime_flags.h"
 #include "app/terminal/output.h"
 #include "app/terminal/progress.h"
 #include "core/clock.h"
 #include "core/log.h"
-#include "runtime/driver.h"
+#include "runtime/batch.h"
 #include "runtime/signals.h"
 #include "sql/optimiser/optimise.h"
 #include "sql/optimiser/screen.h"
 
 struct run {
     const struct arguments *arguments;
-    struct driver_options options;
+    struct runtime_options options;
     enum output_format format;
     bool prints_profiles; /* in place of views */
 
     struct pipeline *pipeline;
     bool *printed, *wanted; /* per view */
     struct file_list files;
-    struct file_input *input;
-    struct driver *driver;
-    struct publisher *publisher; /* NULL without --redis */
-    struct http_server *http;    /* NULL without --http */
+    struct batch_job job;
+    struct http_server *http; /* NULL without --http */
     struct progress progress;
-    bool is_finished;
 };
 
 static bool read_flags(struct run *run, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
-    if (!driver_read_flags(arguments, &run->options, error) ||
+    if (!runtime_read_flags(arguments, &run->options, error) ||
         !output_parse_format(flag_text(arguments, "format"), &run->format, error))
         return false;
     int profile_flags = flag_given(arguments, "profile") + flag_given(arguments, "profiles");
@@ -97,7 +94,7 @@ static struct file_counts total_counts(const struct run *run)
 {
     struct file_counts total = {0};
     for (size_t table = 0; table < run->pipeline->schema.table_count; table++) {
-        struct file_counts counts = file_input_counts(run->input, table);
+        struct file_counts counts = file_input_counts(run->job.input, table);
         total.rows += counts.rows;
         total.bytes += counts.bytes;
         total.rejects += counts.rejects;
@@ -108,98 +105,26 @@ static struct file_counts total_counts(const struct run *run)
 static void show_progress(void *context)
 {
     struct run *run = context;
-    progress_update(&run->progress, run->input, total_counts(run).rows);
+    progress_update(&run->progress, run->job.input, total_counts(run).rows);
 }
 
-static bool start(struct run *run, struct error *error)
-{
-    const struct schema *schema = &run->pipeline->schema;
-    struct file_options options = {run->options.worker_count, flag_text(run->arguments, "rejects")};
-    run->input = file_input_open(schema, run->files, options, error);
-    if (!run->input)
-        return false;
-    if (flag_given(run->arguments, "redis")) {
-        struct publisher_options redis = {.url = flag_text(run->arguments, "redis")};
-        run->publisher = publisher_start(schema, &redis, error);
-        if (!run->publisher || !http_start(run->http, schema->name, HTTP_BESIDE_ENGINE, error))
-            return false;
-    }
-    run->progress = progress_start();
-    run->options.files = run->files;
-    run->driver = driver_create(&run->pipeline->plan, run->options);
-    run->driver->watch = run->progress.enabled ? show_progress : NULL;
-    run->driver->context = run;
-    return true;
-}
-
-static void fill_snapshot(void *context, struct snapshot *snapshot)
+static bool start_http(void *context, struct error *error)
 {
     struct run *run = context;
-    size_t count = run->pipeline->schema.table_count;
-    struct table_report *tables = arena_array(&snapshot->arena, count, sizeof *tables);
-    for (size_t table = 0; table < count; table++) {
-        struct file_counts counts = file_input_counts(run->input, table);
-        tables[table] = (struct table_report){(int64_t)counts.rows, (int64_t)counts.rejects, -1};
-    }
-    struct report report = {.tables = tables, .is_finished = run->is_finished};
-    driver_fill_snapshot(run->driver, &report, snapshot);
+    return http_start(run->http, run->pipeline->schema.name, HTTP_BESIDE_ENGINE, error);
 }
 
-/* Reads the files before `end`, and ticks. */
-static bool read_files(struct run *run, size_t end, struct error *error)
+static bool compute_views(struct run *run, struct error *error)
 {
-    file_input_end_before(run->input, end);
-    for (size_t worker = 0; worker < run->options.worker_count; worker++)
-        driver_set_reader(run->driver, worker, file_input_reader(run->input, worker));
-    for (;;) {
-        enum read_result result =
-            driver_pump(run->driver, run->publisher ? run->options.interval : INFINITY, error);
-        if (result == READ_FAILED)
-            return false;
-        bool is_last = result == READ_END && end == run->files.count;
-        if (is_last)
-            engine_end_input(run->driver->engine);
-        driver_tick(run->driver);
-        if (is_last)
-            return true;
-        if (run->publisher && !publisher_check(run->publisher, error))
-            return false;
-        if (run->publisher)
-            driver_publish(run->publisher, fill_snapshot, run);
-        if (result == READ_END)
-            return true;
-    }
-}
-
-/* Reads one table's files. Any of them may repeat the ids of those before it, so `dedupe` forgets
- * none, except in a last one that is a pipe. */
-static bool read_table(struct run *run, size_t end, struct error *error)
-{
-    struct file_source *last = &run->files.sources[end - 1];
-    run->driver->streamed_table = NO_TABLE;
-    if (run->pipeline->schema.tables[last->table].dedupe_column == NO_COLUMN ||
-        file_list_is_regular((struct file_list){last, 1}))
-        return read_files(run, end, error);
-
-    bool follows_files = end > 1 && last[-1].table == last->table;
-    if (follows_files && !read_files(run, end - 1, error))
+    run->options.on_start = start_http;
+    run->options.context = run;
+    if (!batch_job_open(&run->job, &run->pipeline->plan, run->files,
+                        flag_text(run->arguments, "rejects"), &run->options, error))
         return false;
-    run->driver->streamed_table = last->table;
-    return read_files(run, end, error);
-}
-
-static bool consume(struct run *run, struct error *error)
-{
-    const struct file_source *files = run->files.sources;
-    for (size_t end = 1; end <= run->files.count; end++) {
-        bool ends_table = end == run->files.count || files[end].table != files[end - 1].table;
-        if (ends_table && !read_table(run, end, error))
-            return false;
-    }
-    run->is_finished = true;
-    /* Only now: a row that failed on the way may have been retracted since. */
-    return (!run->publisher || driver_publish_last(run->publisher, fill_snapshot, run, error)) &&
-           driver_check_views(run->driver, error);
+    run->progress = progress_start();
+    run->job.runtime.pump->watch = run->progress.enabled ? show_progress : NULL;
+    run->job.runtime.pump->context = run;
+    return batch_job_run(&run->job, error);
 }
 
 static void print_view(struct run *run, struct output *output, size_t view)
@@ -208,8 +133,8 @@ static void print_view(struct run *run, struct output *output, size_t view)
     struct rowset rows = {0};
     int64_t *stream_times = arena_array(&rows.arena, schema->table_count, sizeof *stream_times);
     for (size_t table = 0; table < schema->table_count; table++)
-        stream_times[table] = engine_stream_time(run->driver->engine, table);
-    engine_read_view(run->driver->engine, view, &rows);
+        stream_times[table] = engine_stream_time(run->job.runtime.driver->engine, table);
+    engine_read_view(run->job.runtime.driver->engine, view, &rows);
     output_view(output, &schema->views[view], &rows, stream_times);
     rowset_free(&rows);
 }
@@ -244,7 +169,8 @@ static bool print_views(struct run *run, struct error *error)
         return false;
     const struct schema *schema = &run->pipeline->schema;
     if (run->prints_profiles) {
-        bool found = run_print_profiles(run->arguments, schema, run->driver->engine, output, error);
+        bool found = run_print_profiles(run->arguments, schema, run->job.runtime.driver->engine,
+                                        output, error);
         return output_close(output, error) && found;
     }
     for (size_t view = 0; view < schema->view_count; view++) {
@@ -260,7 +186,7 @@ static void summarise(const struct run *run)
 {
     const struct schema *schema = &run->pipeline->schema;
     for (size_t table = 0; table < schema->table_count; table++) {
-        struct file_counts counts = file_input_counts(run->input, table);
+        struct file_counts counts = file_input_counts(run->job.input, table);
         log_info("%s: %" PRIu64 " rows, %" PRIu64 " bytes", schema->tables[table].name, counts.rows,
                  counts.bytes);
     }
@@ -293,7 +219,7 @@ static enum exit_status execute(struct run *run, struct error *error)
     pipeline_optimise(run->pipeline, run->wanted);
     plan_add_screens(&run->pipeline->arena, &run->pipeline->plan);
 
-    bool ok = start(run, error) && consume(run, error);
+    bool ok = compute_views(run, error);
     progress_finish(&run->progress);
     if (!ok || !print_views(run, error))
         return EXIT_FAILED;
@@ -305,9 +231,7 @@ static enum exit_status run_pipeline(const struct arguments *arguments, struct e
 {
     struct run run = {.arguments = arguments};
     enum exit_status status = execute(&run, error);
-    publisher_stop(run.publisher);
-    driver_destroy(run.driver);
-    file_input_destroy(run.input);
+    batch_job_close(&run.job);
     if (run.http && status == EXIT_DONE) {
         stop_on_signal();
         log_info("the input has ended; the dashboard stays up until Ctrl-C");

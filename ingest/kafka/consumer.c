@@ -52,6 +52,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
         struct feed_partition *partition = &feed->partitions[i];
         partition->position = saved->partitions[i];
         partition->position.event_time = partition->position.sent_time = NO_TIME;
+        partition->position.backfilled = partition->position.backfilled_count = 0;
         compaction_upgrade_position(&partition->position, saved->has_gaps);
         if (is_rebuilding) {
             partition->goal = partition->position.next;
@@ -322,12 +323,13 @@ const char *consumer_loss(const struct consumer *consumer)
 
 int64_t consumer_lost_letters(const struct consumer *consumer, size_t table)
 {
-    for (size_t i = 0; i < consumer->feed_count; i++) {
-        const struct table_feed *feed = &consumer->feeds[i];
-        if (feed->table_index == table)
-            return MAX(0, feed->saved_dead_letters - (int64_t)feed->letters.count);
-    }
-    return 0;
+    const struct table_feed *feed = consumer_feed(consumer, table);
+    return feed ? MAX(0, feed->saved_dead_letters - (int64_t)feed->letters.count) : 0;
+}
+
+const char *consumer_last_cause(const struct consumer *consumer, size_t table)
+{
+    return consumer_feed(consumer, table)->last_cause.message;
 }
 
 bool consumer_flush(struct consumer *consumer, struct error *error)
@@ -354,14 +356,12 @@ static struct table_position position_of(const struct table_feed *feed, struct a
     return position;
 }
 
-void consumer_save(const struct consumer *consumer, struct buffer *out)
+struct positions consumer_positions(const struct consumer *consumer, struct arena *arena)
 {
-    struct arena arena = {0};
-    struct table_position *tables = arena_array(&arena, consumer->feed_count, sizeof *tables);
+    struct table_position *tables = arena_array(arena, consumer->feed_count, sizeof *tables);
     for (size_t i = 0; i < consumer->feed_count; i++)
-        tables[i] = position_of(&consumer->feeds[i], &arena);
-    positions_write(out, (struct positions){tables, consumer->feed_count});
-    arena_free(&arena);
+        tables[i] = position_of(&consumer->feeds[i], arena);
+    return (struct positions){tables, consumer->feed_count};
 }
 
 struct table_feed *consumer_feed(const struct consumer *consumer, size_t table)

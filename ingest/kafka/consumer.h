@@ -5,7 +5,7 @@
  *
  *     consumer_maintain()     between ticks
  *     consumer_flush()        before a checkpoint, when no reader has_pending()
- *     consumer_save()         into the checkpoint
+ *     consumer_positions()    into the checkpoint
  *     consumer_commit()       now and then, for lag tools
  *
  * A bad record goes to the topic `tally-PIPELINE-dead-letters`. */
@@ -28,7 +28,7 @@ struct consumer_options {
     const bool *tables; /* which of the schema's tables to read; NULL for all */
     uint64_t shards;    /* in a cluster, it reads only these shards' partitions; otherwise 0 */
 
-    /* What consumer_save() wrote, or empty. Tables are matched by name and topic. */
+    /* Saved positions, or empty. Tables are matched by name and topic. */
     struct text resume;
 
     /* Where tables of events that `resume` does not know start. Keyed tables, and partitions and
@@ -36,7 +36,7 @@ struct consumer_options {
     enum consumer_start start;
     int64_t start_utc_micros;
 
-    /* What consumer_save() wrote, or empty. If given, the consumer reads again exactly the
+    /* Saved positions, or empty. If given, the consumer reads again exactly the
      * records that lie behind those positions, and is then at its end: `resume` and `start` are
      * ignored, and no dead letter is sent twice. */
     struct text until;
@@ -80,6 +80,9 @@ const char *consumer_loss(const struct consumer *consumer);
  * over their records, and tries them again. */
 int64_t consumer_lost_letters(const struct consumer *consumer, size_t table);
 
+/* The place and cause of the last bad record of a table that it reads. */
+const char *consumer_last_cause(const struct consumer *consumer, size_t table);
+
 /* Whether a keyed table may lack tombstones that compaction has dropped from its topic. Saved
  * positions keep the doubt, until it is handed over. */
 bool consumer_is_in_doubt(const struct consumer *consumer, size_t table);
@@ -98,8 +101,8 @@ bool consumer_is_compacted(struct consumer *consumer, size_t table);
  * does. */
 bool consumer_flush(struct consumer *consumer, struct error *error);
 
-/* Appends the positions and counts, versioned. No reader may have pending records. */
-void consumer_save(const struct consumer *consumer, struct buffer *out);
+/* They live in the arena, and borrow the schema's names. No reader may have pending records. */
+struct positions consumer_positions(const struct consumer *consumer, struct arena *arena);
 
 /* Whether the watermark of a table with `dedupe` has moved: see ingest/kafka/low_watermark.h. No
  * reader may have pending records. In a cluster, `shared` is what all the instances have committed;

@@ -34,6 +34,15 @@ struct partition_position position_from_numbers(const int64_t *numbers, size_t c
     return position;
 }
 
+void positions_add(struct positions *positions, struct arena *arena, struct table_position table)
+{
+    struct table_position *tables = arena_array(arena, positions->table_count + 1, sizeof table);
+    for (size_t i = 0; i < positions->table_count; i++)
+        tables[i] = positions->tables[i];
+    tables[positions->table_count++] = table;
+    positions->tables = tables;
+}
+
 static void write_table(msgpack_packer *packer, const struct table_position *table)
 {
     msgpack_pack_array(packer, TABLE_FIELDS + table->partition_count);
@@ -59,6 +68,15 @@ void positions_write(struct buffer *out, struct positions positions)
     msgpack_pack_int64(&packer, POSITIONS_VERSION);
     for (size_t i = 0; i < positions.table_count; i++)
         write_table(&packer, &positions.tables[i]);
+}
+
+struct text positions_text(struct arena *arena, struct positions positions)
+{
+    struct buffer bytes = {};
+    positions_write(&bytes, positions);
+    struct text text = arena_text(arena, buffer_text(&bytes));
+    buffer_free(&bytes);
+    return text;
 }
 
 /* Gives how many elements follow the first `fixed_count`. */

@@ -35,6 +35,10 @@ struct partition_position {
     int64_t event_time, sent_time;
 
     int64_t taken_count; /* at least so many records were taken */
+
+    /* For runtime/backfill.h: the offset up to which an edit's new views have had the partition,
+     * and how many records that was. A consumer starts without them. */
+    int64_t backfilled, backfilled_count;
 };
 
 enum {
@@ -63,7 +67,12 @@ struct positions {
     size_t table_count;
 };
 
+void positions_add(struct positions *positions, struct arena *arena, struct table_position table);
+
 void positions_write(struct buffer *out, struct positions positions);
+
+/* The same in an arena. */
+struct text positions_text(struct arena *arena, struct positions positions);
 
 /* The result lives in the arena and points into `saved`. Empty text holds no tables. */
 bool positions_read(struct text saved, struct arena *arena, struct positions *out,

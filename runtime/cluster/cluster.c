@@ -1,4 +1,7 @@
+#include "runtime/cluster/cluster.h"
+
 #include <limits.h>
+#include <math.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -6,6 +9,12 @@
 #include "ingest/kafka/topics.h"
 #include "publish/redis/connection.h"
 #include "runtime/cluster/instance.h"
+#include "runtime/signals.h"
+
+/* A change takes a round per operator. While they keep up, instances run this many rounds in an
+ * interval. When behind they read for longer, which adds up more rows before they are sent. */
+enum { ROUNDS_PER_INTERVAL = 4 };
+static const double CATCH_UP_SECONDS = 2;
 
 /* After a failure: long enough to hear from the group that the shards are another's. */
 static const double RETRY_SECONDS = 1;
@@ -13,35 +22,35 @@ static const double POLL_SECONDS = 0.05, ASK_SECONDS = 2;
 
 static void drop_state(struct instance *instance)
 {
+    struct runtime *runtime = &instance->runtime;
     assignment_end(instance);
-    leader_destroy(instance->leader);
+    publishing_destroy(runtime->publishing);
     remote_exchange_destroy(instance->remote);
-    driver_destroy(instance->driver);
-    buffer_free(&instance->publisher_state);
-    instance->leader = NULL;
+    driver_destroy(runtime->driver);
+    runtime->publishing = NULL;
     instance->remote = NULL;
-    instance->driver = NULL;
+    runtime->driver = NULL;
     instance->held = 0;
 }
 
 static void create_engine(struct instance *instance)
 {
-    instance->driver = driver_create(&instance->pipeline->plan, instance->options->driver);
-    instance->driver->is_distributed = true;
-    instance->driver->outage_watch = instance->outage_watch;
-    instance->remote = remote_exchange_create(instance->driver->engine, instance->driver->pool);
+    struct runtime *runtime = &instance->runtime;
+    runtime->driver = driver_create(runtime->options->worker_count, runtime->options->memory_limit);
+    driver_run_plan(runtime->driver, &instance->pipeline->plan, NULL);
+    instance->remote = remote_exchange_create(runtime->driver->engine, runtime->driver->pool);
 }
 
 /* Whether all input has been read and no messages are on its way. The ends are asked for last: if
  * every message below them had been taken by then, so had all that those gave rise to. */
 static bool has_cluster_ended(const struct instance *instance)
 {
-    if (!instance->options->exits_at_end ||
-        (instance->assignment.shards && !instance->assignment.has_input_ended))
+    if (!instance->runtime.options->exits_at_end ||
+        (instance->assignment.shards && !instance->runtime.has_input_ended))
         return false;
     struct kafka_client *client = instance->membership.client;
     const struct origin *origin = &instance->metadata.origin;
-    struct cluster_progress progress = {0};
+    struct cluster_progress progress = {};
     int64_t ends[CLUSTER_SHARDS];
     struct error ignored;
     bool has_ended = progress_fetch(&progress, client, origin, ALL_SHARDS, ASK_SECONDS, &ignored) &&
@@ -54,73 +63,78 @@ static bool has_cluster_ended(const struct instance *instance)
     return has_ended;
 }
 
-static enum outcome work(struct instance *instance, struct error *error)
-{
-    if (!instance->driver)
-        create_engine(instance);
-    if (!instance->assignment.shards && !assignment_begin(instance, error))
-        return OUTCOME_RETRY;
-    enum outcome outcome = round_run(instance, error);
-    if (outcome != OUTCOME_DONE)
-        return outcome;
-    instance->failure_count = 0;
-    if (instance->leader) {
-        driver_log_failed_rows(instance->driver);
-        leader_publish(instance->leader);
-    }
-    return OUTCOME_DONE;
-}
-
-static bool recover(struct instance *instance, const struct error *error)
+enum step instance_retry(struct instance *instance, const struct error *error)
 {
     drop_state(instance);
     if (stop_requested())
-        return true;
+        return STEP_END;
     if (instance->failure_count >= FAILURES_MAX)
-        return false;
+        return STEP_FAILED;
     log_warning("%s; will start again from what is committed", error->message);
     double deadline = clock_seconds() + RETRY_SECONDS;
     while (instance->membership.standing == MEMBER_GRANTED && clock_seconds() < deadline)
         membership_poll(&instance->membership, POLL_SECONDS);
-    return true;
+    return STEP_AGAIN;
 }
 
-static bool run(struct instance *instance, struct error *error)
+/* In this order, an instance that is recalled because another has seen the end sees it too. */
+static enum step follow_group(struct instance *instance, double seconds)
 {
-    struct membership *membership = &instance->membership;
-    while (!stop_requested()) {
-        if (membership->standing == MEMBER_RECALLED) {
-            assignment_end(instance);
-            membership_let_go(membership);
-        }
-        bool is_granted = membership->standing == MEMBER_GRANTED;
-        bool has_work = is_granted && membership->shards;
-        enum outcome outcome = has_work ? work(instance, error) : OUTCOME_DONE;
-        if (outcome == OUTCOME_FATAL || (outcome == OUTCOME_RETRY && !recover(instance, error)))
-            return false;
-        if (outcome == OUTCOME_RETRY)
-            continue;
-        if (is_granted && !has_work) /* there are more instances than shards */
-            drop_state(instance);
-
-        /* In this order, an instance that is recalled because another has seen the end sees it too.
-         */
-        membership_poll(membership, has_work ? 0 : POLL_SECONDS);
-        instance->has_cluster_ended = is_granted && has_cluster_ended(instance);
-        if (instance->has_cluster_ended)
-            break;
-    }
-    return true;
+    bool was_granted = instance->membership.standing == MEMBER_GRANTED;
+    membership_poll(&instance->membership, seconds);
+    return was_granted && has_cluster_ended(instance) ? STEP_END : STEP_AGAIN;
 }
+
+static enum step begin_cycle(struct runtime *runtime, struct error *error)
+{
+    struct instance *instance = instance_of(runtime);
+    struct membership *membership = &instance->membership;
+    if (stop_requested())
+        return STEP_END;
+    if (membership->standing == MEMBER_RECALLED) {
+        assignment_end(instance);
+        membership_let_go(membership);
+    }
+    if (membership->standing != MEMBER_GRANTED)
+        return follow_group(instance, POLL_SECONDS);
+    if (!membership->shards) { /* there are more instances than shards */
+        drop_state(instance);
+        return follow_group(instance, POLL_SECONDS);
+    }
+
+    if (!runtime->driver)
+        create_engine(instance);
+    /* A new assignment checks the logs, and keeps the state. */
+    if (instance->assignment.shards && shuffle_is_interrupted(instance->assignment.shuffle))
+        assignment_end(instance);
+    if (!instance->assignment.shards && !assignment_begin(instance, error))
+        return instance_retry(instance, error);
+    return round_begin(runtime, error);
+}
+
+static enum step end_cycle(struct runtime *runtime, struct error *)
+{
+    struct instance *instance = instance_of(runtime);
+    instance->failure_count = 0;
+    return follow_group(instance, 0);
+}
+
+static const struct mode CLUSTER = {
+    .begin_cycle = begin_cycle,
+    .before_tick = round_receive,
+    .after_tick = round_commit,
+    .end_cycle = end_cycle,
+    .describe = overview_describe,
+};
 
 /* The checkpoints only spare the next owner a replay. */
 static bool finish(struct instance *instance, struct error *error)
 {
     if (!instance->assignment.shards)
         return true;
-    bool published = !instance->leader || leader_publish_last(instance->leader, error);
+    bool published = loop_publish_last(&instance->runtime, error);
     struct error failure;
-    if (!round_checkpoint_all(instance, &failure))
+    if (!checkpoints_commit_all(instance, &failure))
         log_warning("%s", failure.message);
     return published;
 }
@@ -135,31 +149,31 @@ static bool check_redis(const char *url, struct error *error)
     return true;
 }
 
-static bool watch_for_outages(struct instance *instance, struct error *error)
-{
-    const struct cluster_options *options = instance->options;
-    instance->outage_watch = outage_watch_start(&instance->pipeline->schema, &options->source.kafka,
-                                                options->redis_url, error);
-    return instance->outage_watch;
-}
-
-bool cluster_serve(struct pipeline *pipeline, const struct cluster_options *options,
+bool cluster_serve(struct pipeline *pipeline, const struct runtime_options *options,
                    struct error *error)
 {
-    struct instance instance = {.options = options, .pipeline = pipeline};
+    double round = options->interval / ROUNDS_PER_INTERVAL;
+    struct instance instance = {
+        .runtime = {&CLUSTER, options, round, .catch_up_seconds = fmax(round, CATCH_UP_SECONDS)},
+        .pipeline = pipeline,
+        .schedule.interval = options->checkpoint_interval,
+    };
     char host[HOST_NAME_MAX + 1] = "";
     (void)gethostname(host, sizeof host - 1);
     snprintf(instance.name, sizeof instance.name, "%.*s:%ld", (int)strcspn(host, " "), host,
              (long)getpid());
 
-    bool ok = check_redis(options->redis_url, error) &&
+    bool ok = options->on_start(options->context, error) &&
+              check_redis(options->redis_url, error) &&
               metadata_open(&instance.metadata, &instance.membership, pipeline, options, error) &&
-              watch_for_outages(&instance, error) && run(&instance, error) &&
-              finish(&instance, error);
+              runtime_watch_topics(&instance.runtime, &pipeline->schema, error) &&
+              loop_run(&instance.runtime, error) && finish(&instance, error);
     assignment_end(&instance);
     membership_leave(&instance.membership);
     drop_state(&instance);
-    outage_watch_stop(instance.outage_watch);
+    runtime_close(&instance.runtime);
     arena_free(&instance.progress.arena);
+    arena_free(&instance.overview.arena);
+    pipeline_destroy(instance.pipeline);
     return ok;
 }

@@ -23,9 +23,9 @@ bool doubt_send_notices(struct instance *instance, bool *has_sent, struct error 
     struct assignment *assignment = &instance->assignment;
     uint64_t tables = 0;
     for (size_t table = 0; table < instance->pipeline->schema.table_count; table++) {
-        if (!consumer_is_in_doubt(assignment->consumer, table))
+        if (!consumer_is_in_doubt(instance->runtime.consumer, table))
             continue;
-        if (!consumer_hand_over_doubt(assignment->consumer, table, error))
+        if (!consumer_hand_over_doubt(instance->runtime.consumer, table, error))
             return false;
         tables |= table_bit(table);
     }
@@ -59,7 +59,7 @@ static bool begin(struct instance *instance, struct error *error)
     for (size_t table = 0; table < schema->table_count; table++)
         tables[table] =
             (doubt->resyncing & table_bit(table)) && schema->tables[table].primary_key.count > 0;
-    doubt->resync = resync_open(instance->driver, assignment->consumer, tables, error);
+    doubt->resync = resync_open(instance->runtime.pump, tables, error);
     memory_free(tables);
     return doubt->resync;
 }
@@ -69,7 +69,6 @@ static void end(struct instance *instance)
     struct assignment *assignment = &instance->assignment;
     resync_close(assignment->doubt.resync);
     assignment->doubt = (struct doubt){.waiting = assignment->doubt.waiting};
-    driver_read_topics(instance->driver, assignment->consumer, instance->options->exits_at_end);
 }
 
 static bool have_messages_arrived(const struct assignment *assignment)

@@ -2,6 +2,7 @@
 
 #include "core/wire.h"
 #include "ingest/kafka/topics.h"
+#include "state/checkpoint/checkpoint.h"
 
 /* Uploading a large state may take this long, which is the most that brokers allow by default. */
 static const struct kafka_property WRITER_TUNINGS[] = {
@@ -31,7 +32,7 @@ static bool decode(struct text in, struct metadata_record *record)
     return wire_get_word(&in, &record->version) && record->version >= 1 &&
            record->version <= CHECKPOINT_VERSION && wire_get_signed(&in, &record->founded_micros) &&
            wire_get_flag(&in, &record->has_checkpoints) && wire_get_word(&in, &record->settings) &&
-           manifest_read(in, &record->manifest);
+           manifest_read(&in, &record->manifest);
 }
 
 bool metadata_record_fetch(const struct kafka_settings *kafka, const char *topic,
@@ -65,7 +66,7 @@ struct producer *metadata_record_open_writer(const struct kafka_settings *kafka,
 bool metadata_record_commit(struct producer *writer, const char *topic,
                             const struct metadata_record *record, struct error *error)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     wire_put_word(&bytes, CHECKPOINT_VERSION);
     wire_put_word(&bytes, (uint64_t)record->founded_micros);
     wire_put_word(&bytes, record->has_checkpoints);

@@ -9,7 +9,7 @@
 #define RUNTIME_CLUSTER_METADATA_RECORD_H
 
 #include "ingest/kafka/producer.h"
-#include "runtime/checkpointer.h"
+#include "runtime/manifest.h"
 
 struct metadata_record {
     uint64_t version; /* 0 while there is no record */

@@ -204,7 +204,7 @@ rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress 
                                                   const struct origin *origin, uint64_t shards)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(CLUSTER_SHARDS);
-    struct buffer notes[CLUSTER_SHARDS] = {0};
+    struct buffer notes[CLUSTER_SHARDS] = {};
     size_t shard;
     for (uint64_t rest = shards; shards_take(&rest, &shard);)
         write_shard(&notes[shard], progress, shard);
@@ -226,7 +226,7 @@ rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress 
 void progress_show_input(const struct cluster_progress *progress, uint64_t shards,
                          rd_kafka_topic_partition_list_t *offsets)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     for (size_t i = 0; i < progress->input.table_count; i++) {
         const struct table_position *table = &progress->input.tables[i];
         const char *topic = arena_string(&arena, table->topic);

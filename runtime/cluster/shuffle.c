@@ -46,19 +46,19 @@ bool shuffle_send(struct producer *producer, const char *topic, size_t sender, s
     return is_good;
 }
 
-static void add_message(struct shuffle_batch *bag, struct shuffle_message message)
+static void add_message(struct shuffle_batch *batch, struct shuffle_message message)
 {
-    bag->items = memory_grow(bag->items, &bag->capacity, bag->count + 1, sizeof message);
-    bag->items[bag->count++] = message;
-    bag->byte_count += message.bytes.length;
+    batch->items = memory_grow(batch->items, &batch->capacity, batch->count + 1, sizeof message);
+    batch->items[batch->count++] = message;
+    batch->byte_count += message.bytes.length;
 }
 
-void shuffle_batch_free(struct shuffle_batch *bag)
+void shuffle_batch_free(struct shuffle_batch *batch)
 {
-    for (size_t i = 0; i < bag->count; i++)
-        buffer_free(&bag->items[i].bytes);
-    memory_free(bag->items);
-    *bag = (struct shuffle_batch){0};
+    for (size_t i = 0; i < batch->count; i++)
+        buffer_free(&batch->items[i].bytes);
+    memory_free(batch->items);
+    *batch = (struct shuffle_batch){};
 }
 
 struct shuffle_reader *shuffle_reader_open(const struct kafka_settings *settings, const char *group,
@@ -156,7 +156,7 @@ static bool add_part(struct reassembly *box, const rd_kafka_message_t *record, s
     box->open_senders |= shard_bit(key.sender);
     if (key.is_last) {
         add_message(&box->held, (struct shuffle_message){(size_t)record->partition, *message});
-        *message = (struct buffer){0};
+        *message = (struct buffer){};
         box->open_senders &= ~shard_bit(key.sender);
     }
     return true;
@@ -164,7 +164,7 @@ static bool add_part(struct reassembly *box, const rd_kafka_message_t *record, s
 
 /* Takes a record, or the news that its partition ends for now at that offset. */
 static bool take_record(struct shuffle_reader *reader, const rd_kafka_message_t *record,
-                        struct shuffle_batch *bag, struct error *error)
+                        struct shuffle_batch *batch, struct error *error)
 {
     struct reassembly *box = &reader->boxes[record->partition];
     if (box->broker < 0)
@@ -185,18 +185,19 @@ static bool take_record(struct shuffle_reader *reader, const rd_kafka_message_t 
     if (box->position >= box->end || (is_part && box->end == SHUFFLE_ONE_MESSAGE))
         reader->reading &= ~shard_bit((size_t)record->partition);
     for (size_t i = 0; i < box->held.count; i++)
-        add_message(bag, box->held.items[i]);
+        add_message(batch, box->held.items[i]);
     box->held.count = box->held.byte_count = 0;
     return true;
 }
 
 bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_limit,
-                     struct shuffle_batch *bag, struct error *error)
+                     struct shuffle_batch *batch, struct error *error)
 {
     rd_kafka_t *handle = kafka_handle(reader->client);
     rd_kafka_poll(handle, 0);
     bool is_good = true;
-    for (int millis = (int)(seconds * 1000); is_good && bag->byte_count < byte_limit; millis = 0) {
+    for (int millis = (int)(seconds * 1000); is_good && batch->byte_count < byte_limit;
+         millis = 0) {
         rd_kafka_message_t *record = rd_kafka_consumer_poll(handle, millis);
         if (!record)
             break;
@@ -211,7 +212,7 @@ bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_
                                  rd_kafka_topic_name(reader->topic), record->partition);
         else if (record->rkt == reader->topic &&
                  shards_have(reader->reading, (size_t)record->partition))
-            is_good = take_record(reader, record, bag, error);
+            is_good = take_record(reader, record, batch, error);
         rd_kafka_message_destroy(record);
     }
     return is_good;
@@ -269,7 +270,7 @@ bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic
             read[shard].last_mark = witnesses[shard].mark;
         }
     }
-    struct arena arena = {0};
+    struct arena arena = {};
     struct topic_extent extent;
     struct hearing hearings[CLUSTER_SHARDS];
     struct kafka_client *client = witness_connect(settings, error);

@@ -19,14 +19,14 @@ struct shuffle_message {
     struct buffer bytes;
 };
 
-/* A zeroed bag is empty and ready. It owns the buffers that are left in it. */
+/* A zeroed batch is empty and ready. It owns the buffers that are left in it. */
 struct shuffle_batch {
     struct shuffle_message *items;
     size_t count, capacity;
     size_t byte_count;
 };
 
-void shuffle_batch_free(struct shuffle_batch *bag);
+void shuffle_batch_free(struct shuffle_batch *batch);
 
 struct shuffle_reader;
 
@@ -52,10 +52,10 @@ struct shuffle_span {
 bool shuffle_seek(struct shuffle_reader *reader, const char *topic, uint64_t shards,
                   const struct shuffle_span *spans, struct error *error);
 
-/* Adds messages to the bag, until no more have arrived or it holds `byte_limit`. Waits for the
+/* Adds messages to the batch, until no more have arrived or it holds `byte_limit`. Waits for the
  * first record at most this long. Fails if records are gone. */
 bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_limit,
-                     struct shuffle_batch *bag, struct error *error);
+                     struct shuffle_batch *batch, struct error *error);
 
 /* Every message below it was received, and none above. */
 int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard);

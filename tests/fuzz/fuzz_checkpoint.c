@@ -31,7 +31,6 @@ static const char NEW_SQL[] =
 
 static struct pipeline *everything;
 static struct rig samples[2]; /* with few rows, and with many */
-static struct buffer empty_shard;
 static char folder[] = "/tmp/tally-fuzz-XXXXXX", path[64];
 
 static void remove_folder(void)
@@ -48,9 +47,9 @@ static void prepare(void)
     everything = pipeline_load("tests/checkpoints/everything.sql", NULL, &error);
     require(everything, error.message);
     lineage_plan(everything, (struct saved_lineage){0}, &error);
+    plan_settle(&everything->plan);
     samples[0] = rig_create(&everything->plan);
     samples[1] = rig_create(&everything->plan);
-    shard_save(engine_ops(samples[0].engine), 0, &empty_shard);
     rig_feed(&samples[0], 0, 30);
     rig_feed(&samples[1], 0, SAMPLE_ROWS);
 
@@ -113,16 +112,11 @@ static void load_lineage(struct text input, uint64_t format)
     pipeline_destroy(pipeline);
 }
 
-/* The first state under a key is the one that loads, so the input may leave operators out. */
 static void load_shard(struct text input)
 {
-    struct buffer shard = {0};
-    buffer_append_text(&shard, input);
-    buffer_append_text(&shard, buffer_text(&empty_shard));
     struct rig rig = rig_create(&everything->plan);
-    shard_load(engine_ops(rig.engine), 0, buffer_text(&shard));
+    shard_load(engine_ops(rig.engine), 0, input);
     rig_destroy(&rig);
-    buffer_free(&shard);
 }
 
 /* A state key and then the state, whose length may thus change freely. */
@@ -133,6 +127,8 @@ static void load_operator(struct text input)
         return;
     struct buffer entry = {0};
     wire_put_word(&entry, key);
+    wire_put_word(&entry, 0); /* the exchange */
+    wire_put_word(&entry, 0); /* the shard */
     wire_put_text(&entry, input);
     load_shard(buffer_text(&entry));
     buffer_free(&entry);
@@ -211,14 +207,14 @@ static void sample_operator(struct buffer *out, unsigned seed)
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         shard.length = 0;
         shard_save(engine_ops(samples[seed % 2].engine), i, &shard);
-        struct text rest = buffer_text(&shard), state;
-        for (uint64_t key; wire_get_word(&rest, &key) && wire_get_text(&rest, &state);) {
-            if (key != everything->plan.nodes[wanted]->state_key ||
-                start + sizeof key + state.length < out->length)
+        struct text rest = buffer_text(&shard);
+        for (struct section section; section_take(&rest, &section);) {
+            if (section.state_key != everything->plan.nodes[wanted]->state_key ||
+                start + sizeof section.state_key + section.body.length < out->length)
                 continue;
             out->length = start;
-            wire_put_word(out, key);
-            buffer_append_text(out, state);
+            wire_put_word(out, section.state_key);
+            buffer_append_text(out, section.body);
         }
     }
     buffer_free(&shard);

@@ -50,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct lineage *lineage = lineage_plan(pipeline, (struct saved_lineage){0}, &error);
     require(lineage, error.message);
+    plan_settle(&pipeline->plan);
     struct buffer explained = {0};
     plan_explain(&explained, &pipeline->plan);
     buffer_free(&explained);

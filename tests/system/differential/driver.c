@@ -64,10 +64,12 @@ static void push(struct driver *driver)
     for (size_t table = 0; table < driver->schema->table_count; table++) {
         for (struct batch *batch; (batch = record_decoder_take(driver->decoders[table]));) {
             size_t worker = driver->pushes++ % pool_size(driver->pool);
-            if (engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch, &driver->faults))
+            if (engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch,
+                            &driver->faults))
                 continue;
             drop_faults(driver, table, batch);
-            if (!engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch, &driver->faults))
+            if (!engine_push(driver->engine, worker, (struct engine_table){.index = table}, batch,
+                             &driver->faults))
                 log_fatal("a row failed a screen that it had passed");
         }
     }

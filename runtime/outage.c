@@ -1,4 +1,4 @@
-#include "app/outage.h"
+#include "runtime/outage.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 /* Finds out whether Kafka answers for every partition of a pipeline's topics, and tells Redis when
  * it does not. A thread with connections of its own does both, because the loop that publishes may
  * be the one that is waiting for Kafka. */
-#ifndef APP_OUTAGE_H
-#define APP_OUTAGE_H
+#ifndef RUNTIME_OUTAGE_H
+#define RUNTIME_OUTAGE_H
 
 #include "core/error.h"
 #include "core/schema.h"
