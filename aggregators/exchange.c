@@ -1,21 +1,15 @@
 #include "aggregators/exchange.h"
 
+#include <sys/param.h>
+
+#include "aggregators/exchange_sizing.h"
 #include "core/cpu.h"
 #include "core/hash.h"
 
 enum {
-    SMALL_TABLE_BYTES = 512 << 10,
-    BYTES_EARNED_PER_ROW = 8,
-    ROWS_TO_EARN_AGAIN = 8, /* for each row seen so far */
-    TRIAL_ROWS = 4096,      /* fewer say too little of how many would merge */
-    BYPASSED_PER_TRIED = 32,
-    TABLE_BYTES_MAX = 24 << 20,
     PREFETCH_BYTES = 128,
     PARCEL_ROWS_MIN = 16, /* parcels double from here to BATCH_ROWS, so a quiet tick is cheap */
 };
-
-/* A table that makes more entries than this for each row is not worth its probes. */
-static const double USELESS_YIELD = 0.98;
 
 /* A link of an outbox. */
 struct parcel {
@@ -29,16 +23,6 @@ struct parcel {
 struct outbox {
     struct parcel *parcels;
     uint64_t *next, *end;
-};
-
-/* A table beyond the cache makes every row slower, and only pays if it merges more of them. So it
- * must be earned by the number of rows, and is given up if it turns out to merge no more. Rows
- * bypass a table that merges next to nothing, and it is tried again now and then. */
-struct sizing {
-    int64_t credit; /* in bytes */
-    int64_t rows_to_bypass;
-    uint64_t rows_seen, rows_in_table;
-    double small_yield; /* entries per row, when the table was last small and crowded */
 };
 
 /* One worker's side. */
@@ -113,6 +97,7 @@ static struct sender *sender_of(struct exchange *exchange, size_t worker)
     if (exchange->senders[worker])
         return exchange->senders[worker];
     struct sender *sender = memory_zeroed(1, sizeof *sender);
+    sender->sizing.may_bypass = exchange->routing.count != EVERY_SHARD.count;
     size_t key_size = exchange->layout.key_words * sizeof(uint64_t);
     sender->keys = arena_array(&sender->scratch, BATCH_ROWS, key_size);
     sender->routing_column = vector_create(&sender->scratch, STORAGE_WIDE);
@@ -128,7 +113,7 @@ static void add_parcel(struct outbox *outbox, size_t words)
 {
     size_t row_size = words * sizeof(uint64_t);
     size_t size = outbox->parcels ? 2 * outbox->parcels->size : PARCEL_ROWS_MIN * row_size;
-    size = size < BATCH_ROWS * row_size ? size : BATCH_ROWS * row_size;
+    size = MIN(size, BATCH_ROWS * row_size);
     struct parcel *parcel = memory_alloc(size);
     *parcel = (struct parcel){outbox->parcels, size};
     *outbox =
@@ -181,46 +166,32 @@ static void bypass_table(struct exchange *exchange, struct sender *sender,
         if (layout_has_text(layout))
             layout_keep_text(layout, row, &sender->text);
     }
-    sender->sizing.rows_to_bypass -= (int64_t)batch->row_count;
+    sizing_note_bypassed(&sender->sizing, batch->row_count);
     count_posted(exchange, sender, batch->row_count);
 }
 
-static void relieve_crowding(struct exchange *exchange, size_t worker, size_t bytes)
-{
-    struct table *table = &exchange->senders[worker]->table;
-    struct sizing *sizing = &exchange->senders[worker]->sizing;
-    double yield = (double)table->count / (double)(sizing->rows_in_table + 1);
-    if (bytes <= SMALL_TABLE_BYTES)
-        sizing->small_yield = yield;
-
-    bool is_useless = table->count >= TRIAL_ROWS && yield > USELESS_YIELD &&
-                      exchange->routing.count != EVERY_SHARD.count;
-    bool is_largest = 2 * bytes > TABLE_BYTES_MAX;
-    bool is_earned = bytes <= SMALL_TABLE_BYTES / 2 || 2 * (int64_t)bytes <= sizing->credit;
-    if (is_earned && !is_useless && !is_largest) {
-        table_reserve(table, &exchange->layout, table->capacity * 3 / 2 - table->count);
-        return;
-    }
-    if (is_useless)
-        sizing->rows_to_bypass = (int64_t)table->count * BYPASSED_PER_TRIED;
-    exchange_flush(exchange, worker);
-    if (is_largest && yield > 0.9 * sizing->small_yield) {
-        table_free(table, &exchange->layout, NO_PAYLOAD);
-        sizing->credit = -(int64_t)sizing->rows_seen * ROWS_TO_EARN_AGAIN * BYTES_EARNED_PER_ROW;
-    }
-}
-
-/* Keeps the table sparser than one that is stored, since every row of the input probes it. */
 static void make_room(struct exchange *exchange, size_t worker, size_t count)
 {
+    const struct layout *layout = &exchange->layout;
     struct sender *sender = exchange->senders[worker];
-    const struct table *table = &sender->table;
-    size_t bytes = table->capacity * exchange->layout.row_words * sizeof(uint64_t);
-    size_t sparseness = bytes <= SMALL_TABLE_BYTES / 2 ? 4 : 2;
-    if (sender->text.size - sender->text_counted > TABLE_BYTES_MAX)
+    struct table *table = &sender->table;
+    bool has_much_text = sender->text.size - sender->text_counted > SIZING_BYTES_MAX;
+    enum sizing_advice advice =
+        has_much_text ? SIZING_FLUSH : sizing_advise(&sender->sizing, table, layout, count);
+    switch (advice) {
+    case SIZING_KEEP:
+        break;
+    case SIZING_GROW:
+        table_reserve(table, layout, table->capacity * 3 / 2 - table->count);
+        break;
+    case SIZING_FLUSH:
         exchange_flush(exchange, worker);
-    else if (table->count + count > table->capacity / sparseness)
-        relieve_crowding(exchange, worker, bytes);
+        break;
+    case SIZING_DROP:
+        exchange_flush(exchange, worker);
+        table_free(table, layout, NO_PAYLOAD);
+        break;
+    }
 }
 
 static void merge_in_table(struct sender *sender, const struct layout *layout, size_t distinct,
@@ -230,10 +201,7 @@ static void merge_in_table(struct sender *sender, const struct layout *layout, s
     table_upsert(&sender->table, layout, keys, sender->rows, &sender->text);
     for (size_t i = distinct; i < count; i++)
         sender->rows[i] = sender->rows[0];
-
-    sender->sizing.rows_seen += count;
-    sender->sizing.rows_in_table += count;
-    sender->sizing.credit += (int64_t)count * BYTES_EARNED_PER_ROW;
+    sizing_note_merged(&sender->sizing, count);
 }
 
 uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const struct batch *batch)
@@ -244,11 +212,11 @@ uint64_t *const *exchange_add(struct exchange *exchange, size_t worker, const st
     struct sender *sender = sender_of(exchange, worker);
     size_t count = batch->row_count;
     size_t distinct = layout->field_count > 0 ? count : 1;
-    if (sender->sizing.rows_to_bypass <= 0)
+    if (!sizing_bypasses(&sender->sizing))
         make_room(exchange, worker, distinct);
 
     layout_pack(layout, batch->columns, distinct, sender->keys);
-    if (sender->sizing.rows_to_bypass > 0)
+    if (sizing_bypasses(&sender->sizing))
         bypass_table(exchange, sender, batch);
     else
         merge_in_table(sender, layout, distinct, count);
@@ -311,7 +279,7 @@ void exchange_flush(struct exchange *exchange, size_t worker)
     }
 
     count_posted(exchange, sender, sender->table.count);
-    sender->sizing.rows_in_table = 0;
+    sizing_note_flushed(&sender->sizing);
     table_clear(&sender->table, layout);
 }
 
