@@ -137,15 +137,22 @@ static size_t list_long_keys(const struct layout *layout, struct key_run keys,
     return count;
 }
 
+/* Fills an empty row that probe() gave. */
+static void occupy(struct table *table, const struct layout *layout, uint64_t *row,
+                   const uint64_t *source, size_t words, struct arena *text)
+{
+    memcpy(row, source, words * sizeof *row);
+    layout_keep_text(layout, row, text);
+    table->count++;
+}
+
 static uint64_t *upsert_one(struct table *table, const struct layout *layout, const uint64_t *key,
                             struct arena *text)
 {
     uint64_t *row = probe(table, layout, key);
     if (!row[0]) {
-        memcpy(row, key, layout->key_words * sizeof *row);
+        occupy(table, layout, row, key, layout->key_words, text);
         row[0] &= HEAD_KEY_MASK;
-        layout_keep_text(layout, row, text);
-        table->count++;
     }
     return row;
 }
@@ -359,9 +366,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
         uint64_t *row = probe(table, layout, saved);
         if (row[0] || row_weight(saved) < 0)
             break;
-        memcpy(row, saved, words * sizeof *row);
-        layout_keep_text(layout, row, NULL);
-        table->count++;
+        occupy(table, layout, row, saved, words, NULL);
         intact = !payload.load || payload.load(payload.context, row, in);
     }
     memory_free(saved);
