@@ -46,7 +46,7 @@ OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(filter-out app/main.c,$(SOURCE
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 GENERATORS := $(patsubst examples/%/,$(BUILD)/generate/%,$(dir $(wildcard examples/*/*.sql)))
 C_FILES := $(shell find $(FOLDERS) examples tests -name '*.[ch]' -o -name '*.cpp')
-SCRIPTS := .ci/run deploy/demo-live deploy/services deploy/setup $(wildcard deploy/package/*)
+SCRIPTS := $(wildcard .ci/*) deploy/demo-live deploy/services deploy/setup $(wildcard deploy/package/*)
 
 # A second make, because the flags above depend on what deploy/setup has just installed.
 $(BUILD)/runtime/driver.o: C_WARNINGS += -Wno-missing-field-initializers
@@ -54,7 +54,7 @@ PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JO
 
 .PHONY: all install uninstall deb clean generators demo demo-live test unit system
 .PHONY: checkpoint-fixture bench fuzz format
-.PHONY: lint lint-format lint-python lint-shell lint-tidy
+.PHONY: lint lint-format lint-includes lint-python lint-shell lint-tidy
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -207,10 +207,14 @@ $(BUILD)/%.fuzz: $(BUILD)/fuzz_% FORCE
 
 lint:
 	@deploy/setup build test lint
-	@$(MAKE) $(PARALLEL) --output-sync --keep-going lint-format lint-python lint-shell lint-tidy
+	@$(MAKE) $(PARALLEL) --output-sync --keep-going \
+	    lint-format lint-includes lint-python lint-shell lint-tidy
 
 lint-format:
 	@clang-format-22 --dry-run --Werror $(C_FILES)
+
+lint-includes:
+	@.ci/check-includes
 
 lint-python:
 	$(PYTHON) -m ruff format --quiet --diff
