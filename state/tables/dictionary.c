@@ -3,9 +3,9 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
 #include "core/hash.h"
 #include "core/memory.h"
+#include "state/tables/seed.h"
 
 enum { CAPACITY_MIN = 16 };
 
@@ -50,7 +50,7 @@ static void grow(struct dictionary *dictionary)
     dictionary->capacity = old.capacity ? 2 * old.capacity : CAPACITY_MIN;
     dictionary->slots = memory_zeroed(dictionary->capacity, sizeof *dictionary->slots);
     if (old.capacity == 0) /* keys come from outside, so their slots must not be predictable */
-        dictionary->seed = hash_combine((uintptr_t)dictionary->slots, (uint64_t)clock_utc_micros());
+        dictionary->seed = seed_at_random();
 
     for (size_t i = 0; i < old.capacity; i++) {
         struct dictionary_slot slot = old.slots[i];

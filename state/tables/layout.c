@@ -3,13 +3,12 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdalign.h>
-#include <sys/random.h>
 
-#include "core/clock.h"
 #include "core/cpu.h"
 #include "core/hash.h"
 #include "core/log.h"
 #include "core/wire.h"
+#include "state/tables/seed.h"
 
 enum { HEAD_FIRST_FIELD_BIT = 2, CELL_SHORT_MAX = 15, CELL_HASH_SHIFT = 33 };
 
@@ -28,15 +27,7 @@ static uint64_t process_seed;
 
 static void choose_seed(void)
 {
-    if (getentropy(&process_seed, sizeof process_seed) != 0)
-        process_seed = hash_integer((uint64_t)clock_utc_micros() ^ (uintptr_t)&process_seed);
-}
-
-uint64_t layout_seed(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_seed);
-    return process_seed;
+    process_seed = seed_at_random();
 }
 
 [[noreturn]] void weight_overflowed(void)
@@ -94,7 +85,8 @@ static void allot_pairs(struct layout *layout, enum storage storage, size_t *nex
 struct layout layout_create(struct arena *arena, const struct type *types, size_t count,
                             size_t payload_words)
 {
-    layout_seed();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_seed);
     struct field *fields = arena_array(arena, count, sizeof *fields);
     struct layout layout = {.fields = fields, .field_count = count, .plain_words = 1};
 

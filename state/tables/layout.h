@@ -66,9 +66,6 @@ void layout_save(const struct layout *layout, const uint64_t *row, size_t words,
 /* Takes the same from the front of `*in`, borrowing its text. False if it is malformed. */
 bool layout_load(const struct layout *layout, uint64_t *row, size_t words, struct text *in);
 
-/* Random, and the same for the life of the process. */
-uint64_t layout_seed(void);
-
 static inline bool layout_has_text(const struct layout *layout)
 {
     return layout->key_words > layout->plain_words;

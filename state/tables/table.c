@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/wire.h"
 #include "state/tables/probe.h"
+#include "state/tables/seed.h"
 
 static size_t bytes_of(const struct layout *layout, size_t capacity)
 {
@@ -89,9 +90,8 @@ static ALWAYS_INLINE void move_rows(struct table to, const struct table *from,
 
 static void resize(struct table *table, const struct layout *layout, size_t capacity)
 {
-    static thread_local uint64_t tables_seeded;
     if (!table->seed)
-        table->seed = hash_combine(layout_seed() ^ (uintptr_t)table, tables_seeded++);
+        table->seed = seed_at_random();
 
     assert(table->count <= rows_allowed(capacity)); /* or a probe might never end */
     struct table old = *table;
