@@ -194,6 +194,8 @@ enum read_result intake_next(struct intake *intake, size_t *table, const struct 
     generate(intake, *table, intake->stored);
     intake->has_strays = intake->strays &&
                          strays_find(intake->strays, intake->reader, *table, *batch, intake->leads);
+    if (intake->strays && !strays_check(intake->strays, *table, error))
+        return READ_FAILED;
     if (looks_clean(intake, *table))
         return READ_BATCH;
     find_faults(intake);

@@ -26,19 +26,27 @@ static bool is_clock_of(const struct node *node, size_t table)
     return node->kind == NODE_SCAN && node->table == table;
 }
 
-/* The shortest window or half-life of the node that goes by the table's stream time. */
-static double span_of(const struct node *node, size_t table)
+/* The node's window, if it has one that goes by the table's stream time. */
+static double window_of(const struct node *node, size_t table)
+{
+    if (node->kind != NODE_GATE || !is_clock_of(node->inputs[1].source, table))
+        return INFINITY;
+    double window = longest_interval(node->inputs[1].columns[0]);
+    return window > 0 ? window : INFINITY;
+}
+
+/* The shortest half-life in a view as it is written. A stored node will not do: its types have the
+ * number that the table had when it was planned. */
+static double half_life_in(const struct node *node, size_t table)
 {
     double span = INFINITY;
-    if (node->kind == NODE_GATE && is_clock_of(node->inputs[1].source, table)) {
-        double window = longest_interval(node->inputs[1].columns[0]);
-        span = window > 0 ? window : span;
-    }
     for (size_t i = 0; i < node->column_count; i++) {
         struct type type = node->types[i];
         if (type.id == TYPE_DECAYED && type.decay->table == table && type.decay->rate_per_day > 0)
             span = fmin(span, M_LN2 / type.decay->rate_per_day * (double)MICROS_PER_DAY);
     }
+    for (size_t i = 0; i < node->input_count; i++)
+        span = fmin(span, half_life_in(node->inputs[i].source, table));
     return span;
 }
 
@@ -48,6 +56,10 @@ int64_t margin_default(const struct plan *plan, size_t table)
     double span =
         schema->dedupe_column == NO_COLUMN ? INFINITY : (double)schema->dedupe_horizon_micros;
     for (size_t i = 0; i < plan->node_count; i++)
-        span = fmin(span, span_of(plan->nodes[i], table));
+        span = fmin(span, window_of(plan->nodes[i], table));
+    for (size_t i = 0; i < plan->schema->view_count; i++) {
+        if (plan->schema->views[i].publish)
+            span = fmin(span, half_life_in(plan->views[i].source, table));
+    }
     return (int64_t)fmax(MARGIN_MIN, fmin(span / MARGINS_PER_SPAN, MARGIN_MAX));
 }

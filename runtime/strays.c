@@ -23,6 +23,10 @@ struct table_strays {
     struct time_census *census; /* NULL if `future_margin` settles it */
     int64_t counted_at;         /* when regular files were counted; 0 before that */
     bool has_warned;
+
+    /* Of a pipe: the greatest lead that it has been allowed, and the instant that this reached. */
+    int64_t allowed_lead, allowed_until;
+    atomic_bool has_counted_stray;
 };
 
 struct strays {
@@ -146,6 +150,19 @@ static void warn_of_lead(const struct trial *trial, int64_t lead)
     trial->table->has_warned = true;
 }
 
+/* A pipe's first events have nothing to be judged by. Later ones may show that they were strays. */
+static void review_pipe(const struct trial *trial)
+{
+    struct table_strays *table = trial->table;
+    int64_t lead = time_census_allowed_lead(table->census, table->margin);
+    if (lead > table->allowed_lead) {
+        table->allowed_lead = lead;
+        table->allowed_until = trial->now + lead;
+    }
+    if (lead < table->allowed_lead && table->allowed_until > trial->now + table->margin)
+        table->has_counted_stray = true;
+}
+
 static int64_t latest_in_files(const struct plan *plan, const struct trial *trial)
 {
     struct table_strays *table = trial->table;
@@ -154,10 +171,13 @@ static int64_t latest_in_files(const struct plan *plan, const struct trial *tria
         return latest;
 
     pthread_mutex_lock(&table->lock);
-    if (table->is_piped)
+    if (table->is_piped) {
         count_batch(trial);
-    else if (table->counted_at == 0)
+        if (table->has_warned || is_any_ahead(trial))
+            review_pipe(trial);
+    } else if (table->counted_at == 0) {
         count_files(plan, *trial);
+    }
     if (is_any_ahead(trial)) {
         int64_t lead = time_census_allowed_lead(table->census, table->margin);
         latest = MAX(latest, (table->is_piped ? trial->now : table->counted_at) + lead);
@@ -233,6 +253,16 @@ void strays_describe_lead(struct buffer *out, double seconds, const char *zone)
                       ". The pipeline's time zone is %s: if the input has the local times of "
                       "another, SET timezone to that",
                       zone);
+}
+
+bool strays_check(const struct strays *strays, size_t table, struct error *error)
+{
+    return !strays->tables[table].has_counted_stray ||
+           error_set(error,
+                     "table %s: an event that is dated in the future was counted before the pipe "
+                     "had shown it to be a stray; set future_margin = '5 minutes', which makes it "
+                     "a bad row",
+                     strays->plan->schema->tables[table].name);
 }
 
 int64_t strays_last_lead(const struct strays *strays, size_t table)

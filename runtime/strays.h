@@ -28,6 +28,9 @@ void strays_destroy(struct strays *strays);
 bool strays_find(struct strays *strays, struct reader *reader, size_t table,
                  const struct batch *batch, int64_t leads[BATCH_ROWS]);
 
+/* Fails once a pipe has shown that an event which it gave earlier, and was counted, is a stray. */
+bool strays_check(const struct strays *strays, size_t table, struct error *error);
+
 /* Appends "8.0 hours in the future", and advice on the time zone if that could be the cause. */
 void strays_describe_lead(struct buffer *out, double seconds, const char *zone);
 

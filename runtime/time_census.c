@@ -4,7 +4,7 @@
 
 #include "core/calendar.h"
 
-enum { STRAY_SHARE = 20, GAP_SPACINGS = 20, GAP_MARGINS_MIN = 3 };
+enum { STRAY_SHARE = 20, GAP_SPACINGS = 20 };
 
 static const int64_t GAP_MICROS_MAX = 4 * MICROS_PER_HOUR;
 
@@ -29,7 +29,7 @@ void time_census_add(struct time_census *census, int64_t time, int64_t count, in
 static int64_t shortest_gap(struct time_range times, int64_t margin)
 {
     int64_t spacing = (times.greatest - times.least) / MAX(times.count, 1);
-    return MAX(GAP_MARGINS_MIN * margin, MIN(GAP_SPACINGS * spacing, GAP_MICROS_MAX));
+    return MAX(margin, MIN(GAP_SPACINGS * spacing, GAP_MICROS_MAX));
 }
 
 int64_t time_census_allowed_lead(const struct time_census *census, int64_t margin)

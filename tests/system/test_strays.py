@@ -84,6 +84,42 @@ def test_a_stray_in_a_file_is_a_bad_row(tally, declare, place, hours, piped):
     assert reject["line"] == place + 2 and f"{hours}.0 hours in the future" in reject["cause"]
 
 
+def test_a_file_has_the_margin_of_a_topic(tally, declare):
+    now = time.time()
+    good = events_until(now)
+    answers, _ = run(tally, declare(), [*good, (-1, spelt(now + 8 * 60))], "--rejects", "bad")
+    assert answers == expected(good) and len(rejected(tally)) == 1
+
+
+def test_a_stray_that_was_alone_in_a_pipe_stops_the_run(tally, declare):
+    now = time.time()
+    stray, good = [(-1, spelt(now + 8 * HOUR))], events_until(now, count=100)
+    running = tally.start("run", declare(), "events=-", "--rejects", "bad")
+    running.process.stdin.write(as_csv(stray).encode())
+    running.process.stdin.flush()
+    running.wait_until(lambda: "8.0 hours in the future" in running.log)
+    running.process.stdin.write(as_csv(good).encode())
+    running.wait(status=1)
+    assert "set future_margin = '5 minutes'" in running.log
+
+
+def test_the_margin_stays_with_its_table_when_another_is_put_before_it(
+    tally, kafka, redis, topics, name
+):
+    sql = f"""
+        CREATE TABLE events (id INT, ts TIMESTAMP)
+        WITH (topic = '{name}', format = 'json', time = 'ts');
+        CREATE VIEW heat AS
+        SELECT count(*) AS n, decayed_sum(1, ts, INTERVAL '1 minute') AS heat FROM events;"""
+    topics.create(name)
+    for id_, lead, first in [(1, 0, ""), (2, 240, "CREATE TABLE other (id INT);")]:
+        topics.send(
+            name, as_records([(id_, spelt(time.time() + lead))] + [(0, spelt(time.time()))])
+        )
+        tally("serve", tally.write(f"{name}.sql", first + sql), "--state=state", "--exit-at-end")
+    assert read_rows(redis.client(), name, "heat")[0]["n"] == 3
+
+
 def test_strays_are_judged_against_all_of_a_tables_files(tally, declare):
     now = time.time()
     tally.write("a.csv", as_csv([(-1, spelt(now + 8 * HOUR)), (-2, spelt(now + 9 * HOUR))]))
