@@ -1,5 +1,6 @@
 """Time zones follow the system's tzdata, which Python's zoneinfo reads too."""
 
+import json
 import shutil
 import zoneinfo
 from datetime import UTC, datetime, timedelta
@@ -7,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import oracle
+from harness.published import read_rows
 
 ZONEINFO = "/usr/share/zoneinfo"
 
@@ -84,3 +86,34 @@ def test_missing_or_damaged_rules_are_an_error(tally):
     assert "Africa/Cairo is damaged" in tally("run", pipeline, status=1).stderr
 
     assert tally.views(write_pipeline(tally, "GMT+8"))["clock"] == [{"reading": "20:00"}]
+
+
+def test_rules_that_change_under_a_stored_row_stop_serve_until_the_view_is_renamed(
+    tally, kafka, redis, topics, name
+):
+    def serve(view, rules, status=0):
+        shutil.copy(f"{ZONEINFO}/{rules}", folder / "Cairo")
+        path = tally.write(
+            f"{name}.sql",
+            f"""CREATE TABLE users (id INT PRIMARY KEY, ts TIMESTAMP)
+            WITH (topic = '{name}', format = 'json');
+            CREATE VIEW {view} AS SELECT hour(from_utc_timestamp(ts, 'Africa/Cairo')) AS h,
+                count(*) AS n FROM users GROUP BY 1 ORDER BY 1;""",
+        )
+        return tally("serve", path, "--state", "state", "--exit-at-end", status=status).stderr
+
+    def send(id_, time):
+        topics.send(name, [json.dumps({"id": id_, "ts": f"2025-07-01 {time}"})])
+
+    folder = tally.directory / "zoneinfo/Africa"
+    folder.mkdir(parents=True)
+    tally.env["TZDIR"] = str(folder.parent)
+    topics.create(name)
+    send(1, "12:00")
+    send(2, "12:00")
+    serve("hours", "Africa/Maputo")
+
+    send(1, "18:00")
+    assert "time zone rules have changed" in serve("hours", "Africa/Cairo", status=1)
+    serve("renamed", "Africa/Cairo")
+    assert read_rows(redis.client(), name, "renamed") == [{"h": 15, "n": 1}, {"h": 21, "n": 1}]
