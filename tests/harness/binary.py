@@ -14,6 +14,7 @@ from harness.rows import Row, parse_rows
 BINARY = Path(os.environ.get("TALLY_BIN", ROOT / "build/tally")).resolve()
 MASK_KEY = "a key for tests"
 PATIENCE_SECONDS = 120
+SANITIZER_STATUS = 99  # by default it is 1, which would pass for an expected failure
 
 
 def wait_until[T](probe: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
@@ -30,10 +31,9 @@ def environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TALLY_")}
     return inherited | {
         "TALLY_MASK_KEY": MASK_KEY,
-        # By default a sanitizer exits with 1, which would pass for an expected failure.
-        "ASAN_OPTIONS": "exitcode=99",
-        "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
-        "TSAN_OPTIONS": "exitcode=99:halt_on_error=1",
+        "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+        "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
+        "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:halt_on_error=1",
     }
 
 
@@ -129,6 +129,9 @@ class Tally:
         for started in self._started:
             if started.process.poll() is None:
                 started.kill()
+        # A finding counts even if the test no longer cared for the process.
+        for started in self._started:
+            assert started.process.returncode != SANITIZER_STATUS, started.log
 
 
 def read_views(out: Path) -> dict[str, list[Row]]:

@@ -15,6 +15,15 @@ from harness.services import Kafka, Redis
 from harness.shop import Shop
 from harness.topics import Topics
 
+COSTLY_FIXTURES = {"private_kafka", "crash", "tidy_broker", "page"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if COSTLY_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("costly")
+
 
 def running(server):
     try:

@@ -5,6 +5,7 @@ import hmac
 import json
 
 import msgpack
+import pytest
 
 from harness.binary import MASK_KEY
 from harness.published import read_rows
@@ -80,6 +81,7 @@ def test_two_tables_may_share_a_topic(shop, kafka, topics, name):
     assert shop.totals() == [(2, 21)]
 
 
+@pytest.mark.threads
 def test_a_late_topic_and_added_partitions_are_picked_up(shop, kafka, topics, name):
     serve = shop.start()
     serve.wait_until(lambda: "does not exist yet" in serve.log)
@@ -147,6 +149,7 @@ def test_a_wrong_format_stops_it_with_the_cause(shop, kafka, topics, name):
     assert shop.letters() == []
 
 
+@pytest.mark.threads
 def test_a_bad_record_is_set_aside_intact_and_listed_once(shop, kafka, topics, name):
     bad = msgpack.packb([["n"], [20], ["x"]])
     topics.create(name)
@@ -162,6 +165,7 @@ def test_a_bad_record_is_set_aside_intact_and_listed_once(shop, kafka, topics, n
     assert letter["cause"] == "row 2: column n: 'x' is not a valid INTEGER"
 
 
+@pytest.mark.threads
 def test_a_letter_sent_again_counts_once(shop, kafka, topics, name):
     view = "SELECT count(*) c, sum(m) s FROM events"
     shop.declare("n INT, m TINYINT GENERATED ALWAYS AS (n) STORED", view=view)

@@ -101,6 +101,7 @@ def kill_at(moment, shop, tripwire, rng):
     serve.kill()
 
 
+@pytest.mark.threads
 def test_killed_at_any_moment_it_equals_duckdb_and_no_count_goes_back(
     shop, kafka, redis, topics, torn_write
 ):
@@ -190,6 +191,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(served_twice, damage):
     assert shop.totals() == [(3, 321)]
 
 
+@pytest.mark.threads
 def test_a_full_disk_is_reported_and_loses_nothing(served_twice, topics, name):
     shop = served_twice
     newest = (shop.state / "checkpoint").read_bytes()

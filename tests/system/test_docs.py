@@ -93,6 +93,7 @@ def test_links_lead_to_pages_and_headings():
                 assert anchor in anchors, f"{page} links to {path}#{anchor}"
 
 
+@pytest.mark.costly
 def test_the_commands_of_the_readme(tmp_path):
     demo, own_file, live = snippets("README.md", "sh")[:3]
     assert snippets("docs/files.md", "sh") == [re.sub(r"build/| +#.*", "", own_file)]

@@ -156,6 +156,7 @@ def test_a_rebuilt_view_starts_where_the_pipeline_did(shop, kafka, topics, name)
     assert "--from takes earliest, latest or a time" in shop.serve("--from", "soon", status=2)
 
 
+@pytest.mark.threads
 def test_every_operator_is_rebuilt_beside_kept_ones(shop, kafka, topics, name):
     sql = EVERYTHING.read_text().replace("everything_", f"{name}_")
     shop.path.write_text(sql)

@@ -224,6 +224,7 @@ def test_a_token_guards_everything_that_holds_data(tally, redis, name, source):
     assert TOKEN not in web.process.log
 
 
+@pytest.mark.threads
 def test_events_name_the_views_that_change_and_run_outlives_its_input(tally, redis, name):
     web = start_run(tally, name, redis)
     web.process.wait_until(lambda: web.get("/api/status")["views"][1]["rows"] == 4)
@@ -244,6 +245,7 @@ def test_events_name_the_views_that_change_and_run_outlives_its_input(tally, red
     web.process.stop()
 
 
+@pytest.mark.threads
 def test_slow_and_numerous_clients_hold_up_nothing(tally, redis, name):
     web = start_run(tally, name, redis)
     feed(web, "".join(f"1,north,{i}{'x' * 600},1.00\n" for i in range(20_000)))
@@ -307,6 +309,7 @@ def test_an_old_snapshot_is_called_stale_and_a_cluster_is_listed(web, tally, red
     assert " ".join(result.stdout.split()).endswith('east 0-2 7 1.0 KiB 2.0 MiB ["t:3"]')
 
 
+@pytest.mark.threads
 def test_status_and_metrics_of_serve(tally, kafka, redis, topics, name):
     options = f") WITH (topic = '{name}', format = 'json');"
     failing = "CREATE VIEW numbers AS SELECT CAST(max(item) AS INT) AS total FROM sales;"

@@ -47,6 +47,7 @@ def check_unit(prefix):
     output("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
 
 
+@pytest.mark.costly
 def test_make_install_from_a_clone(tmp_path):
     checkout, prefix, stage = Checkout(tmp_path), tmp_path / "prefix", tmp_path / "a stage"
     checkout.shell(f"make install PREFIX={prefix}; make install DESTDIR='{stage}'")
@@ -60,6 +61,7 @@ def test_make_install_from_a_clone(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="dpkg-dev is not installed")
+@pytest.mark.costly
 def test_the_debian_package(tmp_path):
     checkout, root = Checkout(tmp_path), tmp_path / "root"
     depends = checkout.shell("make deb >&2; dpkg-deb --field build/tally_*.deb Depends")

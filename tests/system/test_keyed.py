@@ -87,6 +87,7 @@ def eight_leave_unseen(users, partitions=2):
 
 
 @pytest.mark.parametrize("options", ["", ", version = 'rev'"])
+@pytest.mark.threads
 def test_tombstones_that_came_and_went_during_a_stop_still_delete(users, options):
     users.declare(options)
     everyone = twelve_users(users)

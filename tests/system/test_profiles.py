@@ -301,6 +301,7 @@ def test_a_forgotten_user_stays_gone(tally, private_redis, name):
     assert profile_ids(feed) == [4]
 
 
+@pytest.mark.threads
 def test_forgetting_wins_against_writes_in_flight(tally, private_redis, name):
     feed = Feed(tally, private_redis.client(), name, TAGS)
     feed.send(*((id_, "a", 1) for id_ in range(3000)))

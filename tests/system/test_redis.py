@@ -186,6 +186,7 @@ def test_decayed_values_move_with_the_clock(tally, redis, name):
     assert [float(row["heat"]) for row in read_rows(client, name, "hot")] == pytest.approx([8, 2])
 
 
+@pytest.mark.threads
 def test_a_polling_reader_sees_only_whole_snapshots(tally, kafka, redis, topics, name):
     path = tally.write(
         f"{name}.sql",
@@ -305,6 +306,7 @@ def test_of_the_rows_that_share_a_key_the_first_is_shown(tally, redis, name):
         assert [tuple(row.values()) for row in read_rows(client, name, "placed")] == ordered
 
 
+@pytest.mark.threads
 def test_a_stalled_redis_does_not_stall_the_input(tally, private_redis, name):
     feed = Feed(tally, private_redis.client(), name, VIEWS)
     feed.send(*ROWS)

@@ -47,6 +47,7 @@ def test_the_example_holds_the_benchmarks_views_unchanged():
 
 
 @pytest.mark.parametrize("order", ["time", "user"])
+@pytest.mark.threads
 def test_any_number_of_workers_gives_the_same_answers(tally, oracle, tmp_path, order):
     inputs = operands(generate("tmall", tmp_path, ROWS, order))
     one, two, five = (tally.views(BENCHMARK, *inputs, "--workers", n) for n in (1, 2, 5))
