@@ -52,7 +52,7 @@ SCRIPTS := $(wildcard .ci/*) deploy/demo-live deploy/services deploy/setup $(wil
 $(BUILD)/runtime/driver.o: C_WARNINGS += -Wno-missing-field-initializers
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
-.PHONY: all install uninstall deb clean generators demo demo-live test unit system
+.PHONY: all install uninstall deb clean generators demo demo-live test unit simulation system
 .PHONY: checkpoint-fixture bench fuzz format
 .PHONY: lint lint-format lint-includes lint-python lint-shell lint-tidy
 .SECONDARY:
@@ -151,7 +151,7 @@ demo-live:
 
 test:
 	@deploy/setup build services test
-	@$(MAKE) $(PARALLEL) --output-sync all generators unit
+	@$(MAKE) $(PARALLEL) --output-sync all generators unit simulation
 	@$(MAKE) $(PARALLEL) system
 
 unit: $(UNIT_TESTS:=.run)
@@ -162,6 +162,20 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libtally.a
 # No .run file is ever written, so the test runs each time.
 $(BUILD)/tests/unit/%.run: $(BUILD)/tests/unit/% FORCE
 	@output=$$($< 2>&1) || { echo "$$output"; exit 1; }; echo "$$output" | tail -n 1 | sed 's|$$| $*|'
+
+SIMULATION := $(wildcard tests/simulation/*.c tests/simulation/*/*.c)
+SEEDS ?= $(if $(SANITIZE),0:10,0:50)
+
+# What the simulation defines takes the place of the same in the libraries, and in libtally.a.
+$(BUILD)/tests/simulate: $(SIMULATION:%.c=$(BUILD)/%.o) $(BUILD)/libtally.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) \
+	    $$(sed -n 's/^typeof(\(.*\)) __wrap_.*/-Wl,--wrap=\1/p' $(SIMULATION))
+
+# It has one thread, so ThreadSanitizer would have nothing to check.
+ifneq ($(SANITIZE),thread)
+simulation: $(BUILD)/tests/simulate
+	$< $(SEEDS)
+endif
 
 $(BUILD)/tests/differential: $(BUILD)/tests/system/differential/driver.o $(BUILD)/libtally.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)

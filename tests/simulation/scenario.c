@@ -1,0 +1,167 @@
+#include "tests/simulation/scenario.h"
+
+#include "tests/simulation/chance.h"
+#include "tests/simulation/events.h"
+#include "tests/simulation/fleet.h"
+#include "tests/simulation/kafka/broker.h"
+#include "tests/simulation/reader.h"
+#include "tests/simulation/redis/keyspace.h"
+#include "tests/simulation/redis/server.h"
+#include "tests/simulation/trace.h"
+
+enum { HISTORY_EVENTS_MAX = 2000, BURST_EVENTS_MAX = 12, AMBUSH_STEPS_MAX = 16 };
+
+static const double STORM_SECONDS = 40, STEP_SECONDS = 0.25;
+
+/* The views must be right within the first of these, and stay so for the second. */
+static const double SETTLE_SECONDS = 120, STEADY_SECONDS = 2;
+
+static struct instance_flags flags;
+
+/* Many outlast a session, and some a transaction. */
+static double choose_duration(void)
+{
+    return chance_between(0.1, chance_of(0.3) ? 1 : 2 * flags.session_seconds);
+}
+
+static void strike(enum mishap_kind kind)
+{
+    struct instance *victim = fleet_pick();
+    if (!victim)
+        return;
+    bool lasts = kind == MISHAP_PAUSE || kind == MISHAP_CUT_OFF;
+    struct mishap mishap = {kind, lasts ? choose_duration() : 0};
+    if (chance_of(0.6))
+        process_ambush(&victim->process, mishap, 1 + (int)chance_below(AMBUSH_STEPS_MAX));
+    else
+        process_suffer(&victim->process, mishap);
+}
+
+static void kill_one(void)
+{
+    strike(MISHAP_KILL);
+}
+
+static void stop_one(void)
+{
+    strike(MISHAP_STOP);
+}
+
+static void pause_one(void)
+{
+    strike(MISHAP_PAUSE);
+}
+
+static void cut_one_off(void)
+{
+    strike(MISHAP_CUT_OFF);
+}
+
+static void refuse_one(void)
+{
+    strike(MISHAP_REFUSAL);
+}
+
+static void resize(void)
+{
+    fleet_resize(1 + chance_below(MACHINES_MAX));
+}
+
+static void flush_redis(void)
+{
+    trace("Redis is flushed");
+    keyspace_flush();
+    reader_forget();
+}
+
+static void upset_redis(void)
+{
+    if (chance_of(0.7))
+        redis_server_go_down(choose_duration());
+    else
+        flush_redis();
+}
+
+static void (*const HAZARDS[])(void) = {
+    kill_one,   stop_one, pause_one,   cut_one_off,
+    refuse_one, resize,   upset_redis, events_compact_users,
+};
+
+static void flow(double seconds)
+{
+    events_send(chance_below(BURST_EVENTS_MAX));
+    fleet_run(seconds);
+}
+
+/* Each seed leaves out some hazards, so that the others meet more often. */
+static void storm(void)
+{
+    double rates[COUNT_OF(HAZARDS)]; /* per second */
+    for (size_t i = 0; i < COUNT_OF(HAZARDS); i++)
+        rates[i] = chance_of(0.3) ? 0 : chance_between(0, 0.12);
+    while (scheduler_now() < STORM_SECONDS) {
+        flow(chance_between(0, 2 * STEP_SECONDS));
+        for (size_t i = 0; i < COUNT_OF(HAZARDS); i++) {
+            if (chance_of(rates[i] * STEP_SECONDS))
+                HAZARDS[i]();
+        }
+    }
+}
+
+static void await_oracle(void)
+{
+    double deadline = scheduler_now() + SETTLE_SECONDS, wrong_at = scheduler_now();
+    while (scheduler_now() < wrong_at + STEADY_SECONDS) {
+        fleet_run(STEP_SECONDS);
+        const char *difference = reader_difference();
+        if (difference && scheduler_now() > deadline)
+            trace_failure("%s", difference);
+        if (difference)
+            wrong_at = scheduler_now();
+    }
+    trace("the views are right");
+}
+
+static void calm(void)
+{
+    trace("the storm is over");
+    fleet_calm_down();
+    events_send(BURST_EVENTS_MAX);
+    await_oracle();
+}
+
+static void restart(void)
+{
+    fleet_shut_down(chance_of(0.5) ? MISHAP_KILL : MISHAP_STOP);
+    flush_redis();
+    events_send(BURST_EVENTS_MAX);
+    fleet_resize(1);
+    await_oracle();
+}
+
+static void *play(void *)
+{
+    flags.interval = chance_between(0.5, 2);
+    flags.checkpoint_interval = chance_between(1, chance_of(0.5) ? 5 : 60);
+    flags.session_seconds = chance_between(3, 10);
+    flags.transaction_seconds = chance_between(5, 30);
+    broker_start(chance_between(0.001, 0.01));
+    redis_server_start(reader_look);
+    events_create_topics();
+    events_send(chance_below(HISTORY_EVENTS_MAX));
+    fleet_open(version_at_random(), flags);
+    fleet_resize(2 + chance_below(MACHINES_MAX - 1));
+
+    storm();
+    calm();
+    restart();
+    fleet_close();
+    broker_stop();
+    return NULL;
+}
+
+void scenario_play(uint64_t seed)
+{
+    chance_seed(seed);
+    scheduler_run(play, NULL);
+}
