@@ -12,13 +12,13 @@ from differential.trial import Mismatch, Trial, difference
 
 SEEDS = range(*map(int, os.environ.get("TALLY_DIFFERENTIAL_SEEDS", "0:12").split(":")))
 
-# The events are in winter, so the answers are those of UTC, but the plans go by instants.
-IN_LONDON = "SET timezone = 'Europe/London';"
+# In the second, plans go by instants. No event is near a change of its clock.
+ZONES = ["UTC", "America/New_York"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_view_equals_duckdb_after_every_tick(seed, record_property):
-    trial = replace(Trial.generate(seed), settings=IN_LONDON if seed % 2 else "")
+    trial = replace(Trial.generate(seed), zone=ZONES[seed % 2])
     try:
         counts = trial.check()
     except Mismatch as mismatch:

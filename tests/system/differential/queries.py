@@ -428,7 +428,7 @@ class Queries:
         value = terms.value(self.random.choice(["int", "decimal"]), 0)
         time = terms.column("timestamp", "date").sql
         given, rate = self.random.choice([("1.68", "1.68"), ("INTERVAL '2 days'", "ln(2) / 2")])
-        days = f"(epoch({STREAM_TIME}) - epoch({time})) / 86400"
+        days = f"(epoch({STREAM_TIME}) - epoch(CAST({time} AS TIMESTAMP))) / 86400"
         total = f"⟨decayed_sum({value}, {time}, {given})⟩⟦sum({value} * exp(-{rate} * {days}))⟧"
         scaled = self.random.choice(["{}", "{}", "2.5 * {}", "-{} / 4", "{} * count(*)"])
         tail = f" GROUP BY {commas(keys)}" * bool(keys)

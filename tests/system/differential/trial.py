@@ -56,7 +56,7 @@ class Trial:
     tables: list[Table]
     views: dict[str, str]
     events: list[Event]
-    settings: str = ""  # for tally alone
+    zone: str = "UTC"
 
     @staticmethod
     def generate(seed: int) -> Trial:
@@ -68,7 +68,7 @@ class Trial:
     def sql(self, for_tally: bool) -> str:
         views = [f"CREATE VIEW {name} AS {query};" for name, query in self.views.items()]
         tables = [table.declare(for_tally) for table in self.tables]
-        settings = [self.settings] if for_tally and self.settings else []
+        settings = [f"SET timezone = '{self.zone}';"] * (self.zone != "UTC")
         return render("\n".join(settings + tables + views) + "\n", for_tally)
 
     def check(self) -> Counter[str]:
@@ -166,7 +166,9 @@ class Trial:
     def _load(self, db: duckdb.DuckDBPyConnection, tick: int, now: datetime.datetime) -> None:
         events = [event for event in self.events if event.tick <= tick]
         for table in self.tables:
-            shape = {c.sql: type_ for c, type_ in zip(table.columns, table.types, strict=True)}
+            # DuckDB's JSON reader would take a time with no offset for UTC.
+            types = [type_.replace("TIMESTAMPTZ", "TIMESTAMP") for type_ in table.types]
+            shape = {c.sql: type_ for c, type_ in zip(table.columns, types, strict=True)}
             db.execute(f"DELETE FROM {table.name}")
             db.execute(
                 f"INSERT INTO {table.name} SELECT unnest(from_json_strict(?, ?), max_depth := 2)",
@@ -176,7 +178,7 @@ class Trial:
         times = [event.row.get(timed.time) for event in events if event.table == timed.name]
         newest = max(filter(None, times), default=None)
         db.execute("DELETE FROM clocks")
-        db.execute("INSERT INTO clocks VALUES (?, ?)", [newest, now])
+        db.execute("INSERT INTO clocks VALUES (?, timezone('UTC', ?::TIMESTAMP))", [newest, now])
 
     def only(self, views: list[str]) -> Trial:
         """With just these views and those that they read."""
