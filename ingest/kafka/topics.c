@@ -102,14 +102,34 @@ bool topic_measure(struct kafka_client *client, const char *topic, double patien
                               error);
 }
 
-/* The caller destroys the options. */
-static rd_kafka_AdminOptions_t *admin_options(rd_kafka_t *handle, rd_kafka_admin_op_t operation,
-                                              double deadline)
+/* One call of the admin API: begin it, send the request with its options and queue, await the
+ * answer, and end it. */
+struct admin_call {
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+    rd_kafka_event_t *answer;
+};
+
+static struct admin_call admin_begin(rd_kafka_t *handle, rd_kafka_admin_op_t operation,
+                                     double deadline)
 {
     char cause[256];
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(handle, operation);
     rd_kafka_AdminOptions_set_request_timeout(options, millis_until(deadline), cause, sizeof cause);
-    return options;
+    return (struct admin_call){.options = options, .queue = rd_kafka_queue_new(handle)};
+}
+
+static rd_kafka_resp_err_t admin_await(struct admin_call *call)
+{
+    call->answer = rd_kafka_queue_poll(call->queue, -1);
+    return rd_kafka_event_error(call->answer);
+}
+
+static void admin_end(struct admin_call *call)
+{
+    rd_kafka_event_destroy(call->answer);
+    rd_kafka_queue_destroy(call->queue);
+    rd_kafka_AdminOptions_destroy(call->options);
 }
 
 static const char *find_setting(const rd_kafka_ConfigResource_t *resource, const char *name)
@@ -146,17 +166,13 @@ bool topic_find_cleaning(struct kafka_client *client, const char *topic, double 
     rd_kafka_t *handle = kafka_handle(client);
     rd_kafka_ConfigResource_t *request =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    rd_kafka_AdminOptions_t *options =
-        admin_options(handle, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, clock_seconds() + patience);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
-    rd_kafka_DescribeConfigs(handle, &request, 1, options, queue);
-    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
-    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    struct admin_call call =
+        admin_begin(handle, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, clock_seconds() + patience);
+    rd_kafka_DescribeConfigs(handle, &request, 1, call.options, call.queue);
+    rd_kafka_resp_err_t code = admin_await(&call);
     if (!code)
-        code = read_cleaning(event, cleaning);
-    rd_kafka_event_destroy(event);
-    rd_kafka_queue_destroy(queue);
-    rd_kafka_AdminOptions_destroy(options);
+        code = read_cleaning(call.answer, cleaning);
+    admin_end(&call);
     rd_kafka_ConfigResource_destroy(request);
     return !code || kafka_fail(client, code, error, "look up the settings of topic %s", topic);
 }
@@ -166,21 +182,17 @@ bool topics_trim(struct kafka_client *client, const rd_kafka_topic_partition_lis
 {
     rd_kafka_t *handle = kafka_handle(client);
     rd_kafka_DeleteRecords_t *request = rd_kafka_DeleteRecords_new(offsets);
-    rd_kafka_AdminOptions_t *options =
-        admin_options(handle, RD_KAFKA_ADMIN_OP_DELETERECORDS, clock_seconds() + patience);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
-    rd_kafka_DeleteRecords(handle, &request, 1, options, queue);
-    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
-    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    struct admin_call call =
+        admin_begin(handle, RD_KAFKA_ADMIN_OP_DELETERECORDS, clock_seconds() + patience);
+    rd_kafka_DeleteRecords(handle, &request, 1, call.options, call.queue);
+    rd_kafka_resp_err_t code = admin_await(&call);
     if (!code) {
         const rd_kafka_topic_partition_list_t *results =
-            rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event));
+            rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(call.answer));
         for (int i = 0; i < results->cnt && !code; i++)
             code = results->elems[i].err;
     }
-    rd_kafka_event_destroy(event);
-    rd_kafka_queue_destroy(queue);
-    rd_kafka_AdminOptions_destroy(options);
+    admin_end(&call);
     rd_kafka_DeleteRecords_destroy(request);
     return !code || kafka_fail(client, code, error, "delete old records");
 }
@@ -201,21 +213,16 @@ static rd_kafka_resp_err_t ask_to_create(rd_kafka_t *handle, struct topic_design
     if (design.segment_bytes)
         rd_kafka_NewTopic_set_config(topic, "segment.bytes", design.segment_bytes);
 
-    rd_kafka_AdminOptions_t *options =
-        admin_options(handle, RD_KAFKA_ADMIN_OP_CREATETOPICS, deadline);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(handle);
-    rd_kafka_CreateTopics(handle, &topic, 1, options, queue);
-    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
-    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    struct admin_call call = admin_begin(handle, RD_KAFKA_ADMIN_OP_CREATETOPICS, deadline);
+    rd_kafka_CreateTopics(handle, &topic, 1, call.options, call.queue);
+    rd_kafka_resp_err_t code = admin_await(&call);
     if (!code) {
         size_t count;
-        const rd_kafka_topic_result_t **results =
-            rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
+        const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(
+            rd_kafka_event_CreateTopics_result(call.answer), &count);
         code = count == 1 ? rd_kafka_topic_result_error(results[0]) : RD_KAFKA_RESP_ERR__PARTIAL;
     }
-    rd_kafka_event_destroy(event);
-    rd_kafka_queue_destroy(queue);
-    rd_kafka_AdminOptions_destroy(options);
+    admin_end(&call);
     rd_kafka_NewTopic_destroy(topic);
     return code;
 }

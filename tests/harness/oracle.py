@@ -8,7 +8,7 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -169,6 +169,18 @@ def check_view(view: View, groups: list[list[Row]], expected: list[Row]) -> None
     for rows in groups if view.ordered else []:
         positions = list(islice(pairs, len(rows)))
         assert positions == sorted(positions), f"{view.name}: out of order: {rows[:10]}"
+
+
+def check_expressions(
+    pipeline: Path, actual: list[Row], inputs: Iterable[object], expressions: Sequence[str]
+) -> None:
+    """Compares the view `results`, which has a row per input, and expression i as column r<i>."""
+    differences: dict[str, str] = {}
+    for row, ours, theirs in zip(inputs, actual, Oracle(pipeline).rows("results"), strict=True):
+        for i, sql in enumerate(expressions):
+            if ours[f"r{i}"] != theirs[f"r{i}"]:
+                differences.setdefault(sql, f"{row}: {ours[f'r{i}']!r}, not {theirs[f'r{i}']!r}")
+    assert not differences, "\n".join(f"{sql} on {case}" for sql, case in differences.items())
 
 
 def without_sketches(query: str) -> str:

@@ -257,15 +257,7 @@ def test_functions_agree_with_duckdb(tally, suite):
     columns = {name: type_ for name, (type_, _) in table.items()}
     pipeline = write_pipeline(tally, columns, rows, expressions)
 
-    actual = tally.views(pipeline)["results"]
-    expected = oracle.Oracle(pipeline).rows("results")
-
-    differences = {}
-    for row, ours, theirs in zip(rows, actual, expected, strict=True):
-        for i, sql in enumerate(expressions):
-            if ours[f"r{i}"] != theirs[f"r{i}"]:
-                differences.setdefault(sql, f"{row}: {ours[f'r{i}']!r}, not {theirs[f'r{i}']!r}")
-    assert not differences, "\n".join(f"{sql} on {case}" for sql, case in differences.items())
+    oracle.check_expressions(pipeline, tally.views(pipeline)["results"], rows, expressions)
 
 
 def test_hive_functions_mean_what_they_do_in_hive(tally):

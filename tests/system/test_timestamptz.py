@@ -106,15 +106,7 @@ def test_functions_agree_with_duckdb(tally, zone, suite):
         f"CREATE VIEW results AS SELECT id, {results} FROM v ORDER BY id;",
     )
 
-    actual = tally.views(pipeline)["results"]
-    expected = oracle.Oracle(pipeline).rows("results")
-
-    differences = {}
-    for row, ours, theirs in zip(rows, actual, expected, strict=True):
-        for i, sql in enumerate(expressions):
-            if ours[f"r{i}"] != theirs[f"r{i}"]:
-                differences.setdefault(sql, f"{row}: {ours[f'r{i}']!r}, not {theirs[f'r{i}']!r}")
-    assert not differences, "\n".join(f"{sql} on {case}" for sql, case in differences.items())
+    oracle.check_expressions(pipeline, tally.views(pipeline)["results"], rows, expressions)
 
 
 # Both are 01:30 in New York.
