@@ -69,7 +69,7 @@ static bool unknown_flag(const struct command *command, struct text name, struct
     error_set(error, "there is no option \"%.*s\"", (int)name.length, name.bytes);
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (flag->name[1] && text_distance(name, text_of(flag->name)) <= 2)
-            return error_set(error, "%s; did you mean --%s?", error->message, flag->name);
+            return error_append(error, "; did you mean --%s?", flag->name);
     }
     return false;
 }
@@ -168,6 +168,16 @@ static bool asks_for_help(int argc, char **argv)
     return false;
 }
 
+static enum exit_status report_failure(const struct command *command, const struct error *error)
+{
+    if (error->message[0])
+        log_error("%s", error->message);
+    if (error->kind != ERROR_USAGE)
+        return EXIT_FAILED;
+    log_info("`tally %s --help` lists the options", command->name);
+    return EXIT_USAGE;
+}
+
 enum exit_status command_main(const struct command *command, int argc, char **argv)
 {
     if (asks_for_help(argc, argv)) {
@@ -180,17 +190,11 @@ enum exit_status command_main(const struct command *command, int argc, char **ar
         .given = memory_zeroed((size_t)argc, sizeof(struct given_flag)),
     };
     struct error error = {};
-    enum exit_status status =
-        parse(&arguments, argc, argv, &error) ? command->run(&arguments, &error) : EXIT_USAGE;
-    if (status == EXIT_FAILED && error.kind == ERROR_USAGE)
-        status = EXIT_USAGE;
-    if (status != EXIT_DONE && error.message[0])
-        log_error("%s", error.message);
-    if (status == EXIT_USAGE)
-        log_info("`tally %s --help` lists the options", command->name);
+    bool is_done = parse(&arguments, argc, argv, &error) ? command->run(&arguments, &error)
+                                                         : error_mark(&error, ERROR_USAGE);
     memory_free(arguments.operands);
     memory_free(arguments.given);
-    return status;
+    return is_done ? EXIT_DONE : report_failure(command, &error);
 }
 
 bool flag_given(const struct arguments *arguments, const char *name)

@@ -41,8 +41,8 @@ struct command {
     const struct flag *flags; /* ends with a NULL name */
     const char *examples;
 
-    /* On any status but EXIT_DONE, the error is shown unless its message is empty. */
-    enum exit_status (*run)(const struct arguments *arguments, struct error *error);
+    /* An error is shown unless its message is empty, and its kind decides the exit status. */
+    bool (*run)(const struct arguments *arguments, struct error *error);
 };
 
 /* Runs the command or prints its help. argv[0] is its name. Call this once in a process. */

@@ -23,20 +23,18 @@ static void add_file(struct resolver *resolver, size_t table, const char *path)
         (struct file_source){table, arena_string(resolver->arena, text_of(path))};
 }
 
-static enum exit_status add_pattern(struct resolver *resolver, size_t table, const char *pattern,
-                                    struct error *error)
+static bool add_pattern(struct resolver *resolver, size_t table, const char *pattern,
+                        struct error *error)
 {
     if (strcmp(pattern, "-") == 0) {
-        if (resolver->reads_stdin) {
-            error_set(error, "standard input (-) can be read only once");
-            return EXIT_USAGE;
-        }
+        if (resolver->reads_stdin)
+            return error_set_as(error, ERROR_USAGE, "standard input (-) can be read only once");
         resolver->reads_stdin = true;
     }
     /* A file may have brackets in its name. And after "TABLE=", not every shell expands a tilde. */
     if ((!strpbrk(pattern, "*?[") && pattern[0] != '~') || access(pattern, F_OK) == 0) {
         add_file(resolver, table, pattern);
-        return EXIT_DONE;
+        return true;
     }
 
     glob_t found;
@@ -44,10 +42,7 @@ static enum exit_status add_pattern(struct resolver *resolver, size_t table, con
     for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
         add_file(resolver, table, found.gl_pathv[i]);
     globfree(&found);
-    if (status == 0)
-        return EXIT_DONE;
-    error_set(error, "no file that can be read matches %s", pattern);
-    return EXIT_FAILED;
+    return status == 0 || error_set(error, "no file that can be read matches %s", pattern);
 }
 
 /* An exact match wins over one in another case. Returns table_count if there is neither. */
@@ -63,8 +58,7 @@ static size_t find_table(const struct schema *schema, struct text name)
     return found;
 }
 
-static enum exit_status explain_operand(const struct schema *schema, const char *operand,
-                                        struct error *error)
+static bool explain_operand(const struct schema *schema, const char *operand, struct error *error)
 {
     struct buffer tables = {0};
     for (size_t i = 0; i < schema->table_count; i++)
@@ -78,11 +72,10 @@ static enum exit_status explain_operand(const struct schema *schema, const char 
         error_set(error, "say which table %s is for, as TABLE=%s (the pipeline's tables: %s)",
                   operand, operand, names);
     buffer_free(&tables);
-    return EXIT_USAGE;
+    return error_mark(error, ERROR_USAGE);
 }
 
-static enum exit_status add_operand(struct resolver *resolver, const char *operand,
-                                    struct error *error)
+static bool add_operand(struct resolver *resolver, const char *operand, struct error *error)
 {
     const struct schema *schema = resolver->schema;
     const char *equals = strchr(operand, '=');
@@ -91,8 +84,7 @@ static enum exit_status add_operand(struct resolver *resolver, const char *opera
     if (table < schema->table_count && equals) {
         if (equals[1])
             return add_pattern(resolver, table, equals + 1, error);
-        error_set(error, "%s names no file", operand);
-        return EXIT_USAGE;
+        return error_set_as(error, ERROR_USAGE, "%s names no file", operand);
     }
 
     /* Paths hold equals signs too, as in logs/day=1/part.csv. */
@@ -157,29 +149,28 @@ void inputs_take_turns(struct schema *schema, struct file_list files)
     memory_free(sizes);
 }
 
-enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
-                                size_t operand_count, bool use_defaults, struct arena *arena,
-                                struct file_list *out, struct error *error)
+bool inputs_resolve(const struct schema *schema, const char *const *operands, size_t operand_count,
+                    bool use_defaults, struct arena *arena, struct file_list *out,
+                    struct error *error)
 {
     struct resolver resolver = {.schema = schema, .arena = arena};
-    enum exit_status status = EXIT_DONE;
-    for (size_t i = 0; status == EXIT_DONE && i < operand_count; i++)
-        status = add_operand(&resolver, operands[i], error);
-    for (size_t i = 0; use_defaults && status == EXIT_DONE && i < schema->table_count; i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < operand_count; i++)
+        ok = add_operand(&resolver, operands[i], error);
+    for (size_t i = 0; use_defaults && ok && i < schema->table_count; i++) {
         if (schema->tables[i].file && !has_file(resolver.files, i))
-            status = add_pattern(&resolver, i, schema->tables[i].file, error);
+            ok = add_pattern(&resolver, i, schema->tables[i].file, error);
     }
-    if (status == EXIT_DONE && resolver.files.count == 0) {
-        error_set(error,
-                  "there is nothing to read: name a file, as in %s=FILE, or give the table "
-                  "a `file` option",
-                  schema->table_count ? schema->tables[0].name : "TABLE");
-        return EXIT_USAGE;
-    }
+    if (ok && resolver.files.count == 0)
+        return error_set_as(
+            error, ERROR_USAGE,
+            "there is nothing to read: name a file, as in %s=FILE, or give the table "
+            "a `file` option",
+            schema->table_count ? schema->tables[0].name : "TABLE");
     uint64_t *ranks = arena_array(arena, schema->table_count, sizeof *ranks);
     for (size_t table = 0; table < schema->table_count; table++)
         ranks[table] = is_events(schema, table);
     sort_files(resolver.files, ranks);
     *out = resolver.files;
-    return status;
+    return ok;
 }

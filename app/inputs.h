@@ -2,8 +2,8 @@
 #ifndef APP_INPUTS_H
 #define APP_INPUTS_H
 
-#include "app/command.h"
 #include "core/arena.h"
+#include "core/error.h"
 #include "core/schema.h"
 #include "ingest/files/files.h"
 
@@ -11,10 +11,10 @@
  * "-" for standard input. With `use_defaults`, a table that no operand names reads its `file`
  * option. The list lives in the arena, is never empty, and has keyed tables first.
  *
- * Returns EXIT_USAGE for a wrong operand, and EXIT_FAILED for a glob that matches nothing. */
-enum exit_status inputs_resolve(const struct schema *schema, const char *const *operands,
-                                size_t operand_count, bool use_defaults, struct arena *arena,
-                                struct file_list *out, struct error *error);
+ * A wrong operand is ERROR_USAGE, and a glob that matches nothing is not. */
+bool inputs_resolve(const struct schema *schema, const char *const *operands, size_t operand_count,
+                    bool use_defaults, struct arena *arena, struct file_list *out,
+                    struct error *error);
 
 /* Gives each table its `turn`, keyed ones first and then small before large, and sorts the files to
  * match. A join then stores only its smaller side. */

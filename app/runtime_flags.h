@@ -12,7 +12,7 @@
 
 /* clang-format on */
 
-/* Reads those, --interval and --redis. A failure is EXIT_USAGE. */
+/* Reads those, --interval and --redis. A failure is ERROR_USAGE. */
 bool runtime_read_flags(const struct arguments *arguments, struct runtime_options *options,
                         struct error *error);
 

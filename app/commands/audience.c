@@ -50,7 +50,7 @@ static bool check_flags(const struct arguments *arguments, struct error *error)
     return true;
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     struct buffer words = {0};
     for (size_t i = 0; i < arguments->operand_count; i++)
@@ -61,18 +61,16 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     int64_t limit = INT64_MAX;
     struct condition condition;
     struct audience audience;
-    enum exit_status status = EXIT_USAGE;
-    if (check_flags(arguments, error) &&
-        output_parse_format(flag_text(arguments, "format"), &format, error) &&
-        flag_integer(arguments, "top", 1, INT64_MAX, &limit, error) &&
-        condition_parse(buffer_string(&words), &arena, &condition, error)) {
-        bool done = answer(arguments, &condition, (size_t)limit, &arena, &audience, error) &&
-                    print(arguments, format, &audience, error);
-        status = done ? EXIT_DONE : EXIT_FAILED;
-    }
+    bool is_understood = check_flags(arguments, error) &&
+                         output_parse_format(flag_text(arguments, "format"), &format, error) &&
+                         flag_integer(arguments, "top", 1, INT64_MAX, &limit, error) &&
+                         condition_parse(buffer_string(&words), &arena, &condition, error);
+    bool done = (is_understood || error_mark(error, ERROR_USAGE)) &&
+                answer(arguments, &condition, (size_t)limit, &arena, &audience, error) &&
+                print(arguments, format, &audience, error);
     arena_free(&arena);
     buffer_free(&words);
-    return status;
+    return done;
 }
 
 static const struct flag FLAGS[] = {

@@ -77,7 +77,7 @@ static bool report(const struct arguments *arguments, struct pipeline *pipeline,
     return !state || check_edit(arguments, pipeline, recovery, error);
 }
 
-static enum exit_status check(const struct arguments *arguments, struct error *error)
+static bool check(const struct arguments *arguments, struct error *error)
 {
     struct pipeline *pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
@@ -85,7 +85,7 @@ static enum exit_status check(const struct arguments *arguments, struct error *e
     bool ok = pipeline && report(arguments, pipeline, &recovery, error);
     checkpoint_close(recovery.checkpoint);
     pipeline_destroy(pipeline);
-    return ok ? EXIT_DONE : EXIT_FAILED;
+    return ok;
 }
 
 static const struct flag FLAGS[] = {

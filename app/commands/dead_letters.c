@@ -212,34 +212,31 @@ static bool resend_letters(struct pipeline *pipeline, const struct kafka_setting
     return is_sent;
 }
 
-static enum exit_status visit_letters(struct pipeline *pipeline, const struct arguments *arguments,
-                                      struct error *error)
+static bool visit_letters(struct pipeline *pipeline, const struct arguments *arguments,
+                          struct error *error)
 {
     const struct schema *schema = &pipeline->schema;
     const char *table = flag_text(arguments, "table");
     enum output_format format;
     if (!output_parse_format(flag_text(arguments, "format"), &format, error))
-        return EXIT_USAGE;
-    if (table && schema_find_table(schema, table) == schema->table_count) {
-        error_set(error, "--table: pipeline %s has no table %s", schema->name, table);
-        return EXIT_USAGE;
-    }
+        return false;
+    if (table && schema_find_table(schema, table) == schema->table_count)
+        return error_set_as(error, ERROR_USAGE, "--table: pipeline %s has no table %s",
+                            schema->name, table);
     struct kafka_settings kafka = kafka_settings_from_flags(arguments, &pipeline->arena);
-    bool is_done = flag_given(arguments, "resend")
-                       ? resend_letters(pipeline, &kafka, table, error)
-                       : list_letters(pipeline, &kafka, table, format, error);
-    return is_done ? EXIT_DONE : EXIT_FAILED;
+    return flag_given(arguments, "resend") ? resend_letters(pipeline, &kafka, table, error)
+                                           : list_letters(pipeline, &kafka, table, format, error);
 }
 
-static enum exit_status run_dead_letters(const struct arguments *arguments, struct error *error)
+static bool run_dead_letters(const struct arguments *arguments, struct error *error)
 {
     struct pipeline *pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
     if (!pipeline)
-        return EXIT_FAILED;
-    enum exit_status status = visit_letters(pipeline, arguments, error);
+        return false;
+    bool is_done = visit_letters(pipeline, arguments, error);
     pipeline_destroy(pipeline);
-    return status;
+    return is_done;
 }
 
 static const struct flag FLAGS[] = {

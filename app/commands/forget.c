@@ -21,18 +21,18 @@ static bool forget(struct erasure *erasure, const struct arguments *arguments, d
     return true;
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     double seconds = 0;
     if (!flag_seconds(arguments, "timeout", &seconds, error))
-        return EXIT_USAGE;
+        return false;
     struct published *published =
         published_open(flag_text(arguments, "redis"), flag_text(arguments, "pipeline"), error);
     struct erasure *erasure = published ? erasure_begin(published, error) : NULL;
     bool ok = erasure && forget(erasure, arguments, seconds, error);
     erasure_destroy(erasure);
     published_close(published);
-    return ok ? EXIT_DONE : EXIT_FAILED;
+    return ok;
 }
 
 static const struct flag FLAGS[] = {

@@ -65,18 +65,18 @@ static bool draft_and_prove(struct init *init, struct error *error)
     return false;
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     int64_t skip = 0;
     if (!flag_integer(arguments, "skip", 0, SKIP_LINES_MAX, &skip, error))
-        return EXIT_USAGE;
+        return false;
     struct init init = {0};
     bool ok = sample_files(&init, arguments, (size_t)skip, error) && draft_and_prove(&init, error);
     if (fputs(buffer_string(&init.sql), stdout) == EOF || fflush(stdout) != 0)
         ok = error_set(error, "cannot write the pipeline: %s", strerror(errno));
     buffer_free(&init.sql);
     arena_free(&init.arena);
-    return ok ? EXIT_DONE : EXIT_FAILED;
+    return ok;
 }
 
 static const struct flag FLAGS[] = {

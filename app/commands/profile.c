@@ -66,22 +66,21 @@ static bool print_all(struct reading *reading, struct error *error)
     return done;
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     enum output_format format;
     if (!output_parse_format(flag_text(arguments, "format"), &format, error))
-        return EXIT_USAGE;
+        return false;
     bool all = flag_given(arguments, "all");
-    if (all == (arguments->operand_count > 0)) {
-        error_set(error, "give user ids, or - to read them from standard input, or --all");
-        return EXIT_USAGE;
-    }
+    if (all == (arguments->operand_count > 0))
+        return error_set_as(error, ERROR_USAGE,
+                            "give user ids, or - to read them from standard input, or --all");
 
     struct reading reading = {0};
     reading.published =
         published_open(flag_text(arguments, "redis"), flag_text(arguments, "pipeline"), error);
     if (!reading.published)
-        return EXIT_FAILED;
+        return false;
     reading.output = output_open(NULL, format, error);
     bool done = published_check_tags(reading.published, error) &&
                 (all ? print_all(&reading, error) : print_named(&reading, arguments, error));
@@ -92,7 +91,7 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     arena_free(&reading.arena);
     if (done)
         error->message[0] = '\0'; /* each unknown id has been named */
-    return done && reading.unknown_count == 0 ? EXIT_DONE : EXIT_FAILED;
+    return done && reading.unknown_count == 0;
 }
 
 static const struct flag FLAGS[] = {

@@ -101,25 +101,24 @@ static bool check_speed(const struct replay *replay, struct error *error)
             return true;
     }
     return replay->speed == 0 ||
-           error_set(error, "--speed paces by event time, and no table here has a `time` option");
+           error_set_as(error, ERROR_USAGE,
+                        "--speed paces by event time, and no table here has a `time` option");
 }
 
-static enum exit_status replay_files(struct replay *replay, const struct arguments *arguments,
-                                     struct error *error)
+static bool replay_files(struct replay *replay, const struct arguments *arguments,
+                         struct error *error)
 {
     struct schema *schema = &replay->pipeline->schema;
     struct file_list files;
     /* Asking for one file again must not double the other tables. */
     bool use_defaults = !replay->again || arguments->operand_count == 1;
-    enum exit_status status =
-        inputs_resolve(schema, arguments->operands + 1, arguments->operand_count - 1, use_defaults,
-                       &replay->arena, &files, error);
-    if (status != EXIT_DONE)
-        return status;
+    if (!inputs_resolve(schema, arguments->operands + 1, arguments->operand_count - 1, use_defaults,
+                        &replay->arena, &files, error))
+        return false;
     need_every_column(schema);
     list_shipments(replay, files);
     if (!check_speed(replay, error))
-        return EXIT_USAGE;
+        return false;
 
     replay->producers = arena_array(&replay->arena, schema->table_count, sizeof(struct producer *));
     replay->plain_producer = producer_open(&replay->kafka, NULL, error);
@@ -128,10 +127,10 @@ static enum exit_status replay_files(struct replay *replay, const struct argumen
     for (size_t i = 0; i < schema->table_count; i++)
         producer_close(replay->producers[i]);
     producer_close(replay->plain_producer);
-    return is_sent ? EXIT_DONE : EXIT_FAILED;
+    return is_sent;
 }
 
-static enum exit_status run_replay(const struct arguments *arguments, struct error *error)
+static bool run_replay(const struct arguments *arguments, struct error *error)
 {
     struct replay replay = {
         .rejects_path = flag_text(arguments, "rejects"),
@@ -140,16 +139,16 @@ static enum exit_status run_replay(const struct arguments *arguments, struct err
     if (!flag_number(arguments, "rate", &replay.rate, error) ||
         !flag_number(arguments, "speed", &replay.speed, error) ||
         !flag_integer(arguments, "partitions", 1, PARTITIONS_MAX, &replay.partition_count, error))
-        return EXIT_USAGE;
+        return false;
     replay.pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
     if (!replay.pipeline)
-        return EXIT_FAILED;
+        return false;
     replay.kafka = kafka_settings_from_flags(arguments, &replay.arena);
-    enum exit_status status = replay_files(&replay, arguments, error);
+    bool is_sent = replay_files(&replay, arguments, error);
     pipeline_destroy(replay.pipeline);
     arena_free(&replay.arena);
-    return status;
+    return is_sent;
 }
 
 static const struct flag FLAGS[] = {

@@ -40,11 +40,12 @@ static bool read_flags(struct run *run, struct error *error)
     run->prints_profiles = profile_flags > 0;
     if (run->prints_profiles &&
         (profile_flags > 1 || flag_given(arguments, "view") || flag_given(arguments, "out")))
-        return error_set(error, "--profile and --profiles print in place of the views, so each "
-                                "goes without --view, --out and the other");
+        return error_set_as(error, ERROR_USAGE,
+                            "--profile and --profiles print in place of the views, so each "
+                            "goes without --view, --out and the other");
     if (flag_given(arguments, "out") && run->format == OUTPUT_TABLE) {
         if (flag_given(arguments, "format"))
-            return error_set(error, "--out writes csv or json");
+            return error_set_as(error, ERROR_USAGE, "--out writes csv or json");
         run->format = OUTPUT_CSV;
     }
     return true;
@@ -59,7 +60,7 @@ static bool choose_view(struct run *run, const char *name, struct error *error)
     }
     error_set(error, "there is no view \"%s\"; the views are", name);
     for (size_t view = 0; view < schema->view_count; view++)
-        error_set(error, "%s%s %s", error->message, view ? "," : "", schema->views[view].name);
+        error_append(error, "%s %s", view ? "," : "", schema->views[view].name);
     return false;
 }
 
@@ -197,23 +198,21 @@ static void summarise(const struct run *run)
     log_info("done in %.2f s", clock_seconds() - run->progress.started);
 }
 
-static enum exit_status execute(struct run *run, struct error *error)
+static bool execute(struct run *run, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
     if (!read_flags(run, error))
-        return EXIT_USAGE;
+        return false;
     run->pipeline = pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
     if (!run->pipeline)
-        return EXIT_FAILED;
+        return false;
     if (!choose_views(run, error))
-        return EXIT_USAGE;
-    enum exit_status status = inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
-                                             arguments->operand_count - 1, true,
-                                             &run->pipeline->arena, &run->files, error);
-    if (status == EXIT_DONE)
-        status = http_open(arguments, &run->http, error);
-    if (status != EXIT_DONE)
-        return status;
+        return error_mark(error, ERROR_USAGE);
+    if (!inputs_resolve(&run->pipeline->schema, arguments->operands + 1,
+                        arguments->operand_count - 1, true, &run->pipeline->arena, &run->files,
+                        error) ||
+        !http_open(arguments, &run->http, error))
+        return false;
 
     inputs_take_turns(&run->pipeline->schema, run->files);
     pipeline_optimise(run->pipeline, run->wanted);
@@ -222,24 +221,24 @@ static enum exit_status execute(struct run *run, struct error *error)
     bool ok = compute_views(run, error);
     progress_finish(&run->progress);
     if (!ok || !print_views(run, error))
-        return EXIT_FAILED;
+        return false;
     summarise(run);
-    return EXIT_DONE;
+    return true;
 }
 
-static enum exit_status run_pipeline(const struct arguments *arguments, struct error *error)
+static bool run_pipeline(const struct arguments *arguments, struct error *error)
 {
     struct run run = {.arguments = arguments};
-    enum exit_status status = execute(&run, error);
+    bool ok = execute(&run, error);
     batch_job_close(&run.job);
-    if (run.http && status == EXIT_DONE) {
+    if (run.http && ok) {
         stop_on_signal();
         log_info("the input has ended; the dashboard stays up until Ctrl-C");
         http_wait_for_stop();
     }
     http_close(run.http);
     pipeline_destroy(run.pipeline);
-    return status;
+    return ok;
 }
 
 static const struct flag FLAGS[] = {

@@ -27,10 +27,10 @@ static bool read_start(const char *from, const struct timezone *zone,
         source->start = START_AT_TIME;
         source->start_utc_micros = timezone_to_utc(zone, time.integer);
     } else {
-        return error_set(error,
-                         "--from takes earliest, latest or a time such as '2024-11-11 00:00', "
-                         "not \"%s\"",
-                         from);
+        return error_set_as(error, ERROR_USAGE,
+                            "--from takes earliest, latest or a time such as '2024-11-11 00:00', "
+                            "not \"%s\"",
+                            from);
     }
     return true;
 }
@@ -44,7 +44,8 @@ static bool read_flags(struct service *service, const struct arguments *argument
     options->exits_at_end = flag_given(arguments, "exit-at-end");
     options->accepts_partial = flag_given(arguments, "accept-partial");
     if (!options->state && !flag_given(arguments, "cluster"))
-        return error_set(error, "serve needs --state DIR, a directory for its checkpoints");
+        return error_set_as(error, ERROR_USAGE,
+                            "serve needs --state DIR, a directory for its checkpoints");
     if (!runtime_read_flags(arguments, options, error) ||
         !flag_seconds(arguments, "checkpoint-interval", &options->checkpoint_interval, error))
         return false;
@@ -63,29 +64,28 @@ static bool start_http(void *context, struct error *error)
     return http_start(service->http, service->name, HTTP_BESIDE_ENGINE, error);
 }
 
-static enum exit_status serve(const struct arguments *arguments, struct error *error)
+static bool serve(const struct arguments *arguments, struct error *error)
 {
     reload_on_signal();
     struct pipeline *pipeline =
         pipeline_load(arguments->operands[0], flag_text(arguments, "pipeline"), error);
     if (!pipeline)
-        return EXIT_FAILED;
+        return false;
     struct service service = {.options = {.on_start = start_http, .context = &service}};
     service.name = arena_string(&service.arena, text_of(pipeline->schema.name));
 
-    enum exit_status status = read_flags(&service, arguments, &pipeline->schema, error)
-                                  ? http_open(arguments, &service.http, error)
-                                  : EXIT_USAGE;
-    if (status == EXIT_DONE) {
+    bool ok = read_flags(&service, arguments, &pipeline->schema, error) &&
+              http_open(arguments, &service.http, error);
+    if (ok) {
         stop_on_signal();
         auto run = flag_given(arguments, "cluster") ? cluster_serve : standalone_serve;
-        status = run(pipeline, &service.options, error) ? EXIT_DONE : EXIT_FAILED;
+        ok = run(pipeline, &service.options, error);
     } else {
         pipeline_destroy(pipeline);
     }
     http_close(service.http);
     arena_free(&service.arena);
-    return status;
+    return ok;
 }
 
 static const struct flag FLAGS[] = {

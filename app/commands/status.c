@@ -200,14 +200,12 @@ static bool print(const struct health *health, enum output_format format, struct
     return output_close(sheet.output, error);
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     enum output_format format;
     if (!output_parse_format(flag_text(arguments, "format"), &format, error) ||
-        format == OUTPUT_CSV) {
-        error_set(error, "--format: the status comes as table or json");
-        return EXIT_USAGE;
-    }
+        format == OUTPUT_CSV)
+        return error_set_as(error, ERROR_USAGE, "--format: the status comes as table or json");
     struct arena arena = {0};
     struct health health;
     struct published *published =
@@ -222,7 +220,7 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
                          health.pipeline, spell_age(&arena, health.time));
     published_close(published);
     arena_free(&arena);
-    return done ? EXIT_DONE : EXIT_FAILED;
+    return done;
 }
 
 static const struct flag FLAGS[] = {

@@ -147,17 +147,15 @@ static bool watch(struct top *top, struct error *error)
     return true;
 }
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     struct top top = {.arguments = arguments};
     if (!output_parse_format(flag_text(arguments, "format"), &top.format, error) ||
         !flag_integer(arguments, "limit", 1, INT32_MAX, &top.limit, error))
-        return EXIT_USAGE;
+        return false;
     if (arguments->operand_count == 0 &&
-        (flag_given(arguments, "group") || flag_given(arguments, "key") || top.limit > 0)) {
-        error_set(error, "--group, --key and --limit need a view");
-        return EXIT_USAGE;
-    }
+        (flag_given(arguments, "group") || flag_given(arguments, "key") || top.limit > 0))
+        return error_set_as(error, ERROR_USAGE, "--group, --key and --limit need a view");
 
     top.published =
         published_open(flag_text(arguments, "redis"), flag_text(arguments, "pipeline"), error);
@@ -167,7 +165,7 @@ static enum exit_status run(const struct arguments *arguments, struct error *err
     published_close(top.published);
     buffer_free(&top.selection);
     arena_free(&top.arena);
-    return done ? EXIT_DONE : EXIT_FAILED;
+    return done;
 }
 
 static const struct flag FLAGS[] = {

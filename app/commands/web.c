@@ -2,18 +2,17 @@
 #include "app/http/server.h"
 #include "runtime/signals.h"
 
-static enum exit_status run(const struct arguments *arguments, struct error *error)
+static bool run(const struct arguments *arguments, struct error *error)
 {
     struct http_server *server;
-    enum exit_status status = http_open(arguments, &server, error);
-    if (status != EXIT_DONE)
-        return status;
+    if (!http_open(arguments, &server, error))
+        return false;
     stop_on_signal();
     bool started = http_start(server, flag_text(arguments, "pipeline"), HTTP_ALONE, error);
     if (started)
         http_wait_for_stop();
     http_close(server);
-    return started ? EXIT_DONE : EXIT_FAILED;
+    return started;
 }
 
 static const struct flag FLAGS[] = {

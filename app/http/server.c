@@ -28,17 +28,15 @@ struct http_server {
     struct MHD_Daemon *daemon;
 };
 
-enum exit_status http_open(const struct arguments *arguments, struct http_server **server,
-                           struct error *error)
+bool http_open(const struct arguments *arguments, struct http_server **server, struct error *error)
 {
     *server = NULL;
     if (!flag_text(arguments, "http"))
-        return EXIT_DONE;
+        return true;
     const char *redis = flag_text(arguments, "redis");
-    if (!redis) {
-        error_set(error, "--http shows what is published to Redis, so it needs --redis URL too");
-        return EXIT_USAGE;
-    }
+    if (!redis)
+        return error_set_as(error, ERROR_USAGE,
+                            "--http shows what is published to Redis, so it needs --redis URL too");
     struct arena arena = {0};
     bool is_valid = redis_url_parse(redis, &arena, &(struct redis_url){0}, error);
     arena_free(&arena);
@@ -46,12 +44,12 @@ enum exit_status http_open(const struct arguments *arguments, struct http_server
     struct access access;
     if (!is_valid || !access_configure(&access, flag_text(arguments, "http"),
                                        flag_text(arguments, "http-token-file"), error))
-        return EXIT_USAGE;
+        return error_mark(error, ERROR_USAGE);
     if (!access_listen(&access, error))
-        return EXIT_FAILED;
+        return false;
     *server = memory_alloc(sizeof **server);
     **server = (struct http_server){.access = access, .redis = redis};
-    return EXIT_DONE;
+    return true;
 }
 
 /* The only sight of the target before it is unescaped, which would end it at a NUL. */

@@ -14,8 +14,7 @@
 struct http_server;
 
 /* Reads those two flags and --redis, and takes the port. With no --http, `*server` is NULL. */
-enum exit_status http_open(const struct arguments *arguments, struct http_server **server,
-                           struct error *error);
+bool http_open(const struct arguments *arguments, struct http_server **server, struct error *error);
 
 enum http_role {
     HTTP_ALONE,         /* logs trouble with Redis */

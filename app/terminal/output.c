@@ -35,7 +35,7 @@ bool output_parse_format(const char *name, enum output_format *format, struct er
             return true;
         }
     }
-    return error_set(error, "--format: '%s' is not table, csv or json", name);
+    return error_set_as(error, ERROR_USAGE, "--format: '%s' is not table, csv or json", name);
 }
 
 struct output *output_open(const char *path, enum output_format format, struct error *error)
