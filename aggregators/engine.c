@@ -1,6 +1,5 @@
 #include "aggregators/engine.h"
 
-#include <assert.h>
 #include <sys/param.h>
 
 #include "aggregators/dataflow.h"
@@ -97,7 +96,7 @@ struct engine *engine_create(const struct plan *plan, const struct plan *pending
     engine->waiting_limit = WAITING_BYTES_MIN;
     engine->hub.worker_count = pool_size(pool);
     engine->clock = batch_create(arena, &(struct type){.id = TYPE_TIMESTAMP}, 1);
-    engine->clock.row_count = 1;
+    batch_add_row(&engine->clock);
     engine->seats = arena_array(arena, pool_size(pool), sizeof *engine->seats);
     for (size_t i = 0; i < pool_size(pool); i++)
         engine->seats[i].worker = (struct worker){.index = i, .failures = &engine->failures};
@@ -163,6 +162,7 @@ bool engine_push(struct engine *engine, size_t worker, struct engine_table table
     assert(!faults || faults->count == 0);
     const struct dataflow *dataflow = &engine->dataflows[table.input];
     struct seat *seat = &engine->seats[worker];
+    assert(worker < engine->hub.worker_count && (!faults || faults->count == 0));
     if (batch->row_count == 0)
         return true;
     if (faults) {

@@ -1,7 +1,5 @@
 #include "aggregators/op.h"
 
-#include <assert.h>
-
 const struct op_class SCAN_OP = {.size = sizeof(struct op)};
 
 static const struct op_class *const CLASSES[] = {
@@ -120,10 +118,10 @@ void op_consume_rows(struct op *op, struct worker *worker, size_t input, const s
 
 void op_unpack(const struct layout *layout, uint64_t *const *rows, size_t count, struct batch *out)
 {
+    batch_resize(out, count);
     layout_unpack(layout, rows, count, out->columns);
     for (size_t i = 0; i < count; i++)
         out->weights[i] = row_weight(rows[i]);
-    out->row_count = count;
 }
 
 void op_unpack_run(const struct layout *layout, struct key_run run, struct batch *out)
@@ -145,8 +143,8 @@ void op_emit(struct op *op, struct worker *worker, const struct batch *batch)
 
 void op_end_row(struct op *op, struct worker *worker, struct lane *lane, int64_t weight)
 {
-    lane->out.weights[lane->out.row_count++] = weight;
-    if (lane->out.row_count == BATCH_ROWS)
+    lane->out.weights[batch_add_row(&lane->out)] = weight;
+    if (batch_is_full(&lane->out))
         op_flush_rows(op, worker, lane);
 }
 

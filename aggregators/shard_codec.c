@@ -48,6 +48,8 @@ void shard_save(struct op_set set, size_t shard, struct buffer *out)
         const struct op *op = set.ops[i];
         if (op->node->is_new && !set.is_distributed) /* one process builds it again after a stop */
             continue;
+        for (size_t e = 0; e < EXCHANGES_MAX && op->exchanges[e]; e++)
+            assert(exchange_is_empty(op->exchanges[e])); /* or its rows would be lost */
         for (size_t own = 0; op->class->save && own < SHARD_COUNT; own++) {
             if (shard_holding(set, op, own) != shard)
                 continue;

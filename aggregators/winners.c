@@ -37,7 +37,7 @@ static void add_tombstone(struct searcher *searcher, const struct batch *keys, s
 {
     const struct table_schema *table = searcher->table;
     struct vector *columns = searcher->tombstones.columns;
-    size_t row = searcher->tombstones.row_count++;
+    size_t row = batch_add_row(&searcher->tombstones);
     for (size_t i = 0; i < table->column_count; i++)
         vector_set_missing(&columns[i], row, MISSING_NULL);
     for (size_t i = 0; i < table->primary_key.count; i++)
@@ -49,7 +49,7 @@ static void add_tombstone(struct searcher *searcher, const struct batch *keys, s
     keyed[KEYED_PARTITION].integers[row] = stamp.partition;
     keyed[KEYED_OFFSET].integers[row] = stamp.offset;
     keyed[KEYED_DELETED].integers[row] = true;
-    if (searcher->tombstones.row_count == BATCH_ROWS)
+    if (batch_is_full(&searcher->tombstones))
         hand_over(searcher);
 }
 
