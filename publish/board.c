@@ -2,6 +2,7 @@
 
 #include "core/invariant.h"
 #include "core/memory.h"
+#include "state/tables/layout.h"
 
 enum { POINTER_SIZE = sizeof(struct board_row *) };
 
@@ -107,7 +108,8 @@ void board_update(struct board_rows *board, const struct sort_item *changes, siz
             append_copy(&edit->merged, key);
         for (; weight < 0; weight++, hunk->removed++) {
             size_t at = hunk->old_at + hunk->removed;
-            assert(at < board->count && text_equal(board_row_text(board->rows[at]), key));
+            if (at >= board->count || !text_equal(board_row_text(board->rows[at]), key))
+                weight_went_negative();
             append_rows(&edit->dropped, &board->rows[at], 1);
         }
     }

@@ -191,6 +191,7 @@ static void tick_side(struct join *join, struct worker *worker, size_t shard, en
     if (retracted.length + added.length == 0)
         return;
     struct pairing *pairing = pairing_of(join, worker);
+    pairing->overdrawn = 0;
     apply_all(pairing, &join->shards[shard], side, &retracted);
     apply_all(pairing, &join->shards[shard], side, &added);
     check_none_overdrawn(pairing->overdrawn);

@@ -39,8 +39,8 @@ static void choose_seed(void)
 [[noreturn]] void weight_went_negative(void)
 {
     log_fatal("a row was retracted more often than it was added, so the views would be wrong. If "
-              "time zone rules have changed, rename the views that convert times by them. "
-              "Otherwise the stored state is damaged, or this is a bug in tally");
+              "tzdata or ICU has been updated, rename the views that depend on it, which builds "
+              "them again. Otherwise the stored state is damaged, or this is a bug in tally");
 }
 
 static unsigned bits_of(struct type type)

@@ -99,7 +99,8 @@ static inline bool layout_keys_equal(const struct layout *layout, const uint64_t
 [[noreturn]] void weight_overflowed(void);
 
 /* Stops tally: a row was retracted more often than it was added. This is an error and not an
- * assertion, since weights also come from checkpoints and messages. */
+ * assertion, since weights also come from checkpoints and messages, and an expression may give
+ * another value for the retraction after an update of tzdata or ICU. */
 [[noreturn]] void weight_went_negative(void);
 
 /* Returns a count of copies, which cannot be negative once all of a tick's changes are in. */
@@ -136,7 +137,7 @@ static inline int row_post_weight(uint64_t *row, int64_t weight)
 
 static inline void check_none_overdrawn(int64_t overdrawn)
 {
-    if (overdrawn != 0)
+    if (overdrawn > 0)
         weight_went_negative();
 }
 

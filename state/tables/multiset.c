@@ -64,8 +64,7 @@ bool multiset_load(struct multiset *set, const struct layout *layout, struct tex
     if (!wire_get_word(in, &parts))
         return false;
     if (parts & HAS_FIRST) {
-        if (!layout_load(layout, set->first, layout->row_words, in) ||
-            row_weight(set->first) <= 0) {
+        if (!layout_load(layout, set->first, layout->row_words, in)) {
             set->first[0] = 0;
             return false;
         }

@@ -364,7 +364,7 @@ bool table_load(struct table *table, const struct layout *layout, struct payload
     bool intact = true;
     while (intact && table->count < count && layout_load(layout, saved, words, in)) {
         uint64_t *row = probe(table, layout, saved);
-        if (row[0] || row_weight(saved) < 0)
+        if (row[0])
             break;
         occupy(table, layout, row, saved, words, NULL);
         intact = !payload.load || payload.load(payload.context, row, in);

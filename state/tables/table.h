@@ -85,8 +85,8 @@ void table_free(struct table *table, const struct layout *layout, struct payload
 void table_save(const struct table *table, const struct layout *layout,
                 struct payload_class payload, struct buffer *out);
 
-/* Takes rows from the front of `*in` into an empty table. False if they are malformed, a
- * weight is negative, or the table has been loaded before; it must still be freed. */
+/* Takes rows from the front of `*in` into an empty table. False if they are malformed, or the
+ * table has been loaded before; it must still be freed. */
 bool table_load(struct table *table, const struct layout *layout, struct payload_class payload,
                 struct text *in);
 

@@ -153,21 +153,6 @@ static int64_t expected_overdrawn(const struct fixture *fixture)
     return count;
 }
 
-/* Returns the change in the number of overdrawn rows. */
-static int64_t add_late_insertions(struct fixture *fixture, struct table *table)
-{
-    int64_t overdrawn = 0;
-    for (size_t number = 0; number < KEY_COUNT; number++) {
-        if (fixture->expected[number] >= 0)
-            continue;
-        struct key_run key = pack(fixture, &number, 1);
-        row_add_weight(key.words, -fixture->expected[number]);
-        fixture->expected[number] = 0;
-        overdrawn += table_add_weights(table, &fixture->layout, key);
-    }
-    return overdrawn;
-}
-
 static bool loads_into(struct table *loaded, const struct table *table, const struct layout *layout)
 {
     struct buffer saved = {0};
@@ -178,20 +163,15 @@ static bool loads_into(struct table *loaded, const struct table *table, const st
     return intact;
 }
 
-static void a_negative_weight_or_a_second_load_is_malformed(void **state)
+static void a_second_load_is_malformed(void **state)
 {
     (void)state;
     struct fixture *fixture = fixture_create((enum type_id[]){TYPE_INTEGER}, 1, 0);
     const struct layout *layout = &fixture->layout;
     struct table table = {0}, loaded = {0};
     struct key_run key = pack(fixture, &(size_t){7}, 1);
-    row_add_weight(key.words, -1);
-    assert_int_equal(table_add_weights(&table, layout, key), 1);
-    assert_false(loads_into(&loaded, &table, layout));
-    table_free(&loaded, layout, NO_PAYLOAD);
-
-    row_add_weight(key.words, 3);
-    assert_int_equal(table_add_weights(&table, layout, key), -1);
+    row_add_weight(key.words, 1);
+    table_add_weights(&table, layout, key);
     assert_true(loads_into(&loaded, &table, layout));
     assert_false(loads_into(&loaded, &table, layout));
     table_free(&loaded, layout, NO_PAYLOAD);
@@ -210,10 +190,8 @@ static void check_against_an_array(const enum type_id *ids, size_t count, size_t
         assert_int_equal(overdrawn, expected_overdrawn(fixture));
         if (round % 8 == 0)
             assert_table_is_expected(fixture, &table);
-        if (round == ROUNDS / 2) {
-            overdrawn += add_late_insertions(fixture, &table);
+        if (round == ROUNDS / 2)
             assert_survives_saving(fixture, &table);
-        }
         largest = table.capacity > largest ? table.capacity : largest;
     }
     assert_table_is_expected(fixture, &table);
@@ -313,7 +291,7 @@ int main(void)
         cmocka_unit_test(narrow_keys_behave_as_a_multiset),
         cmocka_unit_test(wide_keys_behave_as_a_multiset),
         cmocka_unit_test(text_keys_behave_as_a_multiset),
-        cmocka_unit_test(a_negative_weight_or_a_second_load_is_malformed),
+        cmocka_unit_test(a_second_load_is_malformed),
         cmocka_unit_test(long_texts_with_one_hash_stay_apart),
         cmocka_unit_test(a_multiset_holds_one_row_or_many),
     };
