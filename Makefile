@@ -49,7 +49,6 @@ C_FILES := $(shell find $(FOLDERS) examples tests -name '*.[ch]' -o -name '*.cpp
 SCRIPTS := $(wildcard .ci/*) deploy/demo-live deploy/services deploy/setup $(wildcard deploy/package/*)
 
 # A second make, because the flags above depend on what deploy/setup has just installed.
-$(BUILD)/runtime/driver.o: C_WARNINGS += -Wno-missing-field-initializers
 PARALLEL := --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,--jobs=$(JOBS))
 
 .PHONY: all install uninstall deb clean generators demo demo-live test unit simulation system

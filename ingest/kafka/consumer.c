@@ -234,13 +234,18 @@ static bool is_nearly_all(int64_t bad, int64_t good)
     return bad * 100 >= (bad + good) * BAD_PERCENT;
 }
 
-static bool is_caught_up(const struct consumer *consumer, const struct table_feed *feed)
+static bool any_has_pending(const struct consumer *consumer)
 {
     for (size_t i = 0; i < consumer->options.reader_count; i++) {
         if (consumer->readers[i]->has_pending(consumer->readers[i]))
-            return false;
+            return true;
     }
-    return consumer_table(consumer, feed->table_index).lag == 0;
+    return false;
+}
+
+static bool is_caught_up(const struct consumer *consumer, const struct table_feed *feed)
+{
+    return !any_has_pending(consumer) && consumer_table(consumer, feed->table_index).lag == 0;
 }
 
 static bool judge_feed(struct consumer *consumer, struct table_feed *feed, struct error *error)
@@ -358,6 +363,7 @@ static struct table_position position_of(const struct table_feed *feed, struct a
 
 struct positions consumer_positions(const struct consumer *consumer, struct arena *arena)
 {
+    assert(!any_has_pending(consumer)); /* or they would be past rows that were never counted */
     struct table_position *tables = arena_array(arena, consumer->feed_count, sizeof *tables);
     for (size_t i = 0; i < consumer->feed_count; i++)
         tables[i] = position_of(&consumer->feeds[i], arena);
