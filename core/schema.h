@@ -86,8 +86,8 @@ struct table_schema {
  * table's go on with these, never NULL. */
 enum keyed_column {
     KEYED_TIMESTAMP, /* BIGINT: a record's timestamp; 0 in files */
-    KEYED_PARTITION, /* BIGINT: a record's partition, or a file's place among the table's files */
-    KEYED_OFFSET,    /* BIGINT: a record's offset, or anything that grows down a file */
+    KEYED_PARTITION, /* BIGINT: a record's partition; 0 in files */
+    KEYED_OFFSET,    /* BIGINT: a record's offset, or anything that grows through a table's files */
     KEYED_DELETED,   /* BOOLEAN: a tombstone, NULL in all but its primary key */
     KEYED_COLUMN_COUNT,
 };

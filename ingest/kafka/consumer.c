@@ -50,7 +50,7 @@ static void restore_feed(struct table_feed *feed, const struct table_position *s
     feed->partitions = memory_zeroed(saved->partition_count + 1, sizeof *feed->partitions);
     for (size_t i = 0; i < saved->partition_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
-        partition->position = saved->partitions[i];
+        *partition = feed_partition_at(saved->partitions[i]);
         partition->position.event_time = partition->position.sent_time = NO_TIME;
         partition->position.backfilled = partition->position.backfilled_count = 0;
         compaction_upgrade_position(&partition->position, saved->has_gaps);
@@ -140,9 +140,8 @@ static bool start_reading(struct consumer *consumer, struct error *error)
         struct table_feed *feed = &consumer->feeds[i];
         feed->topic = rd_kafka_topic_new(handle, feed->table->topic, NULL);
     }
-    if (!consumer_read_letter_index(consumer, error) ||
-        consumer_review(consumer, error) != REVIEW_DONE ||
-        !consumer_recover_letter_index(consumer, error))
+    if (consumer_review(consumer, error) != REVIEW_DONE ||
+        !consumer_load_letter_index(consumer, error))
         return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
         if (!compaction_start(consumer, &consumer->feeds[i], error))
@@ -165,7 +164,7 @@ struct consumer *consumer_open(const struct schema *schema, const struct consume
     consumer->readers =
         arena_array(&consumer->arena, options->reader_count, sizeof(struct reader *));
     pthread_mutex_init(&consumer->lock, NULL);
-    pthread_mutex_init(&consumer->cause_lock, NULL);
+    pthread_mutex_init(&consumer->letter_lock, NULL);
     pthread_mutex_init(&consumer->time_lock, NULL);
     if (create_feeds(consumer, error) && create_readers(consumer, error) &&
         (consumer->is_rebuilding || letter_box_load_key(consumer->letter_box, error)) &&
@@ -218,7 +217,7 @@ void consumer_close(struct consumer *consumer)
         memory_free(consumer->feeds[i].partitions);
     }
     pthread_mutex_destroy(&consumer->lock);
-    pthread_mutex_destroy(&consumer->cause_lock);
+    pthread_mutex_destroy(&consumer->letter_lock);
     pthread_mutex_destroy(&consumer->time_lock);
     arena_free(&consumer->arena);
     memory_free(consumer);

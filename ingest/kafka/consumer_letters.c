@@ -1,26 +1,12 @@
-/* Keeps a record that was sent again from counting twice, even if the note that says so is gone
- * from the dead-letter topic. Each copy names its original, so the table's own topic can tell. */
+/* Builds a consumer's letter index. A note may be gone from the dead-letter topic, but each copy
+ * names its original, so the table's own topic can tell which records were sent again. */
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "core/memory.h"
 #include "ingest/kafka/consumer_parts.h"
 #include "ingest/kafka/letter_format.h"
 #include "ingest/kafka/topics.h"
-
-bool consumer_read_letter_index(struct consumer *consumer, struct error *error)
-{
-    struct letter_index index;
-    if (!letter_index_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
-                           &consumer->arena, &index, error))
-        return false;
-    for (size_t i = 0; i < consumer->feed_count; i++) {
-        struct table_feed *feed = &consumer->feeds[i];
-        feed->letters = letter_index_of_table(index, feed->table->name, feed->table->topic);
-        feed->may_lack_letters =
-            index.is_trimmed || feed->saved_dead_letters > (int64_t)feed->letters.count;
-    }
-    return true;
-}
 
 /* Copies that an earlier tally sent name no original. They have its timestamp and value. */
 struct unnamed_copy {
@@ -51,6 +37,10 @@ static bool note_copy(void *context, const rd_kafka_message_t *message)
     struct recovery *recovery = context;
     if (!message->key ||
         !text_equal(kafka_header(message, HEADER_ONLY_FOR), text_of(recovery->feed->reader_name)))
+        return true;
+    const struct letter_entry *own =
+        letter_index_find(recovery->feed->letters, feed_origin_of(recovery->feed, message));
+    if (own && own->fate == LETTER_SUPERSEDED)
         return true;
     struct letter_origin origin;
     enum letter_fate fate;
@@ -111,11 +101,7 @@ static bool match_copy(struct recovery *recovery, struct letter_origin origin, s
 static bool note_original(void *context, const rd_kafka_message_t *message)
 {
     struct recovery *recovery = context;
-    struct letter_origin origin = {
-        .partition = message->partition,
-        .offset = message->offset,
-        .timestamp = rd_kafka_message_timestamp(message, NULL),
-    };
+    struct letter_origin origin = feed_origin_of(recovery->feed, message);
     if (!bsearch(&(struct unnamed_copy){.timestamp = origin.timestamp}, recovery->unnamed,
                  recovery->unnamed_count, sizeof *recovery->unnamed, compare_timestamps) ||
         kafka_header(message, HEADER_ONLY_FOR).bytes ||
@@ -173,69 +159,52 @@ static bool recover_feed(struct consumer *consumer, struct table_feed *feed, str
     return is_recovered;
 }
 
-bool consumer_recover_letter_index(struct consumer *consumer, struct error *error)
+/* Whether the index has an entry for each record that the positions say was left out. The first
+ * release counted none, and so starts from what the index has. */
+static bool check_letter_counts(const struct consumer *consumer, struct table_feed *feed)
 {
+    int64_t *counts = memory_zeroed(feed->position_count + 1, sizeof *counts);
+    for (size_t i = 0; i < feed->letters.count; i++) {
+        const struct letter_entry *entry = &feed->letters.entries[i];
+        size_t number = (size_t)entry->origin.partition;
+        if (number >= feed->position_count || entry->fate == LETTER_WITHDRAWN || entry->has_passed)
+            continue;
+        int64_t next = consumer_reach(consumer, &feed->partitions[number]).next;
+        counts[number] += entry->origin.offset < next;
+    }
+    bool is_whole = feed->saved_dead_letters <= (int64_t)feed->letters.count;
+    for (size_t i = 0; i < feed->position_count; i++) {
+        struct partition_position *position = &feed->partitions[i].position;
+        is_whole &= counts[i] >= position->letter_count;
+        position->letter_count = MAX(position->letter_count, counts[i]);
+    }
+    memory_free(counts);
+    return is_whole;
+}
+
+static bool load_feed(struct consumer *consumer, struct table_feed *feed, struct letter_index index,
+                      struct error *error)
+{
+    feed->letters = letter_index_of_table(index, feed->table->name, feed->table->topic);
+    bool is_whole = check_letter_counts(consumer, feed) && !index.is_trimmed;
+    bool is_behind = false;
+    for (size_t i = 0; i < feed->partition_count; i++) {
+        struct feed_partition *partition = &feed->partitions[i];
+        partition->indexed_from = is_whole ? partition->position.first : partition->position.next;
+        is_behind |= partition->position.next < partition->goal;
+    }
+    return is_whole || !is_behind || recover_feed(consumer, feed, error);
+}
+
+bool consumer_load_letter_index(struct consumer *consumer, struct error *error)
+{
+    struct letter_index index;
+    if (!letter_index_read(consumer->client, &consumer->options.kafka, consumer->schema->name,
+                           &consumer->arena, &index, error))
+        return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
-        struct table_feed *feed = &consumer->feeds[i];
-        bool is_behind = false;
-        for (size_t j = 0; j < feed->partition_count; j++) {
-            struct feed_partition *partition = &feed->partitions[j];
-            partition->opened_at = partition->position.next;
-            is_behind |= partition->position.next < partition->goal;
-        }
-        if (is_behind && feed->may_lack_letters && !recover_feed(consumer, feed, error))
+        if (!load_feed(consumer, &consumer->feeds[i], index, error))
             return false;
     }
-    return true;
-}
-
-static struct letter_entry *find_entry(const struct table_feed *feed, struct letter_origin origin)
-{
-    struct letter_index history =
-        letter_index_of_record(feed->letters, origin.partition, origin.offset);
-    for (size_t i = 0; i < history.count; i++) {
-        struct letter_entry *entry = &history.entries[i];
-        if (entry->origin.timestamp == origin.timestamp && entry->origin.row == origin.row)
-            return entry;
-    }
-    return NULL;
-}
-
-void feed_note_failure(struct table_feed *feed, struct letter_origin origin)
-{
-    struct letter_entry *entry = find_entry(feed, origin);
-    if (entry)
-        entry->has_passed = false;
-}
-
-/* Either the letter was sent while this consumer was on its way to try the original again. Or the
- * copy was there from the start, and its note was deleted with the whole dead-letter topic. */
-static bool original_was_taken(const struct table_feed *feed, const rd_kafka_message_t *copy,
-                               struct letter_origin origin)
-{
-    const struct letter_entry *entry = find_entry(feed, origin);
-    if (entry && entry->fate != LETTER_WITHDRAWN)
-        return entry->has_passed;
-    const struct feed_partition *partition = &feed->partitions[copy->partition];
-    return copy->offset < partition->goal && origin.partition == copy->partition &&
-           origin.offset >= partition->opened_at && origin.offset < copy->offset;
-}
-
-bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *copy,
-                     struct text only_for, struct record *record)
-{
-    bool is_ours = text_equal(only_for, text_of(feed->reader_name));
-    if (text_equal(record->key, only_for))
-        record->key = (struct text){0};
-    struct letter_origin origin;
-    enum letter_fate fate;
-    if (!letter_read_origin(copy, &origin, &fate))
-        return is_ours;
-    if (feed->table->primary_key.count == 0)
-        return is_ours && !original_was_taken(feed, copy, origin);
-
-    /* Compaction will drop the original for the copy, so every keyed table needs it. */
-    if (origin.partition == copy->partition)
-        record->offset = MIN(origin.offset, copy->offset);
     return true;
 }

@@ -1,7 +1,8 @@
 /* The inside of a consumer, shared by its parts:
  *
  *     consumer.c            opening, saving and status
- *     consumer_letters.c    what it knows of dead letters and their copies
+ *     consumer_letters.c    what it knows of dead letters when it opens
+ *     consumer_resent.c     whether a record that was sent again counts, or its copy
  *     consumer_reader.c     from Kafka's messages to batches
  *     consumer_review.c     positions against what the topics hold
  *     consumer_spot_check.c a little of the same, every few seconds
@@ -33,9 +34,12 @@ enum { NO_BROKER = -1, SPOT_CHECK_SECONDS = 2 };
 
 struct feed_partition {
     struct partition_position position;
-    int64_t opened_at;  /* the next offset when the consumer opened */
     int64_t goal;       /* the end when the consumer opened, or where a rebuild stops */
     int64_t owed_count; /* in a rebuild, the `taken_count` of the first reading */
+
+    /* From here to where it opened, the letter index has every record that was left out. */
+    int64_t indexed_from;
+    _Atomic int64_t first_failure; /* since it opened; or INT64_MAX */
 
     /* Since the last review. */
     int64_t fetched_from;
@@ -46,6 +50,11 @@ struct feed_partition {
 
     struct partition_watch watch;
 };
+
+static inline struct feed_partition feed_partition_at(struct partition_position position)
+{
+    return (struct feed_partition){.position = position, .first_failure = INT64_MAX};
+}
 
 /* One table's topic. Several tables may read the same one. */
 struct table_feed {
@@ -59,7 +68,6 @@ struct table_feed {
 
     struct letter_index letters; /* as they stood when the consumer opened */
     int64_t saved_dead_letters;  /* how many its saved position counts */
-    bool may_lack_letters;
 
     struct feed_partition *partitions;
     atomic_size_t partition_count; /* those that Kafka has */
@@ -72,7 +80,7 @@ struct table_feed {
     int64_t judged_rows, judged_dead_letters; /* when its share of bad records was last judged */
     int64_t logged_dead_letters;
     double next_warning;
-    struct error last_cause; /* readers write it under `cause_lock` */
+    struct error last_cause; /* readers write it under `letter_lock` */
 };
 
 struct consumer {
@@ -92,9 +100,10 @@ struct consumer {
     size_t feed_count;
     struct reader **readers;
 
-    pthread_mutex_t lock, cause_lock;
-    pthread_mutex_t time_lock;  /* for the positions' `event_time` and `sent_time` */
-    atomic_size_t behind_count; /* partitions that are short of their goals */
+    pthread_mutex_t lock;
+    pthread_mutex_t letter_lock; /* for each `last_cause`, `first_failure` and `letter_count` */
+    pthread_mutex_t time_lock;   /* for the positions' `event_time` and `sent_time` */
+    atomic_size_t behind_count;  /* partitions that are short of their goals */
 
     atomic_bool needs_review; /* readers take nothing until there has been one */
     atomic_bool is_reachable;
@@ -110,16 +119,24 @@ struct table_feed *consumer_feed(const struct consumer *consumer, size_t table);
 /* Whether it reads the partition, which in a cluster another instance may. */
 bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number);
 
-/* The first comes before the first review, and the second after it. */
-bool consumer_read_letter_index(struct consumer *consumer, struct error *error);
-bool consumer_recover_letter_index(struct consumer *consumer, struct error *error);
+/* After the first review, so that it has the note of every copy before the goals. */
+bool consumer_load_letter_index(struct consumer *consumer, struct error *error);
 
-void feed_note_failure(struct table_feed *feed, struct letter_origin origin);
+/* Of the whole message. */
+struct letter_origin feed_origin_of(const struct table_feed *feed,
+                                    const rd_kafka_message_t *message);
+
+/* Whether to decode a record, or a row of one, that was once a dead letter. */
+bool feed_takes_original(struct consumer *consumer, struct table_feed *feed,
+                         struct letter_entry *entry);
 
 /* Whether the table counts a message that has HEADER_ONLY_FOR. If so, makes the record what its
  * original was. */
-bool feed_takes_copy(const struct table_feed *feed, const rd_kafka_message_t *copy,
-                     struct text only_for, struct record *record);
+bool feed_takes_copy(struct consumer *consumer, struct table_feed *feed,
+                     const rd_kafka_message_t *copy, struct text only_for, struct record *record);
+
+void feed_note_failure(struct consumer *consumer, struct table_feed *feed,
+                       struct letter_origin origin, const char *cause);
 
 /* Fails as record_decoder_create() does. */
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error);

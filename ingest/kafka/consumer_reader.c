@@ -47,14 +47,9 @@ static struct record_decoder *decoder_of(const struct topic_reader *reader,
 
 static struct letter_origin origin_of(const struct job *job)
 {
-    return (struct letter_origin){
-        .table = job->feed->table->name,
-        .topic = job->feed->table->topic,
-        .partition = job->message->partition,
-        .offset = job->message->offset,
-        .timestamp = job->timestamp,
-        .row = job->row,
-    };
+    struct letter_origin origin = feed_origin_of(job->feed, job->message);
+    origin.row = job->row;
+    return origin;
 }
 
 static inline void add_job(struct topic_reader *reader, struct job job)
@@ -65,23 +60,17 @@ static inline void add_job(struct topic_reader *reader, struct job job)
     reader->jobs[reader->job_count++] = job;
 }
 
-/* A record, or a row of one, that was once a dead letter must count only once. If a copy was sent,
- * the copy counts. A rebuild leaves out what the first reading did. Otherwise it is tried again. */
+/* Leaves out the record, or those of its rows, that its dead letters rule out. */
 static void add_jobs_with_history(struct topic_reader *reader, struct job job,
                                   struct letter_index history)
 {
-    struct consumer *consumer = reader->consumer;
     struct text *rows = NULL;
     size_t row_count = 0;
     for (size_t i = 0; i < history.count; i++) {
         struct letter_entry *entry = &history.entries[i];
-        if (entry->origin.timestamp != job.timestamp || entry->fate == LETTER_WITHDRAWN)
+        if (entry->origin.timestamp != job.timestamp ||
+            feed_takes_original(reader->consumer, job.feed, entry))
             continue;
-        if (entry->fate == LETTER_WAITING && !consumer->is_rebuilding) {
-            letter_box_withdraw(consumer->letter_box, entry->origin);
-            entry->has_passed = true;
-            continue;
-        }
         if (entry->origin.row <= 0)
             return;
         if (!rows)
@@ -300,14 +289,9 @@ static bool take_messages(struct topic_reader *reader, struct error *error)
 static void set_aside(struct topic_reader *reader, const struct job *job, const char *cause)
 {
     struct consumer *consumer = reader->consumer;
-    job->feed->dead_letters++;
-    feed_note_failure(job->feed, origin_of(job));
+    feed_note_failure(consumer, job->feed, origin_of(job), cause);
     if (!consumer->is_rebuilding)
         letter_box_add(consumer->letter_box, origin_of(job), job->message, job->value, cause);
-    pthread_mutex_lock(&consumer->cause_lock);
-    error_set(&job->feed->last_cause, "partition %d, offset %" PRId64 ": %s",
-              job->message->partition, job->message->offset, cause);
-    pthread_mutex_unlock(&consumer->cause_lock);
 }
 
 static void decode_job(struct topic_reader *reader, size_t index, struct record_decoder *decoder)
@@ -326,7 +310,7 @@ static void decode_job(struct topic_reader *reader, size_t index, struct record_
     /* Looking for a header costs more than decoding a small record, so it is done only where
      * there can be one that matters. */
     struct text only_for = message->key ? kafka_header(message, HEADER_ONLY_FOR) : (struct text){0};
-    if (only_for.bytes && !feed_takes_copy(job->feed, message, only_for, &record))
+    if (only_for.bytes && !feed_takes_copy(reader->consumer, job->feed, message, only_for, &record))
         return;
     if (record.offset != message->offset)
         compaction_note_copy(reader->consumer, &job->feed->partitions[message->partition],

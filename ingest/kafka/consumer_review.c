@@ -76,7 +76,7 @@ static void add_partitions(struct consumer *consumer, struct table_feed *feed,
         return;
     feed->partitions = memory_resize(feed->partitions, count * sizeof *feed->partitions);
     for (size_t i = feed->position_count; i < count; i++)
-        feed->partitions[i] = (struct feed_partition){.position = position_at(survey->starts[i])};
+        feed->partitions[i] = feed_partition_at(position_at(survey->starts[i]));
     feed->position_count = count;
 }
 

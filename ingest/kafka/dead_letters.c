@@ -76,6 +76,19 @@ static bool add_to_letter_index(void *context, const rd_kafka_message_t *message
 }
 
 /* The last word on an origin stands, except that nothing undoes sending it again. */
+static void merge_entries(struct letter_entry *kept, const struct letter_entry *later)
+{
+    bool was_resent = kept->fate == LETTER_RESENT || later->fate == LETTER_RESENT;
+    const struct letter_entry *last_try =
+        later->fate == LETTER_RESENT && !later->has_passed ? kept : later;
+    bool has_passed = last_try->fate == LETTER_WITHDRAWN || last_try->has_passed;
+    *kept = *later;
+    if (was_resent) {
+        kept->fate = LETTER_RESENT;
+        kept->has_passed = has_passed;
+    }
+}
+
 void letter_index_settle(struct letter_index *index)
 {
     if (index->count == 0)
@@ -86,8 +99,8 @@ void letter_index_settle(struct letter_index *index)
         const struct letter_entry *entry = &index->entries[i];
         if (compare_origins(&kept->origin, &entry->origin) != 0)
             *++kept = *entry;
-        else if (kept->fate != LETTER_RESENT)
-            *kept = *entry;
+        else
+            merge_entries(kept, entry);
     }
     index->count = (size_t)(kept - index->entries) + 1;
 }
@@ -151,6 +164,17 @@ struct letter_index letter_index_of_record(struct letter_index index, int64_t pa
 {
     return equal_range(index, (struct letter_origin){.partition = partition, .offset = offset},
                        compare_records);
+}
+
+struct letter_entry *letter_index_find(struct letter_index index, struct letter_origin origin)
+{
+    struct letter_index history = letter_index_of_record(index, origin.partition, origin.offset);
+    for (size_t i = 0; i < history.count; i++) {
+        struct letter_entry *entry = &history.entries[i];
+        if (entry->origin.timestamp == origin.timestamp && entry->origin.row == origin.row)
+            return entry;
+    }
+    return NULL;
 }
 
 void letter_index_keep_waiting(struct letter_index *index, const char *table)

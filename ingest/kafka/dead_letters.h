@@ -28,15 +28,18 @@ struct letter_origin {
 enum letter_fate {
     LETTER_WAITING,
     LETTER_RESENT,     /* a copy replaces the original, for good */
-    LETTER_SUPERSEDED, /* a newer record of its key replaces it, for good */
+    LETTER_SUPERSEDED, /* a newer record of its key replaces it, or it is a needless copy */
     LETTER_WITHDRAWN,  /* the original is being read again; if it still fails, a letter follows */
 };
 
 struct letter_entry {
     struct letter_origin origin;
     enum letter_fate fate;
-    int64_t letter_offset;  /* in the dead-letter topic */
-    atomic_bool has_passed; /* a consumer has tried the original again, with no failure so far */
+    int64_t letter_offset; /* in the dead-letter topic */
+
+    /* A consumer has tried the original again, with no failure so far. If the letter was sent in
+     * that very moment, the original counts and the copy does not. */
+    atomic_bool has_passed;
 };
 
 /* Each origin once, in the order of their fields. */
@@ -65,6 +68,9 @@ struct letter_index letter_index_of_table(struct letter_index index, const char 
 struct letter_index letter_index_of_record(struct letter_index index, int64_t partition,
                                            int64_t offset);
 
+/* Among the entries of one table and topic. NULL if it has none. */
+struct letter_entry *letter_index_find(struct letter_index index, struct letter_origin origin);
+
 /* Whether the topic's records may hold raw values of a masked column, of whichever table. */
 bool topic_feeds_mask(const struct schema *schema, const char *topic);
 
@@ -84,7 +90,8 @@ bool letter_box_load_key(struct letter_box *box, struct error *error);
 /* Copies the message, with `value` in place of its own. */
 void letter_box_add(struct letter_box *box, struct letter_origin origin,
                     const rd_kafka_message_t *message, struct text value, const char *cause);
-void letter_box_withdraw(struct letter_box *box, struct letter_origin origin);
+void letter_box_add_note(struct letter_box *box, struct letter_origin origin,
+                         enum letter_fate fate);
 
 /* Whether adding should wait for letter_box_send(). */
 bool letter_box_is_full(const struct letter_box *box);

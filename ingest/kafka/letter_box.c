@@ -115,10 +115,10 @@ void letter_box_add(struct letter_box *box, struct letter_origin origin,
     buffer_free(&encrypted);
 }
 
-void letter_box_withdraw(struct letter_box *box, struct letter_origin origin)
+void letter_box_add_note(struct letter_box *box, struct letter_origin origin, enum letter_fate fate)
 {
     rd_kafka_headers_t *headers = letter_own_headers(NULL);
-    letter_write_origin(headers, origin, LETTER_WITHDRAWN);
+    letter_write_origin(headers, origin, fate);
     add(box, headers, (struct text){0}, (struct text){0});
 }
 

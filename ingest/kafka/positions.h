@@ -34,7 +34,8 @@ struct partition_position {
      */
     int64_t event_time, sent_time;
 
-    int64_t taken_count; /* at least so many records were taken */
+    int64_t taken_count;  /* at least so many records were taken */
+    int64_t letter_count; /* so many were left out on the word of a dead letter or a note */
 
     /* For runtime/backfill.h: the offset up to which an edit's new views have had the partition,
      * and how many records that was. A consumer starts without them. */

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from harness.binary import MASK_KEY
+from harness.cluster import Cluster
 from harness.users import COMPACTED, Users
 
 JSON = ", format = 'json'"
@@ -297,6 +298,81 @@ def test_a_letter_sent_while_serve_tries_it_again_counts_once(corrected, topics,
     assert "sent 3 dead letters" in resend(shop)
     serve.wait_until(lambda: topics.committed(f"tally-{name}", name) > len(EVENTS) + 3)
     serve.stop()
+    assert shop.totals() == TOTALS
+
+
+def test_a_letter_sent_while_serve_tries_it_again_counts_once_after_a_restart(corrected, topics):
+    shop = corrected
+
+    def send_again(letters):
+        for letter in letters:
+            topics.send(letter_topic(shop), [letter.value()], headers=letter.headers())
+
+    letters = topics.read(letter_topic(shop))
+    shop.serve(state="afresh")
+    withdrawals = topics.read(letter_topic(shop))[len(letters) :]
+    send_again(letters)  # so that the resend reads them, and ends, before the withdrawals arrive
+    assert "sent 3 dead letters" in resend(shop)
+    send_again(withdrawals)
+    for state in ["afresh", "again"]:
+        shop.serve(state=state)
+        assert shop.totals() == TOTALS
+
+
+@pytest.mark.parametrize("restarts", [True, False])
+def test_copies_whose_notes_were_gone_from_the_start_count_once(corrected, topics, name, restarts):
+    """An open transaction hides the copies until the originals have been counted."""
+    shop, barrier = corrected, topics.producer(name)
+    barrier.begin_transaction()
+    barrier.produce(name, record(n=1), partition=0)
+    barrier.flush()
+    resend(shop)
+    topics.delete(letter_topic(shop))
+    shop.state.rename(shop.state.with_name("lost"))
+    shop.client.delete(f"tally:{{{name}}}")
+    serve = shop.start()
+    serve.wait_until(lambda: shop.totals() == TOTALS)
+    if restarts:
+        serve.stop()
+    barrier.abort_transaction()
+    topics.wait_for_transactions([(name, 0)])
+    if restarts:
+        serve = shop.start()
+    serve.wait_until(lambda: topics.committed(f"tally-{name}", name) > len(EVENTS) + 4)
+    serve.stop()
+    assert shop.totals() == TOTALS
+    rebuild(shop)
+    assert shop.totals() == TOTALS
+
+
+def test_a_record_that_is_sent_again_before_and_after_a_loss_counts_once(corrected, topics):
+    shop = corrected
+    resend(shop)
+    topics.delete(letter_topic(shop))
+    shop.state.rename(shop.state.with_name("lost"))
+    shop.declare(NARROW, JSON, SUM)
+    shop.serve()
+    shop.declare(WIDE, JSON, SUM)
+    assert "sent 3 dead letters" in resend(shop)
+    for state in ["state", "afresh"]:
+        shop.serve(state=state)
+        assert shop.totals() == TOTALS
+
+
+@pytest.mark.usefixtures("tidy_broker")
+@pytest.mark.parametrize("lose", [empty, lambda topics, topic: topics.delete(topic)])
+@pytest.mark.parametrize("state", ["state", "afresh"])
+def test_a_cluster_counts_a_copy_once_after_its_note_is_gone(corrected, topics, lose, state):
+    shop = corrected
+    flags = ["--interval", "100ms", "-X", "session.timeout.ms=3000", "--state", state]
+    cluster = Cluster(shop.tally, shop.client, shop.path, *flags, "--exit-at-end")
+    if state == "state":
+        cluster.add()
+        cluster.wait()
+    resend(shop)
+    lose(topics, letter_topic(shop))
+    cluster.add(), cluster.add()
+    cluster.wait()
     assert shop.totals() == TOTALS
 
 
