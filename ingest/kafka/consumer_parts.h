@@ -3,7 +3,8 @@
  *     consumer.c            opening, saving and status
  *     consumer_letters.c    what it knows of dead letters when it opens
  *     consumer_resent.c     whether a record that was sent again counts, or its copy
- *     consumer_reader.c     from Kafka's messages to batches
+ *     consumer_fetch.c      from Kafka's queue to messages, and the positions behind them
+ *     consumer_reader.c     from those messages to batches
  *     consumer_review.c     positions against what the topics hold
  *     consumer_spot_check.c a little of the same, every few seconds
  *     consumer_loss.c       what follows when they no longer hold what they should
