@@ -31,6 +31,7 @@ struct partition_position position_from_numbers(const int64_t *numbers, size_t c
     struct partition_position position = position_at(0);
     position.newest_time = NEWEST_TIME_UNKNOWN;
     memcpy(&position, numbers, count * sizeof *numbers);
+    position.last_mark = (uint32_t)position.last_mark; /* the first release kept 64 bits */
     return position;
 }
 

@@ -17,13 +17,13 @@ static int64_t quick_mark_of(const rd_kafka_message_t *message)
 {
     struct text head = kafka_value(message);
     head.length = MIN(head.length, MARKED_BYTES);
-    return (int64_t)hash_text(head, hash_combine((uint64_t)time_of(message), message->len));
+    return (uint32_t)hash_text(head, hash_combine((uint64_t)time_of(message), message->len));
 }
 
 /* It leaves out the timestamp, so a record that is sent again has the same. */
 static int64_t content_mark_of(const rd_kafka_message_t *message)
 {
-    return (int64_t)hash_text(kafka_value(message), hash_text(kafka_key(message), 0));
+    return (uint32_t)hash_text(kafka_value(message), hash_text(kafka_key(message), 0));
 }
 
 void witness_as_oldest(struct partition_position *position, const rd_kafka_message_t *message)

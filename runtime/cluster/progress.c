@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PROGRESS_VERSION = 2, PARTITIONS_MAX = 1 << 20 };
+#include "runtime/cluster/delta_codec.h"
+
+enum { PROGRESS_VERSION = 2, PARTITIONS_MAX = 1 << 20, ENTRY_HEAD_FIELDS = 2 };
 
 /* These, like the note, are written a field at a time. */
 struct table_counts {
@@ -73,28 +75,54 @@ static void start_at_origin(struct cluster_progress *progress, const struct orig
 }
 
 /* Reads the version and what depends on it. Gives how many fields a position has. */
-static bool read_head(char **in, struct shard_progress *shard, int64_t *field_count)
+static bool read_head(char **in, struct shard_progress *shard, int64_t *version,
+                      int64_t *field_count)
 {
-    int64_t version;
-    if (!read_numbers(in, &version, sizeof version))
+    if (!read_numbers(in, version, sizeof *version))
         return false;
     *field_count = POSITION_FIELDS_MIN;
     shard->witness.offset = NO_WITNESS;
-    return version == 1 ||
-           (version == PROGRESS_VERSION && read_numbers(in, field_count, sizeof *field_count) &&
+    return *version == 1 ||
+           (*version == PROGRESS_VERSION && read_numbers(in, field_count, sizeof *field_count) &&
             *field_count >= POSITION_FIELDS_MIN && *field_count <= POSITION_FIELDS &&
             read_numbers(in, &shard->witness, sizeof shard->witness) &&
             read_numbers(in, &shard->doubted_tables, sizeof shard->doubted_tables));
 }
 
-static bool read_entry(char **in, size_t field_count, struct partition_entry *entry)
+static bool read_decimal_entries(char *in, struct arena *arena, struct number_rows *entries)
 {
-    int64_t numbers[POSITION_FIELDS];
-    if (!read_numbers(in, &entry->table, sizeof entry->table) ||
-        !read_numbers(in, &entry->number, sizeof entry->number) ||
-        !read_numbers(in, numbers, field_count * sizeof *numbers))
+    int64_t *numbers = NULL;
+    size_t count = 0;
+    for (; *in; count++) {
+        numbers = arena_extend(arena, numbers, count, sizeof *numbers);
+        if (!read_numbers(&in, &numbers[count], sizeof *numbers))
+            return false;
+    }
+    entries->numbers = numbers;
+    entries->row_count = count / entries->width;
+    return count % entries->width == 0;
+}
+
+static bool read_entries(struct cluster_progress *progress, char *in, int64_t version,
+                         size_t field_count)
+{
+    struct number_rows entries = {.width = ENTRY_HEAD_FIELDS + field_count};
+    if (version == 1
+            ? !read_decimal_entries(in, &progress->arena, &entries)
+            : *in && !delta_decode(text_of(in + 1), entries.width, &progress->arena, &entries))
         return false;
-    entry->position = position_from_numbers(numbers, field_count);
+    for (size_t i = 0; i < entries.row_count; i++) {
+        const int64_t *numbers = &entries.numbers[i * entries.width];
+        struct partition_entry entry = {
+            .table = numbers[0],
+            .number = numbers[1],
+            .position = position_from_numbers(numbers + ENTRY_HEAD_FIELDS, field_count),
+        };
+        if ((uint64_t)entry.table >= progress->input.table_count ||
+            (uint64_t)entry.number >= PARTITIONS_MAX)
+            return false;
+        place_partition(progress, entry);
+    }
     return true;
 }
 
@@ -106,8 +134,8 @@ static bool read_shard(struct cluster_progress *progress,
                             (struct text){committed->metadata, committed->metadata_size});
     shard->offset = committed->offset;
     snprintf(shard->owner, sizeof shard->owner, "%s", strsep(&in, " "));
-    int64_t field_count;
-    if (!in || !read_head(&in, shard, &field_count) ||
+    int64_t version, field_count;
+    if (!in || !read_head(&in, shard, &version, &field_count) ||
         !read_numbers(&in, &shard->note, sizeof shard->note) ||
         (uint64_t)shard->note.leader >= CLUSTER_SHARDS)
         return false;
@@ -119,14 +147,7 @@ static bool read_shard(struct cluster_progress *progress,
             return false;
         add_counts(progress, i, counts);
     }
-    while (*in) {
-        struct partition_entry entry;
-        if (!read_entry(&in, (size_t)field_count, &entry) || (uint64_t)entry.table >= table_count ||
-            (uint64_t)entry.number >= PARTITIONS_MAX)
-            return false;
-        place_partition(progress, entry);
-    }
-    return true;
+    return read_entries(progress, in, version, (size_t)field_count);
 }
 
 static bool read_offsets(struct cluster_progress *progress, const struct origin *origin,
@@ -188,37 +209,50 @@ static void write_shard(struct buffer *out, const struct cluster_progress *progr
     }
 }
 
-static void write_partitions(struct buffer *notes, const struct positions *input, size_t index,
-                             uint64_t shards)
+static void gather_entries(struct buffer *entries, const struct positions *input, size_t index,
+                           uint64_t shards)
 {
     const struct table_position *table = &input->tables[index];
     for (size_t number = 0; number < table->partition_count; number++) {
         size_t shard = shard_of_partition(table->topic, number);
         struct partition_entry entry = {(int64_t)index, (int64_t)number, table->partitions[number]};
         if (shards_have(shards, shard))
-            write_numbers(&notes[shard], &entry, sizeof entry);
+            buffer_append(&entries[shard], &entry, sizeof entry);
     }
+}
+
+static void write_entries(struct buffer *out, const struct buffer *entries)
+{
+    if (entries->length == 0)
+        return;
+    buffer_append_byte(out, ' ');
+    delta_encode(out, (struct number_rows){
+                          .numbers = (const int64_t *)entries->bytes,
+                          .row_count = entries->length / sizeof(struct partition_entry),
+                          .width = ENTRY_HEAD_FIELDS + POSITION_FIELDS,
+                      });
 }
 
 rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress *progress,
                                                   const struct origin *origin, uint64_t shards)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(CLUSTER_SHARDS);
-    struct buffer notes[CLUSTER_SHARDS] = {};
-    size_t shard;
-    for (uint64_t rest = shards; shards_take(&rest, &shard);)
-        write_shard(&notes[shard], progress, shard);
+    struct buffer entries[CLUSTER_SHARDS] = {};
     for (size_t i = 0; i < progress->input.table_count; i++)
-        write_partitions(notes, &progress->input, i, shards);
+        gather_entries(entries, &progress->input, i, shards);
 
-    while (shards_take(&shards, &shard)) {
+    for (size_t shard; shards_take(&shards, &shard);) {
+        struct buffer metadata = {};
+        write_shard(&metadata, progress, shard);
+        write_entries(&metadata, &entries[shard]);
         rd_kafka_topic_partition_t *offset =
             rd_kafka_topic_partition_list_add(offsets, origin->exchange_topic, (int32_t)shard);
         offset->offset = progress->shards[shard].offset;
-        offset->metadata_size = notes[shard].length;
-        offset->metadata = rd_kafka_mem_malloc(NULL, offset->metadata_size);
-        memcpy(offset->metadata, buffer_string(&notes[shard]), offset->metadata_size);
-        buffer_free(&notes[shard]);
+        offset->metadata_size = metadata.length;
+        offset->metadata = rd_kafka_mem_malloc(NULL, metadata.length);
+        memcpy(offset->metadata, metadata.bytes, metadata.length);
+        buffer_free(&metadata);
+        buffer_free(&entries[shard]);
     }
     return offsets;
 }

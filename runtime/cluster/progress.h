@@ -7,7 +7,9 @@
  *     except in version 1:  how many fields a position has, struct shuffle_witness, doubted tables
  *     struct shard_note,
  *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
- *     for each partition of the input that it carries:  table, number, struct partition_position */
+ *     for each partition of the input that it carries:  table, number, struct partition_position
+ *
+ * Except in version 1, the partitions are one word of runtime/cluster/delta_codec.h. */
 #ifndef RUNTIME_CLUSTER_PROGRESS_H
 #define RUNTIME_CLUSTER_PROGRESS_H
 

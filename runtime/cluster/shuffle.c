@@ -66,11 +66,6 @@ struct shuffle_reader *shuffle_reader_open(const struct kafka_settings *settings
 {
     const struct kafka_property properties[] = {
         {"group.id", group},
-        {"isolation.level", "read_committed"},
-        {"enable.auto.commit", "false"},
-        {"enable.auto.offset.store", "false"},
-        {"auto.offset.reset", "error"},
-        {"enable.partition.eof", "true"}, /* how positions pass a last transaction marker */
         {"fetch.wait.max.ms", "50"},
         {"fetch.error.backoff.ms", "50"},
         {"fetch.queue.backoff.ms", "5"},

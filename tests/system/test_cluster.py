@@ -28,6 +28,7 @@ from harness.examples import generate, with_own_topics
 from harness.oracle import Oracle, values
 from harness.published import read_rows
 from harness.rows import assert_same_rows, parse_rows
+from harness.shop import events
 from harness.web import Web
 
 CRASH_SEEDS, SQL_SEEDS = "TALLY_CLUSTER_CRASH_SEEDS", "TALLY_CLUSTER_SQL_SEEDS"
@@ -314,6 +315,21 @@ def test_a_repeated_key_is_reported_and_other_options_are_refused(tally, kafka, 
     ]:
         tagged.write_text(edited)
         assert "runs another pipeline" in tally("serve", tagged, "--cluster", status=1).stderr
+
+
+@pytest.mark.usefixtures("tidy_broker")
+def test_a_shard_carries_as_many_positions_as_in_the_first_release(shop, kafka, topics, name):
+    """They must fit the metadata of one offset. Tables of one partition all share a shard."""
+    tables = [f"t{number}" for number in range(80)]
+    declared = "".join(f"CREATE TABLE {t} (n INT) WITH (topic = '{name}');" for t in tables)
+    union = " UNION ALL ".join(f"SELECT n FROM {table}" for table in tables)
+    view = f"CREATE VIEW v AS SELECT count(*) c, sum(n) s FROM ({union}) AS events;"
+    shop.path.write_text(declared + view)
+    topics.create(name)
+    for number, totals in [(1, (80, 80)), (2, (160, 240))]:
+        topics.send(name, events(number))
+        shop.serve("--cluster", *QUICK)
+        assert shop.totals() == [totals]
 
 
 def test_a_checkpoint_that_keeps_failing_stops_the_instance(
