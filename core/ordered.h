@@ -34,15 +34,14 @@ struct text ordered_take(struct text *in);
 /* The first byte of a number from 0 up is this, plus how many bytes follow. */
 enum { ORDERED_POSITIVE = 0x80 };
 
-/* The same, with no call if the value is a 64-bit number from 0 up. */
-static inline struct text ordered_take_natural(struct text *in)
+/* The length of what ordered_take() takes, with no call for a 64-bit number from 0 up. */
+static inline size_t ordered_length(struct text in)
 {
-    size_t digits = in->length > 0 ? (size_t)(uint8_t)in->bytes[0] - ORDERED_POSITIVE : SIZE_MAX;
-    if (digits > sizeof(int64_t) || digits >= in->length)
-        return ordered_take(in);
-    struct text value = text_before(*in, 1 + digits);
-    *in = text_after(*in, 1 + digits);
-    return value;
+    size_t digits = in.length > 0 ? (size_t)(uint8_t)in.bytes[0] - ORDERED_POSITIVE : SIZE_MAX;
+    if (digits <= sizeof(int64_t) && digits < in.length)
+        return 1 + digits;
+    struct text rest = in;
+    return ordered_take(&rest).length;
 }
 
 #endif

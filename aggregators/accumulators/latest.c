@@ -46,15 +46,22 @@ struct stamp latest_stamp(struct text entry, bool is_versioned)
     return stamp;
 }
 
-static inline struct entry entry_of(const struct aggregate *aggregate, struct text packed)
+static inline struct text field_at(struct text packed, size_t at)
 {
-    struct entry entry = {.whole = packed};
-    if (aggregate->kind == AGGREGATE_LATEST_VERSION)
-        entry.version = ordered_take_natural(&packed);
-    ordered_take_natural(&packed); /* the timestamp */
-    entry.partition = ordered_take_natural(&packed);
-    entry.offset = ordered_take_natural(&packed);
-    return entry;
+    struct text rest = text_after(packed, at);
+    return text_before(rest, ordered_length(rest));
+}
+
+/* It takes no address, so that the entry stays in registers. */
+[[gnu::always_inline]] static inline struct entry entry_of(const struct aggregate *aggregate,
+                                                           struct text packed)
+{
+    bool is_versioned = aggregate->kind == AGGREGATE_LATEST_VERSION;
+    struct text version = is_versioned ? field_at(packed, 0) : text_before(packed, 0);
+    size_t partition_at = version.length + field_at(packed, version.length).length;
+    struct text partition = field_at(packed, partition_at);
+    return (struct entry){packed, version, partition,
+                          field_at(packed, partition_at + partition.length)};
 }
 
 /* As text_compare(), which costs more for so few bytes. No packed value begins another. */
@@ -73,13 +80,17 @@ static bool has_version(const struct entry *entry)
     return entry->version.length > 0 && entry->version.bytes[0] != 0;
 }
 
+static int64_t integer_of(struct text field)
+{
+    return take_integer(&field);
+}
+
 static inline int compare_versions(const struct aggregate *aggregate, const struct entry *a,
                                    const struct entry *b)
 {
-    struct text left = a->version, right = b->version;
     return aggregate->zone && has_version(a) && has_version(b)
-               ? fold_compare(aggregate->zone, take_integer(&left), take_integer(&right))
-               : compare_fields(left, right);
+               ? fold_compare(aggregate->zone, integer_of(a->version), integer_of(b->version))
+               : compare_fields(a->version, b->version);
 }
 
 /* Of entries of different partitions. */
@@ -92,8 +103,8 @@ static bool is_ahead(const struct aggregate *aggregate, const struct entry *a,
 
 /* Of two entries of one partition. They share an offset if one is a tombstone in the place of the
  * other's record, and then the tombstone's values are the greater. */
-static inline bool replaces(const struct aggregate *aggregate, const struct entry *new,
-                            const struct entry *old)
+[[gnu::always_inline]] static inline bool replaces(const struct aggregate *aggregate,
+                                                   const struct entry *new, const struct entry *old)
 {
     int by_version = compare_versions(aggregate, new, old);
     int by_offset = compare_fields(new->offset, old->offset);
@@ -115,45 +126,44 @@ static void append_entry(struct buffer *list, struct text entry)
 }
 
 /* The rare case: the key has records in several partitions. */
-static void add_to_list(const struct aggregate *aggregate, struct key *state,
-                        const struct entry *new)
+static void add_to_list(const struct aggregate *aggregate, struct key *state, struct text added)
 {
-    struct buffer list = {0};
+    struct entry new = entry_of(aggregate, added);
+    struct buffer list = {};
     buffer_append_byte(&list, LATEST_LIST);
     bool is_placed = false;
     struct latest_entries entries = latest_entries(key_text(state));
     for (struct text packed; latest_next(&entries, &packed);) {
         struct entry old = entry_of(aggregate, packed);
-        if (compare_fields(old.partition, new->partition) == 0) {
-            if (replaces(aggregate, new, &old))
+        if (compare_fields(old.partition, new.partition) == 0) {
+            if (replaces(aggregate, &new, &old))
                 continue;
             buffer_free(&list);
             return;
         }
-        if (!is_placed && is_ahead(aggregate, new, &old)) {
-            append_entry(&list, new->whole);
+        if (!is_placed && is_ahead(aggregate, &new, &old)) {
+            append_entry(&list, added);
             is_placed = true;
         }
         append_entry(&list, packed);
     }
     if (!is_placed)
-        append_entry(&list, new->whole);
+        append_entry(&list, added);
     key_set(state, buffer_text(&list));
     buffer_free(&list);
 }
 
 static void add_entry(const struct aggregate *aggregate, struct key *state, struct text packed)
 {
-    struct entry new = entry_of(aggregate, packed);
     if (!is_list(key_text(state))) {
-        struct entry old = entry_of(aggregate, key_text(state));
+        struct entry new = entry_of(aggregate, packed), old = entry_of(aggregate, key_text(state));
         if (compare_fields(old.partition, new.partition) == 0) {
             if (replaces(aggregate, &new, &old))
                 key_set(state, packed);
             return;
         }
     }
-    add_to_list(aggregate, state, &new);
+    add_to_list(aggregate, state, packed);
 }
 
 static void update(const struct aggregate *aggregate, uint64_t *const *rows, size_t offset,
