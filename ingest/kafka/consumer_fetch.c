@@ -67,8 +67,8 @@ static void accept_record(struct fetch *fetch, struct table_feed *feed,
     advance(fetch->consumer, partition, message->offset + 1);
     position->taken_count++;
     position->newest_time = MAX(position->newest_time, job.timestamp);
-    if (position->oldest == NO_WITNESS)
-        witness_as_oldest(position, message);
+    if (position->oldest == NO_ANCHOR)
+        anchor_set_oldest(position, message);
 
     if (feed->letters.count > 0)
         add_jobs_with_history(
@@ -119,7 +119,7 @@ static bool accept_run(struct fetch *fetch, struct table_feed *feed, rd_kafka_me
         }
     }
     if (!last->err && !consumer->is_rebuilding && last->offset + 1 == partition->position.next)
-        witness_as_last(&partition->position, last);
+        anchor_set_last(&partition->position, last);
     return true;
 }
 

@@ -40,7 +40,7 @@ bool consumer_accept_loss(struct consumer *consumer, struct table_feed *feed, co
 /* A record that is passed over must not be mistaken later for the first of a refilled log. */
 static void allow_for_skipped_records(struct partition_position *position)
 {
-    position->last = NO_WITNESS;
+    position->last = NO_ANCHOR;
     position->newest_time = MAX(position->newest_time, clock_utc_micros() / 1000);
 }
 
@@ -53,11 +53,11 @@ struct partition_position consumer_reach(const struct consumer *consumer,
     return reach;
 }
 
-static void follow_verdict(const struct consumer *consumer, struct feed_partition *partition,
-                           struct verdict verdict)
+static void follow_divergence(const struct consumer *consumer, struct feed_partition *partition,
+                              struct log_divergence log)
 {
     struct partition_position reach = consumer_reach(consumer, partition);
-    verdict_apply(verdict, &reach);
+    divergence_apply(log, &reach);
     allow_for_skipped_records(&reach);
     partition->goal = MIN(partition->goal, reach.next);
     reach.next = consumer->is_rebuilding ? MIN(partition->position.next, reach.next) : reach.next;
@@ -74,9 +74,9 @@ static bool accept_deletion(struct consumer *consumer, struct table_feed *feed, 
 
 /* A keyed table takes the same rows again with no harm. */
 static bool refuse_repeats(struct consumer *consumer, struct table_feed *feed,
-                           const struct inquest *inquest, struct error *error)
+                           const struct topic_divergence *divergence, struct error *error)
 {
-    if (!inquest->repeats_records || feed->table->primary_key.count > 0)
+    if (!divergence->repeats_records || feed->table->primary_key.count > 0)
         return true;
     error_set(error,
               "topic %s was recreated since table %s read it, and filled again with records that "
@@ -127,33 +127,33 @@ static bool accept_crossing(struct consumer *consumer, struct table_feed *feed, 
 static bool is_topic_lost(const struct consumer *consumer, const struct table_feed *feed,
                           const struct survey *survey)
 {
-    for (size_t i = 0; !survey->inquest.has_survivor && i < feed->position_count; i++) {
+    for (size_t i = 0; !survey->divergence.has_survivor && i < feed->position_count; i++) {
         struct partition_position reach = consumer_reach(consumer, &feed->partitions[i]);
         bool is_gone =
-            i >= survey->extent.partition_count || survey->inquest.verdicts[i].fate == LOG_REPLACED;
+            i >= survey->extent.partition_count || survey->divergence.logs[i].fate == LOG_REPLACED;
         if (is_gone && reach.next > 0 && !reach.is_deleted)
             return true;
     }
     return false;
 }
 
-static bool accept_verdict(struct consumer *consumer, struct table_feed *feed, size_t number,
-                           const struct survey *survey, struct error *error)
+static bool accept_divergence(struct consumer *consumer, struct table_feed *feed, size_t number,
+                              const struct survey *survey, struct error *error)
 {
-    struct verdict verdict = survey->inquest.verdicts[number];
-    if (verdict.fate == LOG_REPLACED && verdict.resume > survey->extent.lows[number])
-        return accept_crossing(consumer, feed, number, verdict.resume, error);
-    bool goes_with_topic = verdict.fate == LOG_REPLACED && !survey->inquest.has_survivor;
-    return goes_with_topic || accept_cut(consumer, feed, number, verdict.resume, error);
+    struct log_divergence log = survey->divergence.logs[number];
+    if (log.fate == LOG_REPLACED && log.resume > survey->extent.lows[number])
+        return accept_crossing(consumer, feed, number, log.resume, error);
+    bool goes_with_topic = log.fate == LOG_REPLACED && !survey->divergence.has_survivor;
+    return goes_with_topic || accept_cut(consumer, feed, number, log.resume, error);
 }
 
 /* The positions of a deleted topic are kept. Should it turn out to be there after all, as when
  * tally was pointed at other brokers, reading goes on from them. */
-bool consumer_settle_verdicts(struct consumer *consumer, struct table_feed *feed,
-                              const struct survey *survey, struct error *error)
+bool consumer_settle_divergence(struct consumer *consumer, struct table_feed *feed,
+                                const struct survey *survey, struct error *error)
 {
     size_t count = survey->extent.partition_count;
-    if (!refuse_repeats(consumer, feed, &survey->inquest, error))
+    if (!refuse_repeats(consumer, feed, &survey->divergence, error))
         return false;
     if (is_topic_lost(consumer, feed, survey) &&
         !(count == 0 ? accept_deletion : accept_recreation)(consumer, feed, error))
@@ -161,11 +161,11 @@ bool consumer_settle_verdicts(struct consumer *consumer, struct table_feed *feed
     for (size_t i = 0; i < feed->position_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
         partition->position.is_deleted = i >= count;
-        if (i >= count || survey->inquest.verdicts[i].fate == LOG_KEPT)
+        if (i >= count || survey->divergence.logs[i].fate == LOG_KEPT)
             continue;
-        if (!accept_verdict(consumer, feed, i, survey, error))
+        if (!accept_divergence(consumer, feed, i, survey, error))
             return false;
-        follow_verdict(consumer, partition, survey->inquest.verdicts[i]);
+        follow_divergence(consumer, partition, survey->divergence.logs[i]);
     }
     return true;
 }

@@ -15,7 +15,7 @@
  * Positions advance as messages are taken, under the lock.
  *
  * A log is cut only when its broker restarts or another takes over. After either, readers take
- * nothing until a review has heard the witnesses. A topic can be recreated with no such sign, which
+ * nothing until a review has checked the anchors. A topic can be recreated with no such sign, which
  * is what the spot checks are for. */
 #ifndef INGEST_KAFKA_CONSUMER_PARTS_H
 #define INGEST_KAFKA_CONSUMER_PARTS_H
@@ -28,7 +28,7 @@
 #include "ingest/kafka/compaction.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/dead_letters.h"
-#include "ingest/kafka/inquest.h"
+#include "ingest/kafka/divergence.h"
 #include "ingest/kafka/low_watermark.h"
 
 enum { NO_BROKER = -1, SPOT_CHECK_SECONDS = 2 };
@@ -93,7 +93,7 @@ struct consumer {
     struct arena arena;
 
     struct kafka_client *client;
-    struct kafka_client *inspector; /* reads the witnesses */
+    struct kafka_client *inspector; /* reads the anchors */
     rd_kafka_queue_t *queue;
     struct committer *committer; /* or NULL */
     struct letter_box *letter_box;
@@ -147,8 +147,8 @@ void topic_reader_destroy(struct reader *base);
 struct survey {
     struct topic_extent extent;
     int64_t *starts; /* where a partition that has no position begins */
-    struct hearing *hearings;
-    struct inquest inquest;
+    struct anchor_check *checks;
+    struct topic_divergence divergence;
 };
 
 enum review_result { REVIEW_DONE, REVIEW_UNANSWERED, REVIEW_FAILED };
@@ -156,7 +156,7 @@ enum review_result { REVIEW_DONE, REVIEW_UNANSWERED, REVIEW_FAILED };
 /* Checks every position against its topic, adds new partitions, and fetches from the positions. */
 enum review_result consumer_review(struct consumer *consumer, struct error *error);
 
-/* Hears the witnesses of one partition of each topic, and asks for a review if they disagree. */
+/* Checks the anchors of one partition of each topic, and asks for a review if they disagree. */
 void consumer_spot_check(struct consumer *consumer);
 
 /* Whether a connection to a broker has broken since the last review. */
@@ -175,8 +175,8 @@ bool consumer_accept_loss(struct consumer *consumer, struct table_feed *feed, co
                           struct error *error);
 
 /* Each of these moves the positions past a loss, or fails as consumer_accept_loss() does. */
-bool consumer_settle_verdicts(struct consumer *consumer, struct table_feed *feed,
-                              const struct survey *survey, struct error *error);
+bool consumer_settle_divergence(struct consumer *consumer, struct table_feed *feed,
+                                const struct survey *survey, struct error *error);
 bool consumer_settle_retention(struct consumer *consumer, struct table_feed *feed, size_t number,
                                int64_t low, struct error *error);
 bool consumer_settle_damage(struct consumer *consumer, struct table_feed *feed, size_t number,

@@ -21,18 +21,18 @@ static bool check_identity(struct consumer *consumer, const struct table_feed *f
     struct partition_position *positions = positions_at_zero(count, arena);
     for (size_t i = 0; i < feed->position_count; i++)
         positions[i] = consumer_reach(consumer, &feed->partitions[i]);
-    survey->hearings = arena_array(arena, count, sizeof *survey->hearings);
-    survey->inquest.verdicts = arena_array(arena, count, sizeof *survey->inquest.verdicts);
-    if (!witnesses_hear(consumer->inspector, extent, positions, KAFKA_PATIENCE_SECONDS,
-                        survey->hearings, error))
+    survey->checks = arena_array(arena, count, sizeof *survey->checks);
+    survey->divergence.logs = arena_array(arena, count, sizeof *survey->divergence.logs);
+    if (!anchors_check(consumer->inspector, extent, positions, KAFKA_PATIENCE_SECONDS,
+                       survey->checks, error))
         return false;
 
     bool is_clear = count == extent->partition_count;
     for (size_t i = 0; i < extent->partition_count; i++)
-        is_clear &= hearing_is_clear(&survey->hearings[i], extent->ends[i]);
+        is_clear &= anchor_check_passes(&survey->checks[i], extent->ends[i]);
     return is_clear || extent->partition_count == 0 ||
-           inquest_hold(&consumer->options.kafka, consumer->inspector, extent, positions, count,
-                        survey->hearings, arena, &survey->inquest, error);
+           divergence_find(&consumer->options.kafka, consumer->inspector, extent, positions, count,
+                           survey->checks, arena, &survey->divergence, error);
 }
 
 static bool find_offsets(struct consumer *consumer, const struct topic_extent *extent, int64_t when,
@@ -66,7 +66,7 @@ static bool find_starts(struct consumer *consumer, const struct table_feed *feed
 }
 
 /* Partitions that were never read have no past to compare, so they may be added before the rest is
- * known. Their witnesses are then found among the records before their start. */
+ * known. Their anchors are then found among the records before their start. */
 static void add_partitions(struct consumer *consumer, struct table_feed *feed,
                            const struct survey *survey)
 {
@@ -122,10 +122,10 @@ static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
     }
     size_t count = MIN(feed->position_count, extent->partition_count);
     for (size_t i = 0; i < count; i++) {
-        if (survey->inquest.verdicts[i].fate == LOG_KEPT)
-            hearing_renew(&survey->hearings[i], &feed->partitions[i].position);
+        if (survey->divergence.logs[i].fate == LOG_KEPT)
+            anchor_check_renew(&survey->checks[i], &feed->partitions[i].position);
     }
-    if (!consumer_settle_verdicts(consumer, feed, survey, error))
+    if (!consumer_settle_divergence(consumer, feed, survey, error))
         return false;
     if (consumer->is_open && count > feed->partition_count)
         log_info("topic %s now has %zu partition%s", extent->topic, count, plural(count));
@@ -154,8 +154,8 @@ static enum review_result review_damage(struct consumer *consumer, struct table_
         if (!partition->has_met_damage)
             continue;
         struct damage damage;
-        if (!inquest_measure_damage(consumer->inspector, extent, i, partition->position.next,
-                                    &damage, error))
+        if (!divergence_measure_damage(consumer->inspector, extent, i, partition->position.next,
+                                       &damage, error))
             return REVIEW_UNANSWERED;
         if (!consumer_settle_damage(consumer, feed, i, &damage, error))
             return REVIEW_FAILED;
@@ -211,7 +211,7 @@ static bool fetch_from_positions(struct consumer *consumer, struct error *error)
 static bool renew_inspector(struct consumer *consumer, struct error *error)
 {
     kafka_disconnect(consumer->inspector);
-    consumer->inspector = witness_connect(&consumer->options.kafka, error);
+    consumer->inspector = anchor_connect(&consumer->options.kafka, error);
     return consumer->inspector;
 }
 

@@ -63,12 +63,12 @@ static bool check_spot(struct consumer *consumer, struct table_feed *feed, struc
     }
     warn_of_stalls(consumer, feed, &extent);
     struct partition_position *positions = positions_at_zero(extent.partition_count, arena);
-    struct hearing *hearings = arena_array(arena, extent.partition_count, sizeof *hearings);
+    struct anchor_check *checks = arena_array(arena, extent.partition_count, sizeof *checks);
     positions[feed->spot] = consumer_reach(consumer, partition);
-    if (!witnesses_hear(consumer->inspector, &extent, positions, PATIENCE_SECONDS, hearings, error))
+    if (!anchors_check(consumer->inspector, &extent, positions, PATIENCE_SECONDS, checks, error))
         return false;
-    if (hearing_is_clear(&hearings[feed->spot], extent.ends[feed->spot]))
-        hearing_renew(&hearings[feed->spot], &partition->position);
+    if (anchor_check_passes(&checks[feed->spot], extent.ends[feed->spot]))
+        anchor_check_renew(&checks[feed->spot], &partition->position);
     else
         consumer->needs_review = true;
     return true;

@@ -10,8 +10,8 @@ struct partition_position position_at(int64_t offset)
     return (struct partition_position){
         .first = offset,
         .next = offset,
-        .last = NO_WITNESS,
-        .oldest = NO_WITNESS,
+        .last = NO_ANCHOR,
+        .oldest = NO_ANCHOR,
         .newest_time = -1,
         .event_time = NO_TIME,
         .sent_time = NO_TIME,

@@ -10,7 +10,7 @@
 #include "core/error.h"
 #include "core/schema.h"
 
-enum { NO_WITNESS = -1 };
+enum { NO_ANCHOR = -1 };
 
 #define NEWEST_TIME_UNKNOWN INT64_MAX
 
@@ -20,7 +20,7 @@ struct partition_position {
     int64_t first; /* where reading began */
     int64_t next;  /* everything from `first` up to here was taken */
 
-    /* The witnesses, by which ingest/kafka/witness.h knows the log again. A mark is a hash of
+    /* The anchors, by which ingest/kafka/anchor.h knows the log again. A mark is a hash of
      * 32 bits, since a cluster has little room for positions. */
     int64_t last, last_mark;                  /* the last record before `next` */
     int64_t oldest, oldest_mark, oldest_time; /* the first that the log was seen to hold */

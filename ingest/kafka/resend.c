@@ -122,15 +122,15 @@ static bool judge_keyed(struct table_letters *table, struct error *error)
                                                attempt->settings, error);
 }
 
-static bool follow_verdict(struct table_letters *table, const struct keyed_letter *letter,
-                           struct error *error)
+static bool follow_decision(struct table_letters *table, const struct keyed_letter *letter,
+                            struct error *error)
 {
     struct attempt *attempt = table->attempt;
-    if (letter->verdict == VERDICT_UNKNOWN) {
+    if (letter->decision == RESEND_UNDECIDED) {
         attempt->report.undecided++;
         return true;
     }
-    if (letter->verdict == VERDICT_SUPERSEDED) {
+    if (letter->decision == RESEND_SUPERSEDED) {
         attempt->report.superseded++;
         return send_note(attempt, letter->origin, LETTER_SUPERSEDED, error);
     }
@@ -145,7 +145,7 @@ static bool resend_keyed(struct table_letters *table, struct error *error)
 {
     struct attempt *attempt = table->attempt;
     for (size_t i = 0; i < table->count; i++) {
-        if (!follow_verdict(table, &table->letters[i], error))
+        if (!follow_decision(table, &table->letters[i], error))
             return false;
     }
     bool stands;

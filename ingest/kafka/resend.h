@@ -13,7 +13,7 @@ struct resend_request {
 struct resend_report {
     size_t sent;
     size_t superseded; /* taken off the list unsent */
-    size_t undecided;  /* left waiting: see VERDICT_UNKNOWN */
+    size_t undecided;  /* left waiting: see RESEND_UNDECIDED */
     size_t orphaned;   /* left waiting: the pipeline no longer has their table and topic */
 };
 

@@ -291,19 +291,19 @@ static bool was_compacted(const struct supersession *search, const struct profil
            !last_sample(search, letter->names[BY_PLACE]).exists;
 }
 
-static enum verdict judge(const struct supersession *search, const struct profile *letter)
+static enum resend_decision judge(const struct supersession *search, const struct profile *letter)
 {
     struct status_sample place = letter->place;
     place.exists = !predates_topic(search, letter);
     const struct history *row = history_of(search, letter->names[BY_PRIMARY_KEY]);
     if ((place.exists && was_compacted(search, letter)) ||
         (row && is_outranked(row, letter, place)))
-        return VERDICT_SUPERSEDED;
+        return RESEND_SUPERSEDED;
     if (!is_later(last_sample(search, letter->names[BY_KEY_BYTES]), place))
-        return VERDICT_CURRENT;
+        return RESEND_DUE;
     if (search->table->version_column == NO_COLUMN)
-        return VERDICT_SUPERSEDED;
-    return row ? VERDICT_CURRENT : VERDICT_UNKNOWN;
+        return RESEND_SUPERSEDED;
+    return row ? RESEND_DUE : RESEND_UNDECIDED;
 }
 
 static struct topic_scan scan_from(struct supersession *search, const int64_t *starts)
@@ -338,7 +338,7 @@ bool supersession_judge(struct supersession *search, struct kafka_client *client
     if (!topic_scan(settings, scan, error))
         return false;
     for (size_t i = 0; i < search->letter_count; i++) {
-        search->letters[i].verdict = judge(search, &search->profiles[i]);
+        search->letters[i].decision = judge(search, &search->profiles[i]);
         search->letters[i].predates_topic = predates_topic(search, &search->profiles[i]);
     }
     return true;
@@ -353,8 +353,8 @@ bool supersession_confirm(struct supersession *search, const struct kafka_settin
         return false;
     *stands = true;
     for (size_t i = 0; i < search->letter_count; i++) {
-        if (search->letters[i].verdict == VERDICT_CURRENT)
-            *stands &= judge(search, &search->profiles[i]) == VERDICT_CURRENT;
+        if (search->letters[i].decision == RESEND_DUE)
+            *stands &= judge(search, &search->profiles[i]) == RESEND_DUE;
     }
     return true;
 }

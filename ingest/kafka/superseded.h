@@ -6,16 +6,16 @@
 #include "core/schema.h"
 #include "ingest/kafka/letter_format.h"
 
-enum verdict {
-    VERDICT_CURRENT,
-    VERDICT_SUPERSEDED,
-    VERDICT_UNKNOWN, /* a later record has its key, and its own version still cannot be read */
+enum resend_decision {
+    RESEND_DUE,
+    RESEND_SUPERSEDED,
+    RESEND_UNDECIDED, /* a later record has its key, and its own version still cannot be read */
 };
 
 struct keyed_letter {
     struct letter_origin origin;
     struct letter_contents contents;
-    enum verdict verdict;
+    enum resend_decision decision;
     bool predates_topic; /* the topic was recreated, so the origin's offset means nothing in it */
 };
 
@@ -37,11 +37,11 @@ struct supersession *supersession_create(const struct table_schema *table,
 /* Accepts NULL. */
 void supersession_destroy(struct supersession *search);
 
-/* Reads the topic through, and gives each letter its verdict. The client is a producer's. */
+/* Reads the topic through, and gives each letter its decision. The client is a producer's. */
 bool supersession_judge(struct supersession *search, struct kafka_client *client,
                         const struct kafka_settings *settings, struct error *error);
 
-/* Reads what has come since, committed or not, and says whether every verdict still stands. Once
+/* Reads what has come since, committed or not, and says whether every decision still stands. Once
  * the copies have their offsets, no newer record can get in front of them after this. */
 bool supersession_confirm(struct supersession *search, const struct kafka_settings *settings,
                           bool *stands, struct error *error);

@@ -59,7 +59,7 @@ static void add_counts(struct cluster_progress *progress, size_t index, struct t
 static void start_at_origin(struct cluster_progress *progress, const struct origin *origin,
                             size_t shard)
 {
-    progress->shards[shard].witness.offset = NO_WITNESS;
+    progress->shards[shard].witness.offset = NO_ANCHOR;
     progress->shards[shard].note.checkpoint_at = origin->has_checkpoints ? 0 : NO_CHECKPOINT;
     for (size_t i = 0; i < origin->input.table_count; i++) {
         const struct table_position *table = &origin->input.tables[i];
@@ -81,7 +81,7 @@ static bool read_head(char **in, struct shard_progress *shard, int64_t *version,
     if (!read_numbers(in, version, sizeof *version))
         return false;
     *field_count = POSITION_FIELDS_MIN;
-    shard->witness.offset = NO_WITNESS;
+    shard->witness.offset = NO_ANCHOR;
     return *version == 1 ||
            (*version == PROGRESS_VERSION && read_numbers(in, field_count, sizeof *field_count) &&
             *field_count >= POSITION_FIELDS_MIN && *field_count <= POSITION_FIELDS &&

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "ingest/kafka/witness.h"
+#include "ingest/kafka/anchor.h"
 
 /* Within what a broker accepts by default. */
 enum { PART_BYTES_MAX = 900 << 10 };
@@ -13,7 +13,7 @@ struct part_key {
 
 struct reassembly {
     int64_t position, end;
-    struct partition_position witness;
+    struct partition_position anchor;
     int32_t broker;                      /* that has sent its records; negative before the first */
     struct buffer parts[CLUSTER_SHARDS]; /* of each sender's open message */
     uint64_t open_senders;
@@ -125,7 +125,7 @@ bool shuffle_seek(struct shuffle_reader *reader, const char *topic, uint64_t sha
     for (size_t shard; shards_take(&shards, &shard);) {
         reader->boxes[shard].position = spans[shard].start;
         reader->boxes[shard].end = spans[shard].end;
-        reader->boxes[shard].witness = position_at(0);
+        reader->boxes[shard].anchor = position_at(0);
         reader->boxes[shard].broker = -1;
         if (spans[shard].start >= spans[shard].end)
             continue;
@@ -176,7 +176,7 @@ static bool take_record(struct shuffle_reader *reader, const rd_kafka_message_t 
 
     box->position = record->offset + is_part;
     if (is_part)
-        witness_as_last(&box->witness, record);
+        anchor_set_last(&box->anchor, record);
     if (box->position >= box->end || (is_part && box->end == SHUFFLE_ONE_MESSAGE))
         reader->reading &= ~shard_bit((size_t)record->partition);
     for (size_t i = 0; i < box->held.count; i++)
@@ -219,11 +219,11 @@ int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard)
 }
 
 void shuffle_update_witness(const struct shuffle_reader *reader, size_t shard,
-                            struct shuffle_witness *witness)
+                            struct shuffle_witness *anchor)
 {
-    const struct partition_position *newer = &reader->boxes[shard].witness;
-    if (newer->last != NO_WITNESS)
-        *witness = (struct shuffle_witness){newer->last, newer->last_mark};
+    const struct partition_position *newer = &reader->boxes[shard].anchor;
+    if (newer->last != NO_ANCHOR)
+        *anchor = (struct shuffle_witness){newer->last, newer->last_mark};
 }
 
 bool shuffle_is_interrupted(const struct shuffle_reader *reader)
@@ -236,13 +236,13 @@ bool shuffle_at_end(const struct shuffle_reader *reader)
     return reader->reading == 0;
 }
 
-/* Nothing compacts these topics, so a witness that was not trimmed must stand. */
+/* Nothing compacts these topics, so an anchor that was not trimmed must match. */
 static bool judge_log(const struct topic_extent *extent, size_t shard,
-                      const struct partition_position *position, const struct hearing *hearing,
+                      const struct partition_position *position, const struct anchor_check *check,
                       struct error *error)
 {
-    if (hearing_is_clear(hearing, extent->ends[shard]) &&
-        (position->last < extent->lows[shard] || hearing->last == WITNESS_STANDS))
+    if (anchor_check_passes(check, extent->ends[shard]) &&
+        (position->last < extent->lows[shard] || check->last == ANCHOR_MATCHES))
         return true;
     return error_set(error,
                      "topic %s, partition %zu: the log was cut or damaged before offset %" PRId64
@@ -253,7 +253,7 @@ static bool judge_log(const struct topic_extent *extent, size_t shard,
 }
 
 bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
-                        const int64_t *positions, const struct shuffle_witness *witnesses,
+                        const int64_t *positions, const struct shuffle_witness *anchors,
                         struct error *error)
 {
     struct partition_position read[CLUSTER_SHARDS];
@@ -261,21 +261,21 @@ bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic
         read[shard] = position_at(shards_have(shards, shard) ? positions[shard] : 0);
         read[shard].oldest = read[shard].next; /* out of reach: it is trimmed too often to keep */
         if (read[shard].next > 0) {
-            read[shard].last = witnesses[shard].offset;
-            read[shard].last_mark = witnesses[shard].mark;
+            read[shard].last = anchors[shard].offset;
+            read[shard].last_mark = anchors[shard].mark;
         }
     }
     struct arena arena = {};
     struct topic_extent extent;
-    struct hearing hearings[CLUSTER_SHARDS];
-    struct kafka_client *client = witness_connect(settings, error);
+    struct anchor_check checks[CLUSTER_SHARDS];
+    struct kafka_client *client = anchor_connect(settings, error);
     bool is_good = client &&
                    topic_measure(client, topic, KAFKA_PATIENCE_SECONDS, &arena, &extent, error) &&
                    (extent.partition_count == CLUSTER_SHARDS ||
                     error_set(error, "topic %s must have %d partitions", topic, CLUSTER_SHARDS)) &&
-                   witnesses_hear(client, &extent, read, KAFKA_PATIENCE_SECONDS, hearings, error);
+                   anchors_check(client, &extent, read, KAFKA_PATIENCE_SECONDS, checks, error);
     for (size_t shard; is_good && shards_take(&shards, &shard);)
-        is_good = judge_log(&extent, shard, &read[shard], &hearings[shard], error);
+        is_good = judge_log(&extent, shard, &read[shard], &checks[shard], error);
     kafka_disconnect(client);
     arena_free(&arena);
     return is_good;

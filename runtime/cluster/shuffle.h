@@ -60,14 +60,14 @@ bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_
 /* Every message below it was received, and none above. */
 int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard);
 
-/* The last record below a position, as ingest/kafka/witness.h knows it. */
+/* The last record below a position, as ingest/kafka/anchor.h knows it. */
 struct shuffle_witness {
     int64_t offset, mark;
 };
 
-/* Leaves the witness as it is if nothing was received since the last seek. */
+/* Leaves the anchor as it is if nothing was received since the last seek. */
 void shuffle_update_witness(const struct shuffle_reader *reader, size_t shard,
-                            struct shuffle_witness *witness);
+                            struct shuffle_witness *anchor);
 
 /* Whether a broker has gone away, or another has taken over. Logs may have been cut then, so the
  * reader receives no more. */
@@ -76,9 +76,9 @@ bool shuffle_is_interrupted(const struct shuffle_reader *reader);
 /* Whether every span has been read to its end. */
 bool shuffle_at_end(const struct shuffle_reader *reader);
 
-/* Fails unless each shard's partition is as it was when a reader had that position and witness. */
+/* Fails unless each shard's partition is as it was when a reader had that position and anchor. */
 bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
-                        const int64_t *positions, const struct shuffle_witness *witnesses,
+                        const int64_t *positions, const struct shuffle_witness *anchors,
                         struct error *error);
 
 #endif

@@ -304,7 +304,7 @@ def test_retention_and_transactions_raise_no_alarm(shop, kafka, topics, name):
     assert shop.totals() == totals(OLD, NEW)
 
 
-def test_compaction_of_both_witnesses_raises_no_alarm(shop, kafka, topics, name):
+def test_compaction_of_both_anchors_raises_no_alarm(shop, kafka, topics, name):
     shop.declare("id INT PRIMARY KEY, n INT")
     eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     topics.create(name, config=eager)

@@ -202,7 +202,7 @@ static void saved_positions_read_back_and_cut_ones_are_refused(void **state)
     buffer_free(&saved);
 }
 
-static void a_position_of_the_first_release_has_only_its_last_witness(void **state)
+static void a_position_of_the_first_release_has_only_its_last_anchor(void **state)
 {
     (void)state;
     static const char SAVED[] = "\x92\x01\x97\xa1t\xa1u\x05\x05\x00\x00\x94\x02\x07\x06\x2a";
@@ -213,7 +213,7 @@ static void a_position_of_the_first_release_has_only_its_last_witness(void **sta
     const struct partition_position *position = &read.tables[0].partitions[0];
     assert_true(position->first == 2 && position->next == 7);
     assert_true(position->last == 6 && position->last_mark == 42);
-    assert_true(position->oldest == NO_WITNESS && position->newest_time == NEWEST_TIME_UNKNOWN);
+    assert_true(position->oldest == NO_ANCHOR && position->newest_time == NEWEST_TIME_UNKNOWN);
     arena_free(&arena);
 }
 
@@ -224,7 +224,7 @@ int main(void)
         cmocka_unit_test(a_length_beyond_the_input_is_refused),
         cmocka_unit_test(timestamps_of_all_three_sizes_are_read),
         cmocka_unit_test(saved_positions_read_back_and_cut_ones_are_refused),
-        cmocka_unit_test(a_position_of_the_first_release_has_only_its_last_witness),
+        cmocka_unit_test(a_position_of_the_first_release_has_only_its_last_anchor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "ingest/kafka/inquest.h"
+#include "ingest/kafka/divergence.h"
 
 #include <sys/param.h>
 
@@ -6,30 +6,30 @@
 
 /* What the logs hold, committed or not: a cut can take the end of a transaction, which then hides
  * records that are still there. */
-struct evidence {
+struct raw_logs {
     struct topic_extent extent;
-    struct hearing *hearings;
-    struct hearing *beginnings; /* in each, the oldest witness is the log's first record */
+    struct anchor_check *checks;
+    struct anchor_check *beginnings; /* in each, the oldest anchor is the log's first record */
 };
 
-static bool gather_evidence(struct kafka_client *client, const struct topic_extent *committed,
-                            const struct partition_position *positions, struct arena *arena,
-                            struct evidence *evidence, struct error *error)
+static bool probe_raw_logs(struct kafka_client *client, const struct topic_extent *committed,
+                           const struct partition_position *positions, struct arena *arena,
+                           struct raw_logs *raw, struct error *error)
 {
     size_t count = committed->partition_count;
-    evidence->extent = *committed;
-    evidence->extent.ends = arena_array(arena, count, sizeof *evidence->extent.ends);
-    evidence->hearings = arena_array(arena, count, sizeof *evidence->hearings);
-    evidence->beginnings = arena_array(arena, count, sizeof *evidence->beginnings);
+    raw->extent = *committed;
+    raw->extent.ends = arena_array(arena, count, sizeof *raw->extent.ends);
+    raw->checks = arena_array(arena, count, sizeof *raw->checks);
+    raw->beginnings = arena_array(arena, count, sizeof *raw->beginnings);
     struct partition_position *unread = arena_array(arena, count, sizeof *unread);
     for (size_t i = 0; i < count; i++)
         unread[i] = position_at(INT64_MAX);
     return topic_find_offsets(client, committed->topic, RD_KAFKA_OFFSET_END, KAFKA_PATIENCE_SECONDS,
-                              evidence->extent.ends, count, error) &&
-           witnesses_hear(client, &evidence->extent, positions, KAFKA_PATIENCE_SECONDS,
-                          evidence->hearings, error) &&
-           witnesses_hear(client, &evidence->extent, unread, KAFKA_PATIENCE_SECONDS,
-                          evidence->beginnings, error);
+                              raw->extent.ends, count, error) &&
+           anchors_check(client, &raw->extent, positions, KAFKA_PATIENCE_SECONDS, raw->checks,
+                         error) &&
+           anchors_check(client, &raw->extent, unread, KAFKA_PATIENCE_SECONDS, raw->beginnings,
+                         error);
 }
 
 static bool scan_partition(struct kafka_client *client, const struct topic_extent *extent,
@@ -53,12 +53,12 @@ struct search {
     int64_t resume;
 };
 
-static bool look_for_stranger(void *context, const rd_kafka_message_t *message)
+static bool look_for_new_record(void *context, const rd_kafka_message_t *message)
 {
     struct search *search = context;
     if (message->err || message->offset >= search->resume)
         return false;
-    if (!witness_denies(search->position, message))
+    if (!anchors_rule_out(search->position, message))
         return true;
     search->resume = message->offset;
     return false;
@@ -69,7 +69,7 @@ static bool find_search_start(struct kafka_client *client, const struct topic_ex
                               size_t partition, const struct partition_position *position,
                               int64_t *start, struct error *error)
 {
-    *start = position->last == NO_WITNESS ? position->next : position->last;
+    *start = position->last == NO_ANCHOR ? position->next : position->last;
     if (position->newest_time == NEWEST_TIME_UNKNOWN)
         return true;
     if (position->newest_time < extent->ends[partition]) { /* it would pass for an offset */
@@ -96,80 +96,80 @@ static bool find_cut(struct kafka_client *client, const struct topic_extent *ext
         return false;
     start = MAX(start, extent->lows[partition]);
     struct search search = {position, *resume};
-    struct topic_scan scan = {.visit = look_for_stranger, .context = &search};
+    struct topic_scan scan = {.visit = look_for_new_record, .context = &search};
     bool is_good = start >= MIN(*resume, extent->ends[partition]) ||
                    scan_partition(client, extent, partition, start, scan, error);
     *resume = search.resume;
     return is_good;
 }
 
-static struct verdict first_verdict(const struct evidence *evidence, size_t partition,
-                                    const struct partition_position *position)
+static struct log_divergence classify_log(const struct raw_logs *raw, size_t partition,
+                                          const struct partition_position *position)
 {
-    const struct hearing *hearing = &evidence->hearings[partition];
-    int64_t end = evidence->extent.ends[partition];
-    if (hearing->oldest != WITNESS_FALLS && end > MAX(position->oldest, 0))
-        return (struct verdict){LOG_CUT, MIN(position->next, end)};
+    const struct anchor_check *check = &raw->checks[partition];
+    int64_t end = raw->extent.ends[partition];
+    if (check->oldest != ANCHOR_DIFFERS && end > MAX(position->oldest, 0))
+        return (struct log_divergence){LOG_CUT, MIN(position->next, end)};
 
-    /* If the last record stands, reading has already run on into the new log, at no known point. */
-    bool has_crossed = hearing->last == WITNESS_STANDS;
-    return (struct verdict){LOG_REPLACED,
-                            has_crossed ? position->next : evidence->extent.lows[partition]};
+    /* If the last record matches, reading has already run on into the new log, at no known point.
+     */
+    bool has_crossed = check->last == ANCHOR_MATCHES;
+    return (struct log_divergence){LOG_REPLACED,
+                                   has_crossed ? position->next : raw->extent.lows[partition]};
 }
 
-static bool begins_any_log(const struct evidence *evidence,
-                           const struct partition_position *position)
+static bool begins_any_log(const struct raw_logs *raw, const struct partition_position *position)
 {
-    for (size_t i = 0; i < evidence->extent.partition_count; i++) {
-        const struct partition_position *beginning = &evidence->beginnings[i].renewed;
-        if (position->oldest != NO_WITNESS && beginning->oldest != NO_WITNESS &&
+    for (size_t i = 0; i < raw->extent.partition_count; i++) {
+        const struct partition_position *beginning = &raw->beginnings[i].renewed;
+        if (position->oldest != NO_ANCHOR && beginning->oldest != NO_ANCHOR &&
             beginning->oldest_mark == position->oldest_mark)
             return true;
     }
     return false;
 }
 
-bool inquest_hold(const struct kafka_settings *settings, struct kafka_client *client,
-                  const struct topic_extent *extent, const struct partition_position *positions,
-                  size_t count, const struct hearing *hearings, struct arena *arena,
-                  struct inquest *inquest, struct error *error)
+bool divergence_find(const struct kafka_settings *settings, struct kafka_client *client,
+                     const struct topic_extent *extent, const struct partition_position *positions,
+                     size_t count, const struct anchor_check *checks, struct arena *arena,
+                     struct topic_divergence *divergence, struct error *error)
 {
     struct kafka_client *other = topic_scan_connect(settings, true, error);
-    struct evidence evidence;
-    bool is_good = other && gather_evidence(other, extent, positions, arena, &evidence, error);
+    struct raw_logs raw;
+    bool is_good = other && probe_raw_logs(other, extent, positions, arena, &raw, error);
     kafka_disconnect(other);
 
-    *inquest = (struct inquest){
-        .verdicts = arena_array(arena, extent->partition_count, sizeof *inquest->verdicts),
+    *divergence = (struct topic_divergence){
+        .logs = arena_array(arena, extent->partition_count, sizeof *divergence->logs),
     };
     for (size_t i = 0; is_good && i < extent->partition_count; i++) {
-        struct verdict *verdict = &inquest->verdicts[i];
-        inquest->has_survivor |= evidence.hearings[i].oldest == WITNESS_STANDS;
-        if (hearing_is_clear(&hearings[i], extent->ends[i]))
+        struct log_divergence *log = &divergence->logs[i];
+        divergence->has_survivor |= raw.checks[i].oldest == ANCHOR_MATCHES;
+        if (anchor_check_passes(&checks[i], extent->ends[i]))
             continue;
-        *verdict = first_verdict(&evidence, i, &positions[i]);
-        if (verdict->fate == LOG_CUT)
-            is_good = find_cut(client, extent, i, &positions[i], &verdict->resume, error);
+        *log = classify_log(&raw, i, &positions[i]);
+        if (log->fate == LOG_CUT)
+            is_good = find_cut(client, extent, i, &positions[i], &log->resume, error);
     }
-    for (size_t i = 0; is_good && !inquest->has_survivor && i < count; i++) {
-        if (i >= extent->partition_count || inquest->verdicts[i].fate == LOG_REPLACED)
-            inquest->repeats_records |= begins_any_log(&evidence, &positions[i]);
+    for (size_t i = 0; is_good && !divergence->has_survivor && i < count; i++) {
+        if (i >= extent->partition_count || divergence->logs[i].fate == LOG_REPLACED)
+            divergence->repeats_records |= begins_any_log(&raw, &positions[i]);
     }
     return is_good;
 }
 
-void verdict_apply(struct verdict verdict, struct partition_position *position)
+void divergence_apply(struct log_divergence log, struct partition_position *position)
 {
-    if (verdict.fate == LOG_KEPT)
+    if (log.fate == LOG_KEPT)
         return;
     position->shift += position->next;
-    position->next = verdict.resume;
-    position->first = MIN(position->first, verdict.resume);
-    position->last = NO_WITNESS;
-    if (verdict.fate == LOG_REPLACED)
-        position->first = verdict.resume;
-    if (verdict.fate == LOG_REPLACED || position->oldest >= verdict.resume)
-        position->oldest = NO_WITNESS;
+    position->next = log.resume;
+    position->first = MIN(position->first, log.resume);
+    position->last = NO_ANCHOR;
+    if (log.fate == LOG_REPLACED)
+        position->first = log.resume;
+    if (log.fate == LOG_REPLACED || position->oldest >= log.resume)
+        position->oldest = NO_ANCHOR;
 }
 
 /* What comes first when a partition is read from some offset. */
@@ -208,9 +208,9 @@ static bool is_same_damage(const struct attempt *first, const struct attempt *la
 
 /* A damaged batch cannot be trusted to say where it ends. That is found in steps that double until
  * one clears the batch, and then halve. */
-bool inquest_measure_damage(struct kafka_client *client, const struct topic_extent *extent,
-                            size_t partition, int64_t offset, struct damage *damage,
-                            struct error *error)
+bool divergence_measure_damage(struct kafka_client *client, const struct topic_extent *extent,
+                               size_t partition, int64_t offset, struct damage *damage,
+                               struct error *error)
 {
     struct attempt first, later;
     *damage = (struct damage){.first = offset, .end = offset};
