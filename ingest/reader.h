@@ -25,10 +25,6 @@ struct reader {
      * aside, and the caller drops it; otherwise fails with the row's place and the cause. */
     bool (*reject)(struct reader *reader, size_t row, const char *cause, struct error *error);
 
-    /* Appends where a row of the last batch came from: a file and line, or a topic, partition and
-     * offset. May be slow. */
-    void (*locate)(struct reader *reader, size_t row, struct buffer *out);
-
     /* Whether it has taken records that it has not yet given out in full. Offsets only describe
      * what was given when no reader has. */
     bool (*has_pending)(const struct reader *reader);

@@ -111,12 +111,6 @@ static bool reject(struct reader *reader, size_t row, const char *cause, struct 
     return refuse_row(self, self->rows[row], cause, error) || self->input->reader_count > 1;
 }
 
-static void locate(struct reader *reader, size_t row, struct buffer *out)
-{
-    struct file_reader *self = (struct file_reader *)reader;
-    buffer_printf(out, "%s:%" PRIu64, self->chunk.part->name, line_of(self, self->rows[row]));
-}
-
 /* Files have no offsets to keep in step, so a pause may come between any two batches. */
 static bool has_pending(const struct reader *reader)
 {
@@ -281,8 +275,8 @@ struct file_input *file_input_open(const struct schema *schema, struct file_list
         .reader_count = options.reader_count,
     };
     for (size_t i = 0; i < options.reader_count; i++) {
-        input->readers[i].reader = (struct reader){
-            .next = next, .reject = reject, .locate = locate, .has_pending = has_pending};
+        input->readers[i].reader =
+            (struct reader){.next = next, .reject = reject, .has_pending = has_pending};
         input->readers[i].input = input;
         input->readers[i].index = i;
     }

@@ -165,16 +165,6 @@ static bool reject(struct reader *base, size_t row, const char *cause, struct er
     return true;
 }
 
-static void locate(struct reader *base, size_t row, struct buffer *out)
-{
-    struct topic_reader *reader = (struct topic_reader *)base;
-    struct record_place place = record_decoder_place(decoder_of(reader, reader->feed), row);
-    buffer_printf(out, "topic %s, partition %" PRId64 ", offset %" PRId64,
-                  reader->feed->table->topic, place.partition, place.offset);
-    if (place.row_count > 1)
-        buffer_printf(out, ", row %zu", place.row + 1);
-}
-
 /* A dead letter's copy has the original's timestamp, and was sent later. */
 static int64_t sent_time(struct reader *base, size_t row)
 {
@@ -189,13 +179,8 @@ static int64_t sent_time(struct reader *base, size_t row)
 struct reader *topic_reader_create(struct consumer *consumer, struct error *error)
 {
     struct topic_reader *reader = memory_zeroed(1, sizeof *reader);
-    reader->reader = (struct reader){next,
-                                     reject,
-                                     locate,
-                                     has_pending,
-                                     note_time,
-                                     sent_time,
-                                     .is_rereading = consumer->is_rebuilding};
+    reader->reader = (struct reader){next,      reject,    has_pending,
+                                     note_time, sent_time, .is_rereading = consumer->is_rebuilding};
     reader->consumer = reader->fetch.consumer = consumer;
     reader->decoders = memory_zeroed(consumer->feed_count + 1, sizeof(struct record_decoder *));
     for (size_t i = 0; i < consumer->feed_count; i++) {

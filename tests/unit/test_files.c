@@ -93,13 +93,21 @@ static void open_input(struct reading *reading, const char *path, size_t reader_
     assert_non_null(reading->input);
 }
 
+static thread_local uint64_t rejected_line;
+
+static void note_line(void *context, const struct rejected_row *row)
+{
+    (void)context;
+    rejected_line = row->line;
+}
+
+/* Rejects every row, to learn its line. */
 static void read_all(void *context, size_t task, size_t worker)
 {
     (void)worker;
     struct reading *reading = context;
     struct outcome *outcome = &reading->outcomes[task];
     struct reader *reader = file_input_reader(reading->input, task);
-    struct buffer place = {0};
     do {
         size_t table;
         struct batch *batch;
@@ -107,19 +115,17 @@ static void read_all(void *context, size_t task, size_t worker)
         for (size_t row = 0; outcome->result == READ_BATCH && row < batch->row_count; row++) {
             const size_t id = (size_t)batch->columns[0].integers[row];
             outcome->checksum += hash_text(batch->columns[1].texts[row], id);
-            place.length = 0;
-            reader->locate(reader, row, &place);
-            const size_t line = strtoul(strchr(buffer_string(&place), ':') + 1, NULL, 10);
-            outcome->misplaced += line != reading->sample->lines[id];
+            reader->reject(reader, row, "where is it?", &outcome->error);
+            outcome->misplaced += rejected_line != reading->sample->lines[id];
         }
     } while (outcome->result == READ_BATCH || outcome->result == READ_IDLE);
-    buffer_free(&place);
 }
 
 static void read_sample(struct reading *reading, const struct sample *sample, size_t reader_count)
 {
     *reading = (struct reading){.sample = sample};
     open_input(reading, sample->path, reader_count);
+    file_input_divert_bad_rows(reading->input, note_line, NULL);
     struct pool *pool = pool_create(reader_count);
     pool_run(pool, reader_count, read_all, reading);
     pool_destroy(pool);
