@@ -159,6 +159,7 @@ def go_from_one_to_three_to_two(shop, cluster, random, mishaps):
 
 
 @pytest.mark.usefixtures("tidy_broker")
+@pytest.mark.threads
 def test_instances_come_pause_and_die_and_the_views_equal_duckdbs(tally, kafka, redis, name):
     shop = Shop(tally, redis.client(), name, slice_count=3)
     cluster = Cluster(
@@ -175,7 +176,6 @@ def test_instances_come_pause_and_die_and_the_views_equal_duckdbs(tally, kafka, 
     cluster.stop()
 
 
-@pytest.mark.skipif(CRASH_SEEDS not in os.environ, reason=f"{CRASH_SEEDS} is not set")
 @pytest.mark.parametrize("seed", seeds(CRASH_SEEDS))
 def test_mishaps_in_any_order_with_a_broker_restart(tally, private_kafka, redis, name, seed):
     random = Random(seed)
