@@ -1,5 +1,5 @@
 /* tally check */
-#include "app/kafka_flags.h"
+#include "app/arguments/kafka_flags.h"
 #include "ingest/files/files.h"
 #include "ingest/files/stream.h"
 #include "runtime/backfill.h"

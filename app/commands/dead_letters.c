@@ -3,7 +3,7 @@
 
 #include "aggregators/expressions/program.h"
 #include "aggregators/functions/folded.h"
-#include "app/kafka_flags.h"
+#include "app/arguments/kafka_flags.h"
 #include "app/terminal/output.h"
 #include "core/json.h"
 #include "core/log.h"

@@ -1,5 +1,5 @@
 /* tally forget */
-#include "app/user_ids.h"
+#include "app/arguments/user_ids.h"
 #include "core/log.h"
 #include "publish/profiles/erasure.h"
 

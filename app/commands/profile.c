@@ -1,8 +1,8 @@
 /* tally profile */
 #include <sys/param.h>
 
+#include "app/arguments/user_ids.h"
 #include "app/terminal/profile_output.h"
-#include "app/user_ids.h"
 #include "core/log.h"
 
 struct reading {

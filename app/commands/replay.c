@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "app/inputs.h"
-#include "app/kafka_flags.h"
+#include "app/arguments/inputs.h"
+#include "app/arguments/kafka_flags.h"
 #include "app/terminal/progress.h"
 #include "core/pool.h"
 #include "runtime/intake.h"

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "app/arguments/inputs.h"
+#include "app/arguments/runtime_flags.h"
 #include "app/commands/run_profiles.h"
 #include "app/http/server.h"
-#include "app/inputs.h"
-#include "app/runtime_flags.h"
 #include "app/terminal/output.h"
 #include "app/terminal/progress.h"
 #include "core/clock.h"

@@ -1,7 +1,7 @@
 /* tally serve */
+#include "app/arguments/kafka_flags.h"
+#include "app/arguments/runtime_flags.h"
 #include "app/http/server.h"
-#include "app/kafka_flags.h"
-#include "app/runtime_flags.h"
 #include "core/parse.h"
 #include "runtime/cluster/cluster.h"
 #include "runtime/signals.h"

@@ -1,4 +1,4 @@
-#include "app/user_ids.h"
+#include "app/arguments/user_ids.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The flags that `run` and `serve` share. */
-#ifndef APP_RUNTIME_FLAGS_H
-#define APP_RUNTIME_FLAGS_H
+#ifndef APP_ARGUMENTS_RUNTIME_FLAGS_H
+#define APP_ARGUMENTS_RUNTIME_FLAGS_H
 
 #include "app/command.h"
 #include "runtime/options.h"

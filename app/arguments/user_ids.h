@@ -1,6 +1,6 @@
 /* The user ids that a command is given: its operands, or for "-" the lines of standard input. */
-#ifndef APP_USER_IDS_H
-#define APP_USER_IDS_H
+#ifndef APP_ARGUMENTS_USER_IDS_H
+#define APP_ARGUMENTS_USER_IDS_H
 
 #include "app/command.h"
 #include "core/buffer.h"

@@ -1,4 +1,4 @@
-#include "app/runtime_flags.h"
+#include "app/arguments/runtime_flags.h"
 
 #include "runtime/watchdog.h"
 

@@ -1,4 +1,4 @@
-#include "app/kafka_flags.h"
+#include "app/arguments/kafka_flags.h"
 
 struct kafka_settings kafka_settings_from_flags(const struct arguments *arguments,
                                                 struct arena *arena)

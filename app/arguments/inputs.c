@@ -1,4 +1,4 @@
-#include "app/inputs.h"
+#include "app/arguments/inputs.h"
 
 #include <glob.h>
 #include <math.h>

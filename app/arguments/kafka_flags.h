@@ -1,6 +1,6 @@
 /* The flags of every command that reaches Kafka, beside FLAG_BROKERS. */
-#ifndef APP_KAFKA_FLAGS_H
-#define APP_KAFKA_FLAGS_H
+#ifndef APP_ARGUMENTS_KAFKA_FLAGS_H
+#define APP_ARGUMENTS_KAFKA_FLAGS_H
 
 #include "app/command.h"
 #include "core/arena.h"

@@ -1,6 +1,6 @@
 /* The files that `run` and `replay` read. */
-#ifndef APP_INPUTS_H
-#define APP_INPUTS_H
+#ifndef APP_ARGUMENTS_INPUTS_H
+#define APP_ARGUMENTS_INPUTS_H
 
 #include "core/arena.h"
 #include "core/error.h"
