@@ -140,8 +140,7 @@ static bool start_reading(struct consumer *consumer, struct error *error)
         struct table_feed *feed = &consumer->feeds[i];
         feed->topic = rd_kafka_topic_new(handle, feed->table->topic, NULL);
     }
-    if (consumer_review(consumer, error) != REVIEW_DONE ||
-        !consumer_load_letter_index(consumer, error))
+    if (!consumer_review(consumer, error) || !consumer_load_letter_index(consumer, error))
         return false;
     for (size_t i = 0; i < consumer->feed_count; i++) {
         if (!compaction_start(consumer, &consumer->feeds[i], error))
@@ -297,12 +296,13 @@ static bool inspect_logs(struct consumer *consumer, bool is_urgent, struct error
         consumer_spot_check(consumer);
     if (!consumer->needs_review || !consumer->is_reachable)
         return true;
-    enum review_result result = consumer_review(consumer, error);
-    if (result == REVIEW_UNANSWERED) {
-        log_warning("%s; will try again", error->message);
-        consumer->is_reachable = false;
-    }
-    return result != REVIEW_FAILED;
+    if (consumer_review(consumer, error))
+        return true;
+    if (error->kind != ERROR_UNAVAILABLE)
+        return false;
+    log_warning("%s; will try again", error->message);
+    consumer->is_reachable = false;
+    return true;
 }
 
 bool consumer_maintain(struct consumer *consumer, struct error *error)

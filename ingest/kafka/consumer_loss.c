@@ -21,18 +21,16 @@ static const char *how_to_start_afresh(struct consumer *consumer)
 bool consumer_accept_loss(struct consumer *consumer, struct table_feed *feed, const char *way_on,
                           struct error *error)
 {
-    struct error loss = *error;
+    error_mark(error, ERROR_DATA_LOST);
     if (!consumer->is_rebuilding && !(way_on && consumer->options.accept_data_loss)) {
-        error_set(error, "%s. To count exactly what Kafka holds, %s", loss.message,
-                  how_to_start_afresh(consumer));
-        struct error advice = *error;
-        return way_on &&
-               error_set(error, "%s. Or give --accept-data-loss to %s", advice.message, way_on);
+        error_append(error, ". To count exactly what Kafka holds, %s",
+                     how_to_start_afresh(consumer));
+        return way_on && error_append(error, ". Or give --accept-data-loss to %s", way_on);
     }
     if (consumer->options.accept_data_loss)
-        log_warning("%s; going on with what Kafka holds", loss.message);
+        log_warning("%s; going on with what Kafka holds", error->message);
     if (!consumer->loss)
-        consumer->loss = arena_string(&consumer->arena, text_of(loss.message));
+        consumer->loss = arena_string(&consumer->arena, text_of(error->message));
     feed->has_gaps = true;
     return true;
 }
@@ -208,16 +206,14 @@ bool consumer_settle_damage(struct consumer *consumer, struct table_feed *feed, 
         partition->position.next = MAX(partition->position.next, partition->goal);
         return true;
     }
-    error_set(error,
-              "topic %s, partition %zu: offsets %" PRId64 " to %" PRId64
-              " are damaged in the broker's log: %s",
-              feed->table->topic, number, damage->first, damage->end - 1, damage->cause.message);
-    struct error loss = *error;
+    error_set_as(error, ERROR_DATA_LOST,
+                 "topic %s, partition %zu: offsets %" PRId64 " to %" PRId64
+                 " are damaged in the broker's log: %s",
+                 feed->table->topic, number, damage->first, damage->end - 1, damage->cause.message);
     if (!consumer->is_rebuilding && !consumer->options.accept_data_loss)
-        return error_set(error,
-                         "%s. Make a sound replica the leader, or restore the segment, and nothing "
-                         "is lost. Or give --accept-data-loss to go on without them",
-                         loss.message);
+        return error_append(
+            error, ". Make a sound replica the leader, or restore the segment, and nothing "
+                   "is lost. Or give --accept-data-loss to go on without them");
     allow_for_skipped_records(&partition->position);
     return skip_to(consumer, feed, number, damage->end, error);
 }

@@ -151,10 +151,9 @@ struct survey {
     struct topic_divergence divergence;
 };
 
-enum review_result { REVIEW_DONE, REVIEW_UNANSWERED, REVIEW_FAILED };
-
-/* Checks every position against its topic, adds new partitions, and fetches from the positions. */
-enum review_result consumer_review(struct consumer *consumer, struct error *error);
+/* Checks every position against its topic, adds new partitions, and fetches from the positions.
+ * Fails with ERROR_UNAVAILABLE if it is worth trying again. */
+bool consumer_review(struct consumer *consumer, struct error *error);
 
 /* Checks the anchors of one partition of each topic, and asks for a review if they disagree. */
 void consumer_spot_check(struct consumer *consumer);

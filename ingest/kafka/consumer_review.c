@@ -146,8 +146,8 @@ static bool apply_survey(struct consumer *consumer, struct table_feed *feed,
     return true;
 }
 
-static enum review_result review_damage(struct consumer *consumer, struct table_feed *feed,
-                                        const struct topic_extent *extent, struct error *error)
+static bool review_damage(struct consumer *consumer, struct table_feed *feed,
+                          const struct topic_extent *extent, struct error *error)
 {
     for (size_t i = 0; i < feed->partition_count; i++) {
         struct feed_partition *partition = &feed->partitions[i];
@@ -156,24 +156,24 @@ static enum review_result review_damage(struct consumer *consumer, struct table_
         struct damage damage;
         if (!divergence_measure_damage(consumer->inspector, extent, i, partition->position.next,
                                        &damage, error))
-            return REVIEW_UNANSWERED;
+            return false;
         if (!consumer_settle_damage(consumer, feed, i, &damage, error))
-            return REVIEW_FAILED;
+            return false;
         partition->has_met_damage = false;
     }
-    return REVIEW_DONE;
+    return true;
 }
 
-static enum review_result review_feed(struct consumer *consumer, struct table_feed *feed,
-                                      struct arena *arena, struct error *error)
+static bool review_feed(struct consumer *consumer, struct table_feed *feed, struct arena *arena,
+                        struct error *error)
 {
     struct survey survey = {0};
     if (!take_survey(consumer, feed, &survey, arena, error))
-        return REVIEW_UNANSWERED;
+        return false;
     if (!apply_survey(consumer, feed, &survey, error))
-        return REVIEW_FAILED;
+        return false;
     if (!learn_newest_times(consumer, feed, &survey.extent, arena, error))
-        return REVIEW_UNANSWERED;
+        return false;
     return review_damage(consumer, feed, &survey.extent, error);
 }
 
@@ -215,17 +215,20 @@ static bool renew_inspector(struct consumer *consumer, struct error *error)
     return consumer->inspector;
 }
 
-enum review_result consumer_review(struct consumer *consumer, struct error *error)
+bool consumer_review(struct consumer *consumer, struct error *error)
 {
     consumer->reviewed_breaks = kafka_break_count(consumer->client);
     struct arena arena = {0};
-    enum review_result result = renew_inspector(consumer, error) ? REVIEW_DONE : REVIEW_UNANSWERED;
-    for (size_t i = 0; i < consumer->feed_count && result == REVIEW_DONE; i++)
-        result = review_feed(consumer, &consumer->feeds[i], &arena, error);
+    bool ok = renew_inspector(consumer, error);
+    for (size_t i = 0; ok && i < consumer->feed_count; i++)
+        ok = review_feed(consumer, &consumer->feeds[i], &arena, error);
     arena_free(&arena);
-    if (result == REVIEW_DONE && !fetch_from_positions(consumer, error))
-        result = REVIEW_FAILED;
-    consumer->needs_review = result != REVIEW_DONE;
+
+    /* However Kafka failed to answer, it may yet: a topic may be half deleted, or half made. */
+    if (!ok && error->kind != ERROR_DATA_LOST)
+        error_mark(error, ERROR_UNAVAILABLE);
+    ok = ok && fetch_from_positions(consumer, error);
+    consumer->needs_review = !ok;
     consumer->spot_check_due = clock_seconds() + SPOT_CHECK_SECONDS;
-    return result;
+    return ok;
 }
