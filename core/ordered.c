@@ -20,22 +20,16 @@ enum {
 
 static void write_number(struct buffer *out, int128 number)
 {
+    if (number == (int64_t)number) {
+        ordered_write_integer(out, (int64_t)number);
+        return;
+    }
     uint128 magnitude = (uint128)(number < 0 ? ~number : number);
-    int length = 0;
-    if (magnitude >> 64)
-        length = 16 - __builtin_clzll((uint64_t)(magnitude >> 64)) / 8;
-    else if (magnitude)
-        length = 8 - __builtin_clzll((uint64_t)magnitude) / 8;
-
+    int length = 16 - __builtin_clzg(magnitude) / 8;
     char *bytes = buffer_reserve(out, 1 + sizeof number);
     bytes[0] = (char)(number < 0 ? NEGATIVE - length : POSITIVE + length);
-    if (length > 0 && length <= 8) {
-        uint64_t big_endian = __builtin_bswap64((uint64_t)number << (64 - 8 * length));
-        memcpy(bytes + 1, &big_endian, sizeof big_endian);
-    } else {
-        for (int i = length; i > 0; i--, number >>= 8)
-            bytes[i] = (char)number;
-    }
+    for (int i = length; i > 0; i--, number >>= 8)
+        bytes[i] = (char)number;
     out->length += 1 + (size_t)length;
 }
 

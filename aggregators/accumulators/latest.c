@@ -1,6 +1,7 @@
 #include "aggregators/accumulators/latest.h"
 
 #include "aggregators/accumulators/accumulators.h"
+#include "core/cpu.h"
 #include "core/fold.h"
 #include "state/tables/key.h"
 
@@ -53,8 +54,7 @@ static inline struct text field_at(struct text packed, size_t at)
 }
 
 /* It takes no address, so that the entry stays in registers. */
-[[gnu::always_inline]] static inline struct entry entry_of(const struct aggregate *aggregate,
-                                                           struct text packed)
+static ALWAYS_INLINE struct entry entry_of(const struct aggregate *aggregate, struct text packed)
 {
     bool is_versioned = aggregate->kind == AGGREGATE_LATEST_VERSION;
     struct text version = is_versioned ? field_at(packed, 0) : text_before(packed, 0);
@@ -103,8 +103,8 @@ static bool is_ahead(const struct aggregate *aggregate, const struct entry *a,
 
 /* Of two entries of one partition. They share an offset if one is a tombstone in the place of the
  * other's record, and then the tombstone's values are the greater. */
-[[gnu::always_inline]] static inline bool replaces(const struct aggregate *aggregate,
-                                                   const struct entry *new, const struct entry *old)
+static ALWAYS_INLINE bool replaces(const struct aggregate *aggregate, const struct entry *new,
+                                   const struct entry *old)
 {
     int by_version = compare_versions(aggregate, new, old);
     int by_offset = compare_fields(new->offset, old->offset);

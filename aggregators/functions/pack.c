@@ -11,8 +11,13 @@ static const struct direction *directions_of(const struct expr *pack)
 static uint8_t pack_row(struct call *call, const struct value *args, struct value *out)
 {
     const struct direction *directions = directions_of(call->expr);
-    for (size_t i = 0; i < call->arg_count; i++)
-        ordered_write(call->text, call->args[i]->storage, directions[i], args[i]);
+    for (size_t i = 0; i < call->arg_count; i++) {
+        enum storage storage = call->args[i]->storage;
+        if (storage == STORAGE_INTEGER && !args[i].is_null && !directions[i].descending)
+            ordered_write_integer(call->text, args[i].integer); /* most of a keyed row */
+        else
+            ordered_write(call->text, storage, directions[i], args[i]);
+    }
     return call_take_text(call, out);
 }
 
