@@ -1,12 +1,14 @@
 #include "runtime/resync.h"
 
+#include <inttypes.h>
+
 #include "aggregators/winners.h"
 #include "core/clock.h"
 #include "core/log.h"
 #include "ingest/kafka/rereading.h"
 #include "runtime/signals.h"
 
-static const double STEP_SECONDS = 1;
+static const double STEP_SECONDS = 1, REPORT_SECONDS = 10;
 
 struct resync {
     const struct pump *live;
@@ -14,6 +16,7 @@ struct resync {
     struct rereading *rereading;
     bool *tables;
     bool has_swept;
+    double reported_at;
 };
 
 struct resync *resync_open(const struct pump *live, const bool *tables, struct error *error)
@@ -30,7 +33,8 @@ struct resync *resync_open(const struct pump *live, const bool *tables, struct e
     struct pump *pump = pump_create(live->driver, live->plan, INPUT_LIVE, (struct file_list){});
     pump_read_topics(pump, rereading_consumer(rereading), true);
     struct resync resync = {live, pump, rereading,
-                            .tables = memory_copy(tables, schema->table_count * sizeof *tables)};
+                            .tables = memory_copy(tables, schema->table_count * sizeof *tables),
+                            .reported_at = clock_seconds()};
     return memory_copy(&resync, sizeof resync);
 }
 
@@ -44,11 +48,26 @@ void resync_close(struct resync *resync)
     memory_free(resync);
 }
 
+static void log_progress(struct resync *resync)
+{
+    if (clock_seconds() - resync->reported_at < REPORT_SECONDS)
+        return;
+    resync->reported_at = clock_seconds();
+    const struct schema *schema = resync->live->plan->schema;
+    for (size_t table = 0; table < schema->table_count; table++) {
+        int64_t left = consumer_table(rereading_consumer(resync->rereading), table).lag;
+        if (left > 0)
+            log_info("table %s: %" PRId64 " offsets are left to read again",
+                     schema->tables[table].name, left);
+    }
+}
+
 static enum resync_result read_again(struct resync *resync, double seconds, struct error *error)
 {
     enum read_result result = pump_run(resync->pump, clock_seconds() + seconds, error);
     if (result == READ_FAILED || !consumer_maintain(rereading_consumer(resync->rereading), error))
         return RESYNC_FAILED;
+    log_progress(resync);
     return result == READ_END ? RESYNC_DONE : RESYNC_BUSY;
 }
 
