@@ -1,6 +1,5 @@
 #include "ingest/kafka/consumer.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "core/clock.h"
@@ -8,12 +7,6 @@
 #include "core/memory.h"
 #include "ingest/formats/record.h"
 #include "ingest/kafka/consumer_parts.h"
-
-/* "Nearly every record" is BAD_PERCENT of a run of RUN_RECORDS, or of a whole topic that has at
- * least TOPIC_RECORDS_MIN. */
-enum { BAD_PERCENT = 95, RUN_RECORDS = 1000, TOPIC_RECORDS_MIN = 20 };
-
-enum { WARNING_SECONDS = 10 };
 
 static const char *group_of(struct consumer *consumer)
 {
@@ -24,11 +17,6 @@ static struct kafka_client *connect_consumer(struct consumer *consumer, struct e
 {
     const struct kafka_property properties[] = {
         {"group.id", group_of(consumer)},
-        {"isolation.level", "read_committed"},
-        {"enable.auto.commit", "false"},
-        {"enable.auto.offset.store", "false"},
-        {"auto.offset.reset", "error"},
-        {"enable.partition.eof", "true"}, /* how positions pass a last transaction marker */
         {"fetch.wait.max.ms", "50"},
         {"fetch.error.backoff.ms", "100"},
         {"fetch.queue.backoff.ms", "5"},
@@ -227,66 +215,13 @@ struct reader *consumer_reader(struct consumer *consumer, size_t index)
     return consumer->readers[index];
 }
 
-static bool is_nearly_all(int64_t bad, int64_t good)
-{
-    return bad * 100 >= (bad + good) * BAD_PERCENT;
-}
-
-static bool any_has_pending(const struct consumer *consumer)
+bool consumer_has_pending(const struct consumer *consumer)
 {
     for (size_t i = 0; i < consumer->options.reader_count; i++) {
         if (consumer->readers[i]->has_pending(consumer->readers[i]))
             return true;
     }
     return false;
-}
-
-static bool is_caught_up(const struct consumer *consumer, const struct table_feed *feed)
-{
-    return !any_has_pending(consumer) && consumer_table(consumer, feed->table_index).lag == 0;
-}
-
-static bool judge_feed(struct consumer *consumer, struct table_feed *feed, struct error *error)
-{
-    int64_t bad = feed->dead_letters - feed->judged_dead_letters;
-    int64_t good = feed->rows - feed->judged_rows;
-    if (bad + good >= RUN_RECORDS) {
-        feed->judged_dead_letters = feed->dead_letters;
-        feed->judged_rows = feed->rows;
-    } else if (bad == 0 || feed->dead_letters < TOPIC_RECORDS_MIN ||
-               !is_nearly_all(feed->dead_letters, feed->rows) || !is_caught_up(consumer, feed)) {
-        return true;
-    }
-    if (!is_nearly_all(bad, good) || consumer->options.accept_bad_records)
-        return true;
-    return error_set(error,
-                     "topic %s: nearly every record fails (%" PRId64 " of the last %" PRId64
-                     "), as at %s. Correct table %s, or give --accept-bad-records to set them "
-                     "aside and go on",
-                     feed->table->topic, bad, bad + good, feed->last_cause.message,
-                     feed->table->name);
-}
-
-static void warn_of_dead_letters(struct consumer *consumer, struct table_feed *feed, bool is_urgent)
-{
-    int64_t count = feed->dead_letters - feed->logged_dead_letters;
-    if (count == 0 || (!is_urgent && clock_seconds() < feed->next_warning))
-        return;
-    log_warning("topic %s: %" PRId64 " bad record%s %s, the last at %s", feed->table->topic, count,
-                plural(count), consumer->is_rebuilding ? "left out" : "set aside as dead letters",
-                feed->last_cause.message);
-    feed->logged_dead_letters = feed->dead_letters;
-    feed->next_warning = clock_seconds() + WARNING_SECONDS;
-}
-
-static bool judge_feeds(struct consumer *consumer, bool is_urgent, struct error *error)
-{
-    for (size_t i = 0; i < consumer->feed_count; i++) {
-        if (!judge_feed(consumer, &consumer->feeds[i], error))
-            return false;
-        warn_of_dead_letters(consumer, &consumer->feeds[i], is_urgent);
-    }
-    return true;
 }
 
 static bool inspect_logs(struct consumer *consumer, bool is_urgent, struct error *error)
@@ -311,7 +246,8 @@ bool consumer_maintain(struct consumer *consumer, struct error *error)
     committer_poll(consumer->committer);
     if (consumer->is_rebuilding && consumer_at_end(consumer))
         consumer_settle_counts(consumer);
-    return inspect_logs(consumer, false, error) && judge_feeds(consumer, false, error) &&
+    return inspect_logs(consumer, false, error) &&
+           consumer_check_bad_records(consumer, false, error) &&
            letter_box_send(consumer->letter_box, error) && compaction_maintain(consumer, error);
 }
 
@@ -339,7 +275,8 @@ const char *consumer_last_cause(const struct consumer *consumer, size_t table)
 bool consumer_flush(struct consumer *consumer, struct error *error)
 {
     bool is_rare = !consumer->options.shards; /* a cluster flushes at every tick */
-    return inspect_logs(consumer, is_rare, error) && judge_feeds(consumer, is_rare, error) &&
+    return inspect_logs(consumer, is_rare, error) &&
+           consumer_check_bad_records(consumer, is_rare, error) &&
            letter_box_flush(consumer->letter_box, error) && compaction_flush(consumer, error);
 }
 
@@ -362,7 +299,8 @@ static struct table_position position_of(const struct table_feed *feed, struct a
 
 struct positions consumer_positions(const struct consumer *consumer, struct arena *arena)
 {
-    assert(!any_has_pending(consumer)); /* or they would be past rows that were never counted */
+    assert(
+        !consumer_has_pending(consumer)); /* or they would be past rows that were never counted */
     struct table_position *tables = arena_array(arena, consumer->feed_count, sizeof *tables);
     for (size_t i = 0; i < consumer->feed_count; i++)
         tables[i] = position_of(&consumer->feeds[i], arena);

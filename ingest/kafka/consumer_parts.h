@@ -1,15 +1,16 @@
 /* The inside of a consumer, shared by its parts:
  *
- *     consumer.c            opening, saving and status
- *     consumer_letters.c    what it knows of dead letters when it opens
- *     consumer_resent.c     whether a record that was sent again counts, or its copy
- *     consumer_fetch.c      from Kafka's queue to messages, and the positions behind them
- *     consumer_reader.c     from those messages to batches
- *     consumer_review.c     positions against what the topics hold
- *     consumer_spot_check.c a little of the same, every few seconds
- *     consumer_loss.c       what follows when they no longer hold what they should
- *     consumer_watch.c      a thread that notices when topics change
- *     compaction.c          whether a keyed table may have missed tombstones
+ *     consumer.c              opening, saving and status
+ *     consumer_bad_records.c  whether too many records fail
+ *     consumer_letters.c      what it knows of dead letters when it opens
+ *     consumer_resent.c       whether a record that was sent again counts, or its copy
+ *     consumer_fetch.c        from Kafka's queue to messages, and the positions behind them
+ *     consumer_reader.c       from those messages to batches
+ *     consumer_review.c       positions against what the topics hold
+ *     consumer_spot_check.c   a little of the same, every few seconds
+ *     consumer_loss.c         what follows when they no longer hold what they should
+ *     consumer_watch.c        a thread that notices when topics change
+ *     compaction.c            whether a keyed table may have missed tombstones
  *
  * Every reader takes messages from one queue, so all workers help however a topic is partitioned.
  * Positions advance as messages are taken, under the lock.
@@ -116,6 +117,12 @@ struct consumer {
 
 /* NULL if the consumer does not read the table. */
 struct table_feed *consumer_feed(const struct consumer *consumer, size_t table);
+
+/* Whether any reader has records pending. */
+bool consumer_has_pending(const struct consumer *consumer);
+
+/* Fails if nearly every record of a topic is bad. Its warnings are rare unless they are urgent. */
+bool consumer_check_bad_records(struct consumer *consumer, bool is_urgent, struct error *error);
 
 /* Whether it reads the partition, which in a cluster another instance may. */
 bool consumer_owns(const struct consumer *consumer, const struct table_feed *feed, size_t number);
