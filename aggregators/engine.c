@@ -341,7 +341,10 @@ int64_t engine_stream_time(const struct engine *engine, size_t table)
 
 static const struct outlet *outlet_of(const struct engine *engine, size_t view)
 {
-    return &engine->dataflows[INPUT_LIVE].outlets[view];
+    const struct dataflow *live = &engine->dataflows[INPUT_LIVE];
+    const struct dataflow *history = &engine->dataflows[INPUT_HISTORY];
+    bool is_pending = history->plan == live->plan && history->outlets[view].op;
+    return &(is_pending ? history : live)->outlets[view];
 }
 
 void engine_read_view(struct engine *engine, size_t view, struct rowset *out)

@@ -25,7 +25,7 @@ struct engine_table {
 };
 
 /* Borrows the pool and the plans, which have been optimised. `pending` may be NULL, or `plan`
- * itself. Its nodes that are `is_new` run on history, and their views cannot yet be read. */
+ * itself. Its nodes that are `is_new` run on history. */
 struct engine *engine_create(const struct plan *plan, const struct plan *pending,
                              struct pool *pool);
 

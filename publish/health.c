@@ -40,6 +40,12 @@ static struct text as_json(const struct json_node *node, struct arena *arena)
     return text;
 }
 
+static struct value as_text(const struct json_node *node, struct arena *arena)
+{
+    return node && node->kind == JSON_STRING ? (struct value){.text = arena_text(arena, node->text)}
+                                             : (struct value){.text = {0}, .is_null = true};
+}
+
 static void read_tables(struct health *health, const struct json_node *tables, struct arena *arena)
 {
     if (!tables || tables->kind != JSON_OBJECT)
@@ -92,6 +98,10 @@ static void read_report(struct health *health, const struct json_node *report, s
         .seconds = figure(checkpoint, "seconds"),
         .pause_seconds = figure(checkpoint, "pause_seconds"),
     };
+    const struct json_node *backfill = member(report, "backfill");
+    health->backfill = (struct backfill_health){figure(backfill, "done"), figure(backfill, "total"),
+                                                as_json(member(backfill, "views"), arena)};
+    health->refused_edit = as_text(member(report, "refused_edit"), arena);
     health->views = arena_array(arena, health->status.view_count, sizeof *health->views);
     for (size_t i = 0; i < health->status.view_count; i++) {
         const struct json_node *view =
@@ -105,12 +115,8 @@ static void read_report(struct health *health, const struct json_node *report, s
 static void read_stream_times(struct health *health, const struct json_node *times,
                               struct arena *arena)
 {
-    for (size_t i = 0; i < health->table_count; i++) {
-        const struct json_node *time = member(times, health->tables[i].name);
-        health->tables[i].stream_time = time && time->kind == JSON_STRING
-                                            ? (struct value){.text = arena_text(arena, time->text)}
-                                            : (struct value){.text = {0}, .is_null = true};
-    }
+    for (size_t i = 0; i < health->table_count; i++)
+        health->tables[i].stream_time = as_text(member(times, health->tables[i].name), arena);
 }
 
 bool health_read(struct published *published, struct arena *arena, struct health *health,
@@ -199,6 +205,20 @@ static void write_checkpoint(struct buffer *out, struct checkpoint_health checkp
     buffer_append_byte(out, '}');
 }
 
+static void write_edit(struct buffer *out, const struct health *health)
+{
+    buffer_append_string(out, ",\"refused_edit\":");
+    format_json(out, type_of(TYPE_TEXT), health->refused_edit);
+    if (isnan(health->backfill.total)) {
+        buffer_append_string(out, ",\"backfill\":null");
+        return;
+    }
+    write_figure(out, ",\"backfill\":{\"done\":", health->backfill.done);
+    write_figure(out, ",\"total\":", health->backfill.total);
+    write_raw(out, ",\"views\":", health->backfill.views);
+    buffer_append_byte(out, '}');
+}
+
 static void write_tables(struct buffer *out, const struct health *health)
 {
     buffer_append_string(out, ",\"tables\":[");
@@ -266,6 +286,7 @@ void health_write_json(struct buffer *out, const struct health *health)
     write_figure(out, ",\"memory_bytes\":", health->memory_bytes);
     write_figure(out, ",\"memory_limit\":", health->memory_limit);
     write_checkpoint(out, health->checkpoint);
+    write_edit(out, health);
     write_tables(out, health);
     write_views(out, health);
     write_instances(out, health);

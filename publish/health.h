@@ -29,6 +29,12 @@ struct checkpoint_health {
     double time, bytes, seconds, pause_seconds;
 };
 
+/* Of an edit, while `total` is not NaN. */
+struct backfill_health {
+    double done, total; /* offsets */
+    struct text views;  /* a JSON array */
+};
+
 /* Times are seconds since 1970. */
 struct health {
     const char *pipeline;
@@ -36,6 +42,8 @@ struct health {
     double time, interval, lag, rows_per_second, memory_bytes, memory_limit;
     bool is_finished;
     struct checkpoint_health checkpoint;
+    struct backfill_health backfill;
+    struct value refused_edit; /* TEXT: why */
 
     struct table_health *tables;
     size_t table_count;

@@ -117,9 +117,9 @@ enum backfill_state backfill_state(const struct backfill *backfill)
     return backfill->state;
 }
 
-const char *backfill_failure(const struct backfill *backfill)
+const struct error *backfill_failure(const struct backfill *backfill)
 {
-    return backfill->failure.message;
+    return &backfill->failure;
 }
 
 bool backfill_is_partial(const struct backfill *backfill)

@@ -35,7 +35,7 @@ void backfill_destroy(struct backfill *backfill);
 enum backfill_state backfill_state(const struct backfill *backfill);
 
 /* Why it is BACKFILL_FAILED. */
-const char *backfill_failure(const struct backfill *backfill);
+const struct error *backfill_failure(const struct backfill *backfill);
 
 /* Whether it has gone on without some records. */
 bool backfill_is_partial(const struct backfill *backfill);

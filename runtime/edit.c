@@ -3,19 +3,36 @@
 #include "core/log.h"
 #include "state/checkpoint/checkpoint.h"
 
-struct lineage *edit_load(const char *path, const struct lineage *running, struct error *error)
+/* Takes the pipeline, which may be NULL. */
+static struct lineage *plan_against(struct pipeline *pipeline, struct text bytes,
+                                    struct error *error)
 {
-    struct pipeline *pipeline = pipeline_load(path, running->pipeline->schema.name, error);
-    if (!pipeline)
-        return NULL;
-    struct buffer bytes = {0};
-    lineage_save(running, &bytes);
-    struct saved_lineage saved = {buffer_text(&bytes), .format = CHECKPOINT_VERSION};
-    struct lineage *edit = lineage_plan(pipeline, saved, error);
-    buffer_free(&bytes);
+    struct saved_lineage saved = {bytes, .format = CHECKPOINT_VERSION};
+    struct lineage *edit = pipeline ? lineage_plan(pipeline, saved, error) : NULL;
     if (!edit)
         pipeline_destroy(pipeline);
     return edit;
+}
+
+struct lineage *edit_load(const char *path, const struct lineage *running, struct error *error)
+{
+    struct buffer saved = {};
+    lineage_save(running, &saved);
+    struct pipeline *pipeline = pipeline_load(path, running->pipeline->schema.name, error);
+    struct lineage *edit = plan_against(pipeline, buffer_text(&saved), error);
+    buffer_free(&saved);
+    return edit;
+}
+
+struct lineage *edit_parse(struct text sql, const char *path, const char *name, struct text saved,
+                           struct error *error)
+{
+    return plan_against(pipeline_parse(sql, path, name, error), saved, error);
+}
+
+void edit_destroy(struct lineage *edit)
+{
+    pipeline_destroy(edit ? edit->pipeline : NULL);
 }
 
 bool edit_is_same_text(const struct lineage *a, const struct lineage *b)

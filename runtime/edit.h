@@ -4,8 +4,15 @@
 
 #include "sql/lineage.h"
 
-/* Plans the file as an edit of the running pipeline. The caller destroys the result's pipeline. */
+/* Plans the file as an edit of the running pipeline. Release it with edit_destroy(). */
 struct lineage *edit_load(const char *path, const struct lineage *running, struct error *error);
+
+/* Plans the SQL, as if it were at `path`, against what lineage_save() wrote. */
+struct lineage *edit_parse(struct text sql, const char *path, const char *name, struct text saved,
+                           struct error *error);
+
+/* Destroys the pipeline that it lives in. Accepts NULL. */
+void edit_destroy(struct lineage *edit);
 
 bool edit_is_same_text(const struct lineage *a, const struct lineage *b);
 

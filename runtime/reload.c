@@ -10,7 +10,7 @@ void reload_abandon(struct server *server)
     backfill_destroy(runtime->backfill);
     runtime->backfill = NULL;
     driver_run_plan(runtime->driver, &server->pipeline->plan, NULL);
-    pipeline_destroy(server->edit->pipeline);
+    edit_destroy(server->edit);
     server->edit = NULL;
 }
 
@@ -45,7 +45,7 @@ void reload_begin(struct server *server)
         reload_abandon(server);
     if (server->edit || edit_is_same_text(edit, server->lineage)) {
         edit_log_unchanged();
-        pipeline_destroy(edit->pipeline);
+        edit_destroy(edit);
         return;
     }
     begin_backfill(server, edit);
@@ -108,7 +108,7 @@ void reload_advance(struct server *server)
         refuse(server, error.message);
         break;
     case BACKFILL_FAILED:
-        refuse(server, backfill_failure(backfill));
+        refuse(server, backfill_failure(backfill)->message);
         break;
     }
     reload_abandon(server);

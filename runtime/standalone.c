@@ -93,7 +93,8 @@ static enum step follow_first_backfill(struct server *server, struct error *erro
     enum backfill_state state = backfill_state(runtime->backfill);
     bool ok = true;
     if (state == BACKFILL_FAILED) {
-        ok = error_set(error, "%s", backfill_failure(runtime->backfill));
+        *error = *backfill_failure(runtime->backfill);
+        ok = false;
     } else if (stop_requested()) {
         ok = error_set(error, "stopped while building views; the checkpoint is as it was");
     } else if (state == BACKFILL_MATCHED) {
@@ -250,7 +251,7 @@ bool standalone_serve(struct pipeline *pipeline, const struct runtime_options *o
     runtime_close(&server.runtime);
     checkpoint_close(recovery.checkpoint);
     checkpointer_close(&server.checkpointer);
-    pipeline_destroy(server.edit ? server.edit->pipeline : NULL);
+    edit_destroy(server.edit);
     pipeline_destroy(server.pipeline);
     return ok;
 }

@@ -265,3 +265,29 @@ bool lineage_rebuilds_table(const struct lineage *lineage, size_t table)
     }
     return false;
 }
+
+struct text lineage_stored_sql(struct text saved)
+{
+    struct text sql;
+    bool intact = wire_get_word(&saved, &(uint64_t){0}) && wire_get_text(&saved, &sql);
+    return intact ? sql : (struct text){};
+}
+
+uint64_t generation_first_key(uint64_t generation)
+{
+    return (generation + 1) * FIRST_STATE_KEY;
+}
+
+void lineage_mark_new(struct lineage *lineage, uint64_t generation)
+{
+    const struct plan *plan = &lineage->pipeline->plan;
+    for (size_t id = plan->node_count; id-- > 0;) {
+        struct node *node = plan->nodes[id];
+        if (node->kind == NODE_VIEW && node->state_key >= generation_first_key(generation)) {
+            node->is_new = true;
+            lineage->views[node->view].fate = VIEW_NEW;
+        }
+        for (size_t i = 0; node->is_new && i < node->input_count; i++)
+            node->inputs[i].source->is_new = true;
+    }
+}

@@ -56,4 +56,14 @@ bool lineage_rebuilds_table(const struct lineage *lineage, size_t table);
 
 void lineage_save(const struct lineage *lineage, struct buffer *out);
 
+/* The SQL in what lineage_save() wrote; empty if that is malformed. */
+struct text lineage_stored_sql(struct text saved);
+
+/* Every state key of this generation and later ones is at least this. */
+uint64_t generation_first_key(uint64_t generation);
+
+/* For a lineage that was saved before its views were built: makes those of this generation and
+ * later ones new again, and their nodes. */
+void lineage_mark_new(struct lineage *lineage, uint64_t generation);
+
 #endif

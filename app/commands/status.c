@@ -85,6 +85,21 @@ static void print_summary(const struct sheet *sheet)
                                 checkpoint.pause_seconds));
 }
 
+static void print_edit(const struct sheet *sheet)
+{
+    struct backfill_health backfill = sheet->health->backfill;
+    if (!isnan(backfill.total))
+        print_line(sheet, "backfill",
+                   arena_printf(sheet->arena, "%.0f of %.0f records, for %.*s", backfill.done,
+                                backfill.total, (int)backfill.views.length, backfill.views.bytes));
+    if (sheet->health->refused_edit.is_null)
+        return;
+    print_line(sheet, "edit", "refused");
+    char *rest = arena_string(sheet->arena, sheet->health->refused_edit.text);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        print_line(sheet, "", line);
+}
+
 static void begin_section(const struct sheet *sheet, const char *const *names, size_t count)
 {
     struct column *columns = arena_array(sheet->arena, count, sizeof *columns);
@@ -192,6 +207,7 @@ static bool print(const struct health *health, enum output_format format, struct
         buffer_free(&json);
     } else {
         print_summary(&sheet);
+        print_edit(&sheet);
         print_tables(&sheet);
         print_views(&sheet);
         if (health->instance_count > 0)

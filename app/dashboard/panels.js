@@ -95,7 +95,7 @@ function tableOf(rows, columns) {
 export const isShowingStatus = () => panel.open && panel.dataset.kind === "status";
 
 export function showStatus(status) {
-  const { checkpoint, memory_limit: limit } = status;
+  const { backfill, checkpoint, memory_limit: limit } = status;
   const facts = {
     Snapshot: `${format.ago(status.age_seconds)} (number ${format.number(status.snapshot)})`,
     Rate: status.state === "live" && `${format.number(status.rows_per_second)} rows/s`,
@@ -103,6 +103,9 @@ export function showStatus(status) {
     Memory: format.bytes(status.memory_bytes) + (limit ? ` of ${format.bytes(limit)}` : ""),
     Checkpoint:
       checkpoint && `${format.bytes(checkpoint.bytes)}, ${format.ago(checkpoint.age_seconds)}`,
+    Backfill:
+      backfill && `${format.number(backfill.done)} of ${format.count(backfill.total, "record")}`,
+    "Refused edit": status.refused_edit,
     "Time zone": status.timezone,
   };
   const entries = Object.entries(facts).flatMap(([name, fact]) =>

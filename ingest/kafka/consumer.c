@@ -280,7 +280,8 @@ bool consumer_flush(struct consumer *consumer, struct error *error)
            letter_box_flush(consumer->letter_box, error) && compaction_flush(consumer, error);
 }
 
-static struct table_position position_of(const struct table_feed *feed, struct arena *arena)
+static struct table_position position_of(const struct consumer *consumer,
+                                         const struct table_feed *feed, struct arena *arena)
 {
     struct table_position position = {
         .table = text_of(feed->table->name),
@@ -292,8 +293,12 @@ static struct table_position position_of(const struct table_feed *feed, struct a
         .partitions = arena_array(arena, feed->position_count, sizeof *position.partitions),
         .partition_count = feed->position_count,
     };
-    for (size_t i = 0; i < feed->position_count; i++)
-        position.partitions[i] = feed->partitions[i].position;
+    for (size_t i = 0; i < feed->position_count; i++) {
+        struct partition_position *at = &position.partitions[i];
+        *at = feed->partitions[i].position;
+        if (consumer->is_rebuilding) /* beyond the goal it passes over records, and takes none */
+            at->next = MIN(at->next, feed->partitions[i].goal);
+    }
     return position;
 }
 
@@ -303,7 +308,7 @@ struct positions consumer_positions(const struct consumer *consumer, struct aren
         !consumer_has_pending(consumer)); /* or they would be past rows that were never counted */
     struct table_position *tables = arena_array(arena, consumer->feed_count, sizeof *tables);
     for (size_t i = 0; i < consumer->feed_count; i++)
-        tables[i] = position_of(&consumer->feeds[i], arena);
+        tables[i] = position_of(consumer, &consumer->feeds[i], arena);
     return (struct positions){tables, consumer->feed_count};
 }
 
@@ -323,7 +328,7 @@ bool consumer_advance_watermark(struct consumer *consumer, size_t table,
     if (!feed || !feed->low_watermark)
         return false;
     struct arena arena = {0};
-    struct table_position position = shared ? *shared : position_of(feed, &arena);
+    struct table_position position = shared ? *shared : position_of(consumer, feed, &arena);
     bool has_moved = low_watermark_advance(feed->low_watermark, &position, out);
     arena_free(&arena);
     return has_moved;

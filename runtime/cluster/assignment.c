@@ -58,16 +58,20 @@ static void drop_shards(struct instance *instance, uint64_t shards)
         shard_clear(engine_ops(instance->runtime.driver->engine), shard);
 }
 
-/* Keeps in memory only the shards that nobody else has claimed since. */
+/* Keeps in memory only the shards that nobody else has claimed since. The record comes first, so
+ * that it is no older than their last owner's. */
 static bool learn_progress(struct instance *instance, struct error *error)
 {
     struct assignment *assignment = &instance->assignment;
     int64_t terms[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++)
         terms[shard] = instance->progress.shards[shard].note.term;
-    if (!progress_fetch(&instance->progress, shuffle_reader_client(assignment->shuffle),
+    if (!metadata_refresh(&instance->metadata, KAFKA_PATIENCE_SECONDS, error) ||
+        !progress_fetch(&instance->progress, shuffle_reader_client(assignment->shuffle),
                         &instance->metadata.origin, assignment->shards, PATIENCE_SECONDS, error))
         return false;
+    progress_follow_edit(&instance->progress, &instance->metadata.origin, assignment->shards,
+                         instance->metadata.record.edit.number);
     uint64_t stale = ~assignment->shards;
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
         if (terms[shard] != instance->progress.shards[shard].note.term)
@@ -126,16 +130,28 @@ static bool claim(struct instance *instance, struct error *error)
 static bool check_exchange(const struct instance *instance, struct error *error)
 {
     int64_t positions[CLUSTER_SHARDS];
-    struct shuffle_witness witnesses[CLUSTER_SHARDS];
+    struct shuffle_anchor anchores[CLUSTER_SHARDS];
     for (size_t shard = 0; shard < CLUSTER_SHARDS; shard++) {
         positions[shard] = instance->progress.shards[shard].offset;
-        witnesses[shard] = instance->progress.shards[shard].witness;
+        anchores[shard] = instance->progress.shards[shard].anchor;
     }
     return shuffle_check_logs(&instance->runtime.options->source.kafka,
                               instance->metadata.origin.exchange_topic, instance->assignment.shards,
-                              positions, witnesses, error);
+                              positions, anchores, error);
 }
 
+bool assignment_read_topics(struct instance *instance, struct error *error)
+{
+    struct consumer_options source = instance->runtime.options->source;
+    source.shards = instance->assignment.shards;
+    source.resume = positions_text(&instance->progress.arena, instance->progress.input);
+    struct consumer *consumer = consumer_open(&instance->pipeline->schema, &source, error);
+    if (consumer)
+        runtime_read_topics(&instance->runtime, &instance->pipeline->plan, consumer);
+    return consumer;
+}
+
+/* It takes a new engine, as a replay drops the rows with which operators start. */
 static bool start_reading(struct instance *instance, struct error *error)
 {
     struct assignment *assignment = &instance->assignment;
@@ -144,16 +160,11 @@ static bool start_reading(struct instance *instance, struct error *error)
         spans[shard] =
             (struct shuffle_span){instance->progress.shards[shard].offset, SHUFFLE_NO_END};
     if (!shuffle_seek(assignment->shuffle, instance->metadata.origin.exchange_topic,
-                      assignment->shards, spans, error))
+                      assignment->shards, spans, error) ||
+        !rollout_plan(instance, error) || !assignment_read_topics(instance, error))
         return false;
-
-    struct consumer_options source = instance->runtime.options->source;
-    source.shards = assignment->shards;
-    source.resume = positions_text(&instance->progress.arena, instance->progress.input);
-    struct consumer *consumer = consumer_open(&instance->pipeline->schema, &source, error);
-    if (consumer)
-        runtime_read_topics(&instance->runtime, &instance->pipeline->plan, consumer);
-    return consumer;
+    rollout_start_backfill(instance);
+    return true;
 }
 
 bool assignment_begin(struct instance *instance, struct error *error)
@@ -171,8 +182,8 @@ bool assignment_begin(struct instance *instance, struct error *error)
 
     instance->failure_count++; /* until a round succeeds */
     uint64_t gained = shards & ~instance->held;
-    if (!check_exchange(instance, error) || !restore_shards(instance, gained, error) ||
-        !start_reading(instance, error))
+    if (!check_exchange(instance, error) || !rollout_plan(instance, error) ||
+        !restore_shards(instance, gained, error) || !start_reading(instance, error))
         return false;
     int count = __builtin_popcountll(shards);
     log_info("serving shards %zu to %zu, after loading %d of them in %.2f s", shards_first(shards),
@@ -184,7 +195,8 @@ bool assignment_begin(struct instance *instance, struct error *error)
 void assignment_end(struct instance *instance)
 {
     struct assignment *assignment = &instance->assignment;
-    resync_close(assignment->doubt.resync);
+    doubt_interrupt(&assignment->doubt);
+    shuffle_batch_free(&assignment->early_messages);
     producer_close(assignment->producer);
     runtime_stop_reading(&instance->runtime);
     shuffle_reader_close(assignment->shuffle);

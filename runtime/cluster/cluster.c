@@ -33,14 +33,6 @@ static void drop_state(struct instance *instance)
     instance->held = 0;
 }
 
-static void create_engine(struct instance *instance)
-{
-    struct runtime *runtime = &instance->runtime;
-    runtime->driver = driver_create(runtime->options->worker_count, runtime->options->memory_limit);
-    driver_run_plan(runtime->driver, &instance->pipeline->plan, NULL);
-    instance->remote = remote_exchange_create(runtime->driver->engine, runtime->driver->pool);
-}
-
 /* Whether all input has been read and no messages are on its way. The ends are asked for last: if
  * every message below them had been taken by then, so had all that those gave rise to. */
 static bool has_cluster_ended(const struct instance *instance)
@@ -91,6 +83,7 @@ static enum step begin_cycle(struct runtime *runtime, struct error *error)
     struct membership *membership = &instance->membership;
     if (stop_requested())
         return STEP_END;
+    proposal_submit(instance);
     if (membership->standing == MEMBER_RECALLED) {
         assignment_end(instance);
         membership_let_go(membership);
@@ -103,11 +96,16 @@ static enum step begin_cycle(struct runtime *runtime, struct error *error)
     }
 
     if (!runtime->driver)
-        create_engine(instance);
+        runtime->driver =
+            driver_create(runtime->options->worker_count, runtime->options->memory_limit);
     /* A new assignment checks the logs, and keeps the state. */
     if (instance->assignment.shards && shuffle_is_interrupted(instance->assignment.shuffle))
         assignment_end(instance);
     if (!instance->assignment.shards && !assignment_begin(instance, error))
+        return instance_retry(instance, error);
+    if (is_leader(instance))
+        proposal_steer(instance);
+    if (!rollout_follow(instance, error))
         return instance_retry(instance, error);
     return round_begin(runtime, error);
 }
@@ -127,16 +125,45 @@ static const struct mode CLUSTER = {
     .describe = overview_describe,
 };
 
+static bool was_replaced(const struct instance *instance)
+{
+    uint64_t shards = instance->assignment.shards;
+    struct cluster_progress now = {};
+    bool is_known =
+        shards && progress_fetch(&now, instance->membership.client, &instance->metadata.origin,
+                                 shards, KAFKA_PATIENCE_SECONDS, &(struct error){});
+    bool was = false;
+    for (size_t shard; is_known && shards_take(&shards, &shard);)
+        was |= now.shards[shard].note.term > instance->progress.shards[shard].note.term;
+    arena_free(&now.arena);
+    return was;
+}
+
+/* An instance that wakes from a pause may miss records that others have read, and Kafka has since
+ * deleted. So a failure counts only if the shards are still its own. */
+static bool run(struct instance *instance, struct error *error)
+{
+    enum step step = STEP_AGAIN;
+    while (step == STEP_AGAIN && !loop_run(&instance->runtime, error)) {
+        if (!was_replaced(instance))
+            return false;
+        error_set_as(error, ERROR_FENCED, "another instance has taken over the shards");
+        step = instance_retry(instance, error);
+    }
+    return step != STEP_FAILED;
+}
+
 /* The checkpoints only spare the next owner a replay. */
 static bool finish(struct instance *instance, struct error *error)
 {
     if (!instance->assignment.shards)
         return true;
     bool published = loop_publish_last(&instance->runtime, error);
+    bool is_replaced = !published && error->kind == ERROR_FENCED;
     struct error failure;
     if (!checkpoints_commit_all(instance, &failure))
         log_warning("%s", failure.message);
-    return published;
+    return published || is_replaced;
 }
 
 /* Any instance may come to publish, so each learns now if it could not. */
@@ -155,7 +182,6 @@ bool cluster_serve(struct pipeline *pipeline, const struct runtime_options *opti
     double round = options->interval / ROUNDS_PER_INTERVAL;
     struct instance instance = {
         .runtime = {&CLUSTER, options, round, .catch_up_seconds = fmax(round, CATCH_UP_SECONDS)},
-        .pipeline = pipeline,
         .schedule.interval = options->checkpoint_interval,
     };
     char host[HOST_NAME_MAX + 1] = "";
@@ -165,15 +191,16 @@ bool cluster_serve(struct pipeline *pipeline, const struct runtime_options *opti
 
     bool ok = options->on_start(options->context, error) &&
               check_redis(options->redis_url, error) &&
-              metadata_open(&instance.metadata, &instance.membership, pipeline, options, error) &&
-              runtime_watch_topics(&instance.runtime, &pipeline->schema, error) &&
-              loop_run(&instance.runtime, error) && finish(&instance, error);
+              metadata_open(&instance.metadata, &instance.membership, pipeline, options, error);
+    pipeline_destroy(pipeline);
+    ok = ok && run(&instance, error) && finish(&instance, error);
     assignment_end(&instance);
     membership_leave(&instance.membership);
     drop_state(&instance);
     runtime_close(&instance.runtime);
     arena_free(&instance.progress.arena);
     arena_free(&instance.overview.arena);
-    pipeline_destroy(instance.pipeline);
+    rollout_close(&instance.rollout);
+    metadata_close(&instance.metadata);
     return ok;
 }

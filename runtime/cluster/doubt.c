@@ -5,21 +5,26 @@
  * shard's progress holds the doubt, until its owner has resynced. That takes many rounds, in which
  * the owner reads no other input.
  *
- * A set of tables is a word. Tables that share a bit are resynced together. */
+ * A set of tables is a word, by their slots. Tables that share a bit are resynced together. */
 #include "core/wire.h"
 #include "ingest/kafka/topics.h"
 #include "runtime/cluster/instance.h"
+#include "runtime/cluster/slots.h"
 
 /* A notice is this word, which is no operator's state key, and then the tables. */
 #define NOTICE UINT64_MAX
 
-static uint64_t table_bit(size_t table)
+static uint64_t table_bit(const struct instance *instance, size_t table)
 {
-    return UINT64_C(1) << table % 64;
+    return UINT64_C(1) << slot_of(instance->progress.input,
+                                  &instance->pipeline->schema.tables[table]) %
+                              64;
 }
 
 bool doubt_send_notices(struct instance *instance, bool *has_sent, struct error *error)
 {
+    if (instance->rollout.phase == EDIT_COMMITTED) /* a shard may yet lack the table's new nodes */
+        return true;
     struct assignment *assignment = &instance->assignment;
     uint64_t tables = 0;
     for (size_t table = 0; table < instance->pipeline->schema.table_count; table++) {
@@ -27,7 +32,7 @@ bool doubt_send_notices(struct instance *instance, bool *has_sent, struct error 
             continue;
         if (!consumer_hand_over_doubt(instance->runtime.consumer, table, error))
             return false;
-        tables |= table_bit(table);
+        tables |= table_bit(instance, table);
     }
     const uint64_t notice[] = {NOTICE, tables};
     for (size_t shard = 0; tables && shard < CLUSTER_SHARDS; shard++) {
@@ -57,8 +62,8 @@ static bool begin(struct instance *instance, struct error *error)
 
     bool *tables = memory_zeroed(schema->table_count, sizeof *tables);
     for (size_t table = 0; table < schema->table_count; table++)
-        tables[table] =
-            (doubt->resyncing & table_bit(table)) && schema->tables[table].primary_key.count > 0;
+        tables[table] = (doubt->resyncing & table_bit(instance, table)) &&
+                        schema->tables[table].primary_key.count > 0;
     doubt->resync = resync_open(instance->runtime.pump, tables, error);
     memory_free(tables);
     return doubt->resync;
@@ -71,11 +76,18 @@ static void end(struct instance *instance)
     assignment->doubt = (struct doubt){.waiting = assignment->doubt.waiting};
 }
 
-static bool have_messages_arrived(const struct assignment *assignment)
+void doubt_interrupt(struct doubt *doubt)
 {
+    resync_close(doubt->resync);
+    *doubt = (struct doubt){.waiting = doubt_tables(doubt)};
+}
+
+static bool have_messages_arrived(const struct instance *instance)
+{
+    const struct assignment *assignment = &instance->assignment;
     uint64_t shards = assignment->shards;
     for (size_t shard; shards_take(&shards, &shard);) {
-        if (shuffle_position(assignment->shuffle, shard) < assignment->doubt.shuffle_ends[shard])
+        if (instance->progress.shards[shard].offset < assignment->doubt.shuffle_ends[shard])
             return false;
     }
     return true;
@@ -106,7 +118,7 @@ bool doubt_advance(struct instance *instance, double seconds, struct error *erro
                                   KAFKA_PATIENCE_SECONDS, doubt->shuffle_ends, CLUSTER_SHARDS,
                                   error);
     case DOUBT_AWAITING:
-        if (!have_messages_arrived(assignment))
+        if (!have_messages_arrived(instance))
             return true;
         doubt->phase = DOUBT_DELETING;
         return resync_sweep(doubt->resync, error);

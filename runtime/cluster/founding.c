@@ -13,7 +13,7 @@ static const double WAIT_SECONDS = 0.1;
 
 /* What the first instance brings. */
 struct founding {
-    struct pipeline *draft; /* a pipeline can be planned only once */
+    struct pipeline *draft;
     struct state_directory directory;
     struct recovery recovery;
     struct driver *driver;   /* holds the directory's state, if there is any */
@@ -58,10 +58,9 @@ static bool load_state(struct founding *founding, const struct runtime_options *
 
 static bool prepare(struct founding *founding, const struct opening *opening, struct error *error)
 {
-    const struct runtime_options *options = opening->options;
-    const char *name = opening->pipeline->schema.name;
+    const struct runtime_options *options = opening->metadata->options;
     struct recovery *recovery = &founding->recovery;
-    founding->draft = pipeline_parse(opening->pipeline->sql, name, name, error);
+    founding->draft = opening_parse_file(opening, error);
     if (!founding->draft ||
         (options->state && !state_directory_open(&founding->directory, options->state, error)) ||
         !recovery_plan(recovery, options->state, founding->draft, error) ||
@@ -73,7 +72,7 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
     struct consumer *consumer = consumer_open(&founding->draft->schema, &source, error);
     if (!consumer)
         return false;
-    struct arena *arena = &opening->pipeline->arena;
+    struct arena *arena = &founding->draft->arena;
     struct manifest manifest = manifest_of(recovery->lineage, arena);
     manifest.positions = positions_text(arena, consumer_positions(consumer, arena));
     consumer_close(consumer);
@@ -83,6 +82,8 @@ static bool prepare(struct founding *founding, const struct opening *opening, st
         .has_checkpoints = founding->driver != NULL,
         .settings = settings_digest(&founding->draft->schema),
         .manifest = manifest,
+        .founding_table_count = founding->draft->schema.table_count,
+        .edit.generation_count = recovery->lineage->generation_count,
     };
     return true;
 }
@@ -110,14 +111,14 @@ static bool upload(const struct founding *founding, const struct metadata *metad
 static bool try_to_found(const struct founding *founding, struct opening *opening,
                          struct error *error)
 {
-    struct producer *writer = metadata_record_open_writer(&opening->options->source.kafka,
-                                                          opening->metadata->record_topic, error);
-    bool ok = writer && opening_fetch_record(opening, error);
-    if (ok && !opening->record.version &&
+    struct producer *writer = metadata_record_open_writer(
+        &opening->metadata->options->source.kafka, opening->metadata->record_topic, true, error);
+    bool ok = writer && opening_fetch_record(opening->metadata, false, error);
+    if (ok && !opening->metadata->record.version &&
         (ok = upload(founding, opening->metadata, writer, error))) {
-        opening->record = founding->record;
+        ok = opening_fetch_record(opening->metadata, true, error);
         log_info("founded the cluster%s%s", founding->driver ? " on the state in " : "",
-                 founding->driver ? opening->options->state : "");
+                 founding->driver ? opening->metadata->options->state : "");
     }
     producer_close(writer);
     return ok;
@@ -139,15 +140,16 @@ static bool found(struct opening *opening, struct error *error)
 bool founding_await(struct opening *opening, struct membership *membership, struct error *error)
 {
     bool ok = true;
-    while (ok && !opening->record.version) {
+    while (ok && !opening->metadata->record.version) {
         if (stop_requested())
             return error_set(error, "stopped before the cluster was founded");
         membership_poll(membership, WAIT_SECONDS);
         if (membership->standing == MEMBER_RECALLED)
             membership_let_go(membership);
         else if (membership->standing == MEMBER_GRANTED)
-            ok = shards_have(membership->shards, 0) ? found(opening, error)
-                                                    : opening_fetch_record(opening, error);
+            ok = shards_have(membership->shards, 0)
+                     ? found(opening, error)
+                     : opening_fetch_record(opening->metadata, false, error);
     }
     return ok;
 }

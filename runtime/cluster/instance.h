@@ -8,6 +8,7 @@
  *     doubt.c        resyncing keyed tables, over many rounds
  *     leader.c       the clock and the watermarks, for the owner of VIEW_SHARD
  *     overview.c     its report on the whole cluster
+ *     rollout.h      edits
  *
  * Between rounds, the state in memory is exactly what the committed progress describes. If a round
  * fails that is no longer known, so all of it is dropped and loaded again. */
@@ -17,6 +18,7 @@
 #include "aggregators/remote_exchange.h"
 #include "runtime/cluster/membership.h"
 #include "runtime/cluster/metadata.h"
+#include "runtime/cluster/rollout.h"
 #include "runtime/cluster/shuffle.h"
 #include "runtime/loop.h"
 #include "runtime/resync.h"
@@ -49,6 +51,9 @@ struct assignment {
     struct shuffle_reader *shuffle;
     struct doubt doubt;
 
+    /* Received, but not yet counted as that: their sender knew of a later edit. */
+    struct shuffle_batch early_messages;
+
     bool has_message_backlog;
     bool is_cluster_congested; /* some instance has a backlog of messages */
     double congestion_check_due, watermarks_due;
@@ -58,7 +63,8 @@ struct assignment {
 
 struct instance {
     struct runtime runtime; /* has `publishing` while it holds VIEW_SHARD, which makes it leader */
-    struct pipeline *pipeline;
+    struct pipeline *pipeline; /* the rollout's running one */
+    struct rollout rollout;
     struct metadata metadata;
     struct membership membership;
     char name[OWNER_NAME_BYTES];
@@ -99,6 +105,9 @@ enum step instance_retry(struct instance *instance, const struct error *error);
 bool assignment_begin(struct instance *instance, struct error *error);
 void assignment_end(struct instance *instance);
 
+/* Starts on the running pipeline's topics, where the shards' progress leaves them. */
+bool assignment_read_topics(struct instance *instance, struct error *error);
+
 /* Commits the assignment's progress, and all that its producer has sent. */
 bool assignment_commit(struct instance *instance, struct error *error);
 
@@ -133,6 +142,9 @@ static inline uint64_t doubt_tables(const struct doubt *doubt)
 {
     return doubt->waiting | doubt->resyncing;
 }
+
+/* Puts off the resync under way, if any. It begins again later. */
+void doubt_interrupt(struct doubt *doubt);
 
 /* While there are any, takes the place of a round's input. */
 bool doubt_advance(struct instance *instance, double seconds, struct error *error);

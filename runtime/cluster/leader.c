@@ -27,6 +27,8 @@ static bool has_dedupe(const struct schema *schema)
 static void advance_watermarks(struct instance *instance)
 {
     struct assignment *assignment = &instance->assignment;
+    if (instance->rollout.phase == EDIT_COMMITTED) /* new nodes may have history to come */
+        return;
     if (clock_seconds() < assignment->watermarks_due || !has_dedupe(&instance->pipeline->schema))
         return;
     struct cluster_progress all = {};

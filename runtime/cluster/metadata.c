@@ -5,7 +5,7 @@
 #include "ingest/kafka/topics.h"
 #include "runtime/cluster/opening.h"
 #include "runtime/cluster/settings.h"
-#include "runtime/recovery.h"
+#include "runtime/edit.h"
 
 static_assert((int)CLUSTER_SHARDS == (int)SHARD_COUNT, "a partition for each shard");
 
@@ -21,7 +21,8 @@ static bool create_topics(const struct opening *opening, struct error *error)
         {metadata->state_topic, CLUSTER_SHARDS, .segment_bytes = SEGMENT_BYTES},
         {metadata->record_topic, .partition_count = 1},
     };
-    struct producer *producer = producer_open(&opening->options->source.kafka, NULL, error);
+    struct producer *producer =
+        producer_open(&opening->metadata->options->source.kafka, NULL, error);
     bool ok = producer;
     for (size_t i = 0; ok && i < COUNT_OF(designs); i++) {
         size_t count;
@@ -34,10 +35,83 @@ static bool create_topics(const struct opening *opening, struct error *error)
     return ok;
 }
 
-bool opening_fetch_record(struct opening *opening, struct error *error)
+bool opening_fetch_record(struct metadata *metadata, bool awaits_writer, struct error *error)
 {
-    return metadata_record_fetch(&opening->options->source.kafka, opening->metadata->record_topic,
-                                 &opening->pipeline->arena, &opening->record, error);
+    struct metadata_record *record = &metadata->record;
+    int64_t known = record->version ? record->offset : -1;
+    if (!metadata_record_fetch(metadata->client, metadata->record_topic, awaits_writer,
+                               &metadata->record_arena, record, error))
+        return false;
+    if (!record->version || record->offset == known)
+        return true;
+    struct origin *origin = &metadata->origin;
+    if (!positions_read(record->manifest.positions, &metadata->record_arena, &origin->input, error))
+        return error_prefix(error, "topic %s: ", metadata->record_topic);
+    origin->has_checkpoints = record->has_checkpoints;
+    origin->founding_table_count =
+        record->version == 1 ? origin->input.table_count : record->founding_table_count;
+    return true;
+}
+
+bool metadata_refresh(struct metadata *metadata, double patience, struct error *error)
+{
+    int64_t end;
+    rd_kafka_poll(kafka_handle(metadata->client), 0);
+    if (!topic_find_offsets(metadata->client, metadata->record_topic, RD_KAFKA_OFFSET_END, patience,
+                            &end, 1, error) ||
+        (end != metadata->known_end && !opening_fetch_record(metadata, false, error)))
+        return false;
+    metadata->known_end = end;
+    return true;
+}
+
+bool metadata_replace(struct metadata *metadata, const struct metadata_record *next,
+                      struct error *error)
+{
+    const char *topic = metadata->record_topic;
+    struct producer *writer =
+        metadata_record_open_writer(&metadata->options->source.kafka, topic, false, error);
+    int64_t basis = metadata->record.offset;
+    bool ok = writer && metadata_refresh(metadata, KAFKA_PATIENCE_SECONDS, error);
+    if (ok && metadata->record.offset != basis)
+        ok = error_set_as(error, ERROR_FENCED, "another instance has written to topic %s", topic);
+    ok = ok && metadata_record_commit(writer, topic, next, error);
+    producer_close(writer);
+    return ok && opening_fetch_record(metadata, true, error);
+}
+
+static struct lineage *plan(const struct metadata *metadata, struct text sql,
+                            struct manifest manifest, struct error *error)
+{
+    struct lineage *lineage =
+        edit_parse(sql, metadata->options->path, metadata->name, manifest.lineage, error);
+    if (!lineage)
+        error_prefix(error, "cannot load the plan in topic %s: ", metadata->record_topic);
+    else if (settings_check_mask_key(manifest, &lineage->pipeline->schema, error))
+        return lineage;
+    edit_destroy(lineage);
+    return NULL;
+}
+
+struct lineage *metadata_plan_running(const struct metadata *metadata, struct error *error)
+{
+    const struct metadata_record *record = &metadata->record;
+    bool has_file =
+        metadata->file_sql.length > 0 && metadata->file_number == record->edit.running_number;
+    struct text sql = has_file ? metadata->file_sql : lineage_stored_sql(record->manifest.lineage);
+    return plan(metadata, sql, record->manifest, error);
+}
+
+struct lineage *metadata_plan_proposal(const struct metadata *metadata, struct error *error)
+{
+    struct manifest manifest = metadata->record.edit.manifest;
+    return plan(metadata, lineage_stored_sql(manifest.lineage), manifest, error);
+}
+
+struct pipeline *opening_parse_file(const struct opening *opening, struct error *error)
+{
+    const struct metadata *metadata = opening->metadata;
+    return pipeline_parse(opening->file->sql, metadata->options->path, metadata->name, error);
 }
 
 bool has_traffic(struct kafka_client *client, const struct metadata *metadata, bool *out,
@@ -54,83 +128,9 @@ bool has_traffic(struct kafka_client *client, const struct metadata *metadata, b
 
 static bool join(const struct opening *opening, struct membership *membership, struct error *error)
 {
-    return membership_join(membership, &opening->options->source.kafka, opening->metadata->group,
-                           opening->metadata->origin.exchange_topic, error);
-}
-
-static bool refuse(const struct schema *schema, struct error *error)
-{
-    struct error difference = *error;
-    return error_set(error,
-                     "the cluster \"%s\" runs another pipeline: %s. Run the same file on every "
-                     "instance, or give this one a name of its own with --pipeline",
-                     schema->name, difference.message);
-}
-
-static bool check_views(const struct lineage *lineage, struct error *error)
-{
-    const struct schema *schema = &lineage->pipeline->schema;
-    if (lineage->removed_count > 0)
-        return error_set(error, "it has a view %s", lineage->removed[0]);
-    for (size_t view = 0; view < schema->view_count; view++) {
-        enum view_fate fate = lineage->views[view].fate;
-        if (schema->views[view].publish && fate != VIEW_KEPT)
-            return error_set(error, fate == VIEW_NEW ? "it has no view %s" : "its view %s differs",
-                             schema->views[view].name);
-    }
-    return true;
-}
-
-static bool check_tables(const struct schema *schema, struct positions input, struct error *error)
-{
-    bool same = schema->table_count == input.table_count;
-    for (size_t i = 0; same && i < schema->table_count; i++)
-        same = positions_find(input, &schema->tables[i]) == &input.tables[i];
-    return same || error_set(error, "its tables, their order or their topics differ");
-}
-
-static bool check_settings(const struct schema *schema, uint64_t digest, struct error *error)
-{
-    return settings_digest(schema) == digest ||
-           error_set(error, "a view's column names, ORDER BY or options differ, or a table's time "
-                            "or future_margin, or profile_ttl");
-}
-
-/* A directory is read only at the founding. Going on without it would silently lack its history. */
-static bool check_state_was_kept(const struct opening *opening, struct error *error)
-{
-    const char *state = opening->options->state;
-    return opening->metadata->origin.has_checkpoints || !state || !recovery_has_checkpoint(state) ||
-           error_set(error,
-                     "the cluster \"%s\" was founded without the state in %s. Leave out --state to "
-                     "join it as it is; or stop it, delete its three topics, and start this "
-                     "instance first",
-                     opening->pipeline->schema.name, state);
-}
-
-static bool adopt(const struct opening *opening, struct error *error)
-{
-    struct metadata *metadata = opening->metadata;
-    struct pipeline *pipeline = opening->pipeline;
-    const struct metadata_record *record = &opening->record;
-    struct manifest manifest = record->manifest;
-    struct saved_lineage saved = {manifest.lineage, .format = record->version};
-    if (!positions_read(manifest.positions, &pipeline->arena, &metadata->origin.input, error) ||
-        !(metadata->lineage = lineage_plan(pipeline, saved, error)))
-        return error_prefix(error, "cannot load the plan in topic %s: ", metadata->record_topic);
-    plan_settle(&pipeline->plan);
-    metadata->identity = arena_printf(&pipeline->arena, "cluster-%" PRId64, record->founded_micros);
-    metadata->origin.has_checkpoints = record->has_checkpoints;
-
-    if (!check_views(metadata->lineage, error) ||
-        !check_tables(&pipeline->schema, metadata->origin.input, error) ||
-        !check_settings(&pipeline->schema, record->settings, error))
-        return refuse(&pipeline->schema, error);
-    if (!text_equal(manifest.mask_witness, mask_witness_of(&pipeline->schema, &pipeline->arena)))
-        return error_set(error,
-                         "the cluster \"%s\" masks with another TALLY_MASK_KEY; set that one",
-                         pipeline->schema.name);
-    return check_state_was_kept(opening, error);
+    return membership_join(membership, &opening->metadata->options->source.kafka,
+                           opening->metadata->group, opening->metadata->origin.exchange_topic,
+                           error);
 }
 
 /* Kafka forgets the offsets of a group that has been empty for long. Starting over from the origin
@@ -140,8 +140,8 @@ static bool check_offsets(const struct opening *opening, struct error *error)
     const struct metadata *metadata = opening->metadata;
     const struct kafka_property properties[] = {
         {"group.id", metadata->group}, {"isolation.level", "read_uncommitted"}, {NULL, NULL}};
-    struct kafka_client *client =
-        kafka_connect(&opening->options->source.kafka, RD_KAFKA_CONSUMER, properties, error);
+    struct kafka_client *client = kafka_connect(&opening->metadata->options->source.kafka,
+                                                RD_KAFKA_CONSUMER, properties, error);
     struct cluster_progress progress = {};
     bool is_used = false, is_claimed = false;
     bool ok = client && has_traffic(client, metadata, &is_used, error) &&
@@ -159,24 +159,39 @@ static bool check_offsets(const struct opening *opening, struct error *error)
                             metadata->origin.exchange_topic));
 }
 
+static bool enter(struct opening *opening, struct membership *membership, struct error *error)
+{
+    if (!opening->metadata->record.version)
+        return join(opening, membership, error) && founding_await(opening, membership, error) &&
+               admission_check(opening, error) && format_upgrade(opening, error);
+    return admission_check(opening, error) && check_offsets(opening, error) &&
+           format_upgrade(opening, error) && join(opening, membership, error);
+}
+
 bool metadata_open(struct metadata *metadata, struct membership *membership,
-                   struct pipeline *pipeline, const struct runtime_options *options,
+                   const struct pipeline *file, const struct runtime_options *options,
                    struct error *error)
 {
-    struct arena *arena = &pipeline->arena;
-    const char *group = arena_printf(arena, "tally-%s", pipeline->schema.name);
-    *metadata = (struct metadata){
-        .group = group,
-        .record_topic = arena_printf(arena, "%s-cluster", group),
-        .state_topic = arena_printf(arena, "%s-state", group),
-        .origin.exchange_topic = arena_printf(arena, "%s-exchange", group),
-    };
-    struct opening opening = {.metadata = metadata, .pipeline = pipeline, .options = options};
-    if (!create_topics(&opening, error) || !opening_fetch_record(&opening, error))
-        return false;
-    if (!opening.record.version)
-        return join(&opening, membership, error) && founding_await(&opening, membership, error) &&
-               adopt(&opening, error) && format_upgrade(&opening, error);
-    return adopt(&opening, error) && check_offsets(&opening, error) &&
-           format_upgrade(&opening, error) && join(&opening, membership, error);
+    struct arena *arena = &metadata->arena;
+    metadata->options = options;
+    metadata->name = arena_string(arena, text_of(file->schema.name));
+    metadata->group = arena_printf(arena, "tally-%s", metadata->name);
+    metadata->record_topic = arena_printf(arena, "%s-cluster", metadata->group);
+    metadata->state_topic = arena_printf(arena, "%s-state", metadata->group);
+    metadata->origin.exchange_topic = arena_printf(arena, "%s-exchange", metadata->group);
+
+    struct opening opening = {metadata, .file = file};
+    bool ok = create_topics(&opening, error) &&
+              (metadata->client = topic_scan_connect(&options->source.kafka, false, error)) &&
+              opening_fetch_record(metadata, false, error) && enter(&opening, membership, error);
+    metadata->identity = arena_printf(arena, "cluster-%" PRId64, metadata->record.founded_micros);
+    edit_destroy(opening.lineage);
+    return ok;
+}
+
+void metadata_close(struct metadata *metadata)
+{
+    kafka_disconnect(metadata->client);
+    arena_free(&metadata->record_arena);
+    arena_free(&metadata->arena);
 }

@@ -88,6 +88,18 @@ static void list_tables(const struct cluster_progress *progress, struct report *
     }
 }
 
+static void describe_edit(struct instance *instance, struct edit_report *report)
+{
+    const struct rollout *rollout = &instance->rollout;
+    report->failure = instance->metadata.record.edit.failure;
+    report->lineage = rollout->proposal;
+    if (!rollout->proposal)
+        return;
+    progress_follow_edit(&instance->overview, &instance->metadata.origin, ALL_SHARDS,
+                         rollout->number);
+    report->extent = backfill_measure(rollout->proposal, instance->overview.input);
+}
+
 void overview_describe(struct runtime *runtime, struct report *report, struct arena *arena)
 {
     struct instance *instance = instance_of(runtime);
@@ -95,7 +107,8 @@ void overview_describe(struct runtime *runtime, struct report *report, struct ar
     progress_fetch(&instance->overview, instance->membership.client, &instance->metadata.origin,
                    ALL_SHARDS, FETCH_SECONDS, &ignored);
     list_tables(&instance->overview, report, arena);
-    report->views = instance->metadata.lineage->views;
+    report->views = instance->rollout.running->views;
+    describe_edit(instance, &report->edit);
     report->checkpoint = instance->checkpoint;
 
     struct buffer instances = {};

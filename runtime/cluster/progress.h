@@ -4,12 +4,14 @@
  * offset's metadata, so that the two change together, as a word and then decimal numbers:
  *
  *     owner, version,
- *     except in version 1:  how many fields a position has, struct shuffle_witness, doubted tables
+ *     how many fields a position has, the anchor, doubted tables, struct shard_edit, slot count,
  *     struct shard_note,
- *     for each table, only in the owner's first shard:  records, rows, dead letters, lag
- *     for each partition of the input that it carries:  table, number, struct partition_position
+ *     only in the owner's first shard, how many tables, and for each:
+ *         slot, records, rows, dead letters, lag
+ *     as one word of runtime/cluster/delta_codec.h, for each partition that it carries:
+ *         slot, number, struct partition_position
  *
- * Except in version 1, the partitions are one word of runtime/cluster/delta_codec.h. */
+ * Version 1 lacks the second line, counts every table in order, and has decimal partitions. */
 #ifndef RUNTIME_CLUSTER_PROGRESS_H
 #define RUNTIME_CLUSTER_PROGRESS_H
 
@@ -31,10 +33,19 @@ struct shard_note {
     int64_t memory_bytes, state_bytes, sent_bytes; /* its owner's */
 };
 
+enum edit_stage { STAGE_BEHIND, STAGE_NEAR, STAGE_JOINED };
+
+/* How far the shard's partitions have been backfilled: see runtime/cluster/rollout.h. */
+struct shard_edit {
+    int64_t number; /* of the edit that its positions' `backfilled` is about */
+    int64_t stage;
+};
+
 struct shard_progress {
     int64_t offset;
-    struct shuffle_witness witness;
+    struct shuffle_anchor anchor;
     int64_t doubted_tables; /* a bit each: see runtime/cluster/doubt.c */
+    struct shard_edit edit;
     struct shard_note note;
     char owner[OWNER_NAME_BYTES]; /* with no space */
 };
@@ -42,15 +53,16 @@ struct shard_progress {
 /* A zeroed one is empty. */
 struct cluster_progress {
     struct shard_progress shards[CLUSTER_SHARDS];
-    struct positions input; /* partitions of other shards than those fetched are at 0 */
-    int64_t *lags;          /* per table */
+    struct positions input; /* by slot; the partitions of other shards are at 0 */
+    int64_t *lags;          /* by slot */
     struct arena arena;
 };
 
-/* Where a cluster began: the progress of a shard that was never claimed. */
+/* Where a cluster began to read each table: the progress of a shard that has none for it. */
 struct origin {
     const char *exchange_topic;
-    struct positions input; /* has every table */
+    struct positions input; /* see runtime/cluster/slots.h */
+    size_t founding_table_count;
     bool has_checkpoints;
 };
 
@@ -59,6 +71,15 @@ struct origin {
 bool progress_fetch(struct cluster_progress *progress, struct kafka_client *client,
                     const struct origin *origin, uint64_t shards, double patience,
                     struct error *error);
+
+/* Gives the shards' progress the slots of a later origin, and makes `backfilled` mean what it says
+ * for the edit of this number. */
+void progress_follow_edit(struct cluster_progress *progress, const struct origin *origin,
+                          uint64_t shards, uint64_t number);
+
+/* Puts these tables in their slots, with no lag. Takes the arena, in which they live. */
+void progress_set_input(struct cluster_progress *progress, struct positions tables,
+                        struct arena arena);
 
 /* The offsets that commit the shards' progress. The caller destroys them. */
 rd_kafka_topic_partition_list_t *progress_offsets(const struct cluster_progress *progress,

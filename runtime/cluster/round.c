@@ -2,6 +2,7 @@
  * and the positions that they reflect are committed together. */
 #include "core/clock.h"
 #include "runtime/cluster/instance.h"
+#include "runtime/cluster/slots.h"
 #include "runtime/watchdog.h"
 
 static const double IDLE_COMMIT_SECONDS = 2, CONGESTION_CHECK_SECONDS = 0.5;
@@ -60,14 +61,26 @@ bool deliver_messages(struct instance *instance, struct shuffle_batch *batch, st
 static bool read_messages(struct instance *instance, double seconds, struct error *error)
 {
     struct assignment *assignment = &instance->assignment;
-    struct shuffle_batch batch = {};
-    bool ok = shuffle_receive(assignment->shuffle, seconds, TICK_MESSAGE_BYTES, &batch, error);
-    assignment->has_message_backlog = batch.byte_count >= TICK_MESSAGE_BYTES;
-    for (size_t i = 0; i < batch.count; i++)
-        assignment->doubt.waiting |= doubt_read_notice(buffer_text(&batch.items[i].bytes));
-    ok = ok && deliver_messages(instance, &batch, error);
-    shuffle_batch_free(&batch);
-    return ok;
+    struct shuffle_batch *batch = &assignment->early_messages;
+    size_t known_count = batch->count; /* the record has been fetched since these came */
+    if (!shuffle_receive(assignment->shuffle, known_count ? 0 : seconds, TICK_MESSAGE_BYTES, batch,
+                         error))
+        return false;
+    assignment->has_message_backlog = batch->byte_count >= TICK_MESSAGE_BYTES;
+    for (size_t i = known_count; i < batch->count; i++) {
+        if (rollout_is_behind(&instance->rollout, buffer_text(&batch->items[i].bytes)))
+            return true;
+    }
+
+    for (size_t i = 0; i < batch->count; i++)
+        assignment->doubt.waiting |= doubt_read_notice(buffer_text(&batch->items[i].bytes));
+    uint64_t shards = assignment->shards;
+    for (size_t shard; shards_take(&shards, &shard);) {
+        struct shard_progress *progress = &instance->progress.shards[shard];
+        progress->offset = shuffle_position(assignment->shuffle, shard);
+        shuffle_update_anchor(assignment->shuffle, shard, &progress->anchor);
+    }
+    return deliver_messages(instance, batch, error);
 }
 
 enum step round_receive(struct runtime *runtime, struct error *error)
@@ -77,10 +90,26 @@ enum step round_receive(struct runtime *runtime, struct error *error)
     struct instance *instance = instance_of(runtime);
     if (runtime->has_read && !consumer_flush(runtime->consumer, error))
         return STEP_FAILED;
-    if (!read_messages(instance, runtime->has_read ? 0 : runtime->cycle_seconds, error))
+    if (!rollout_check_backfill(instance, error) ||
+        !read_messages(instance, runtime->has_read ? 0 : runtime->cycle_seconds, error))
         return instance_retry(instance, error);
     runtime->now = is_leader(instance) ? leader_keep_time(instance) : NO_TIME;
     return STEP_ON;
+}
+
+static void note_input(struct instance *instance)
+{
+    const struct runtime *runtime = &instance->runtime;
+    struct cluster_progress *progress = &instance->progress;
+    struct arena arena = {};
+    struct positions read = runtime->backfill
+                                ? backfill_progress(runtime->backfill, runtime->consumer, &arena)
+                                : consumer_positions(runtime->consumer, &arena);
+    progress_set_input(progress, read, arena);
+    const struct schema *schema = &instance->pipeline->schema;
+    for (size_t table = 0; table < schema->table_count; table++)
+        progress->lags[slot_of(progress->input, &schema->tables[table])] =
+            consumer_table(runtime->consumer, table).lag;
 }
 
 /* Brings the progress up to the tick. Returns a digest of what must not go uncommitted. */
@@ -88,16 +117,16 @@ static uint64_t note_progress(struct instance *instance)
 {
     const struct assignment *assignment = &instance->assignment;
     struct cluster_progress *progress = &instance->progress;
-    arena_reset(&progress->arena);
-    progress->input = consumer_positions(instance->runtime.consumer, &progress->arena);
-    uint64_t digest = hash_text(positions_text(&progress->arena, progress->input),
-                                instance->runtime.has_input_ended);
+    note_input(instance);
+    struct shard_edit edit = rollout_stage(instance);
     uint64_t doubted = doubt_tables(&assignment->doubt);
-    digest = hash_combine(hash_combine(digest, doubted), assignment->has_message_backlog);
-
-    progress->lags = arena_array(&progress->arena, progress->input.table_count, sizeof(int64_t));
-    for (size_t table = 0; table < progress->input.table_count; table++)
-        progress->lags[table] = consumer_table(instance->runtime.consumer, table).lag;
+    bool has_ended =
+        instance->runtime.has_input_ended && !doubted && instance->rollout.phase == EDIT_NONE;
+    const uint64_t facts[] = {has_ended, doubted, assignment->has_message_backlog,
+                              (uint64_t)edit.number, (uint64_t)edit.stage};
+    uint64_t digest = hash_text(positions_text(&progress->arena, progress->input), 0);
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        digest = hash_combine(digest, facts[i]);
 
     uint64_t shards = assignment->shards;
     struct shard_note *first = &progress->shards[shards_first(shards)].note;
@@ -106,10 +135,9 @@ static uint64_t note_progress(struct instance *instance)
     first->has_backlog = assignment->has_message_backlog;
     first->sent_bytes = instance->sent_bytes;
     for (size_t shard; shards_take(&shards, &shard);) {
-        progress->shards[shard].offset = shuffle_position(assignment->shuffle, shard);
-        shuffle_update_witness(assignment->shuffle, shard, &progress->shards[shard].witness);
         progress->shards[shard].doubted_tables = (int64_t)doubted;
-        progress->shards[shard].note.has_ended = instance->runtime.has_input_ended && !doubted;
+        progress->shards[shard].edit = edit;
+        progress->shards[shard].note.has_ended = has_ended;
         digest = hash_combine(digest, (uint64_t)progress->shards[shard].offset);
     }
     return digest;

@@ -38,3 +38,14 @@ uint64_t settings_digest(const struct schema *schema)
         hash += schema->views[i].publish ? view_digest(&schema->views[i]) : 0;
     return hash;
 }
+
+bool settings_check_mask_key(struct manifest manifest, const struct schema *schema,
+                             struct error *error)
+{
+    struct arena arena = {};
+    bool same = text_equal(manifest.mask_witness, mask_witness_of(schema, &arena));
+    arena_free(&arena);
+    return same ||
+           error_set(error, "the cluster \"%s\" masks with another TALLY_MASK_KEY; set that one",
+                     schema->name);
+}

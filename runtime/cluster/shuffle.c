@@ -218,12 +218,12 @@ int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard)
     return reader->boxes[shard].position;
 }
 
-void shuffle_update_witness(const struct shuffle_reader *reader, size_t shard,
-                            struct shuffle_witness *anchor)
+void shuffle_update_anchor(const struct shuffle_reader *reader, size_t shard,
+                           struct shuffle_anchor *anchor)
 {
     const struct partition_position *newer = &reader->boxes[shard].anchor;
     if (newer->last != NO_ANCHOR)
-        *anchor = (struct shuffle_witness){newer->last, newer->last_mark};
+        *anchor = (struct shuffle_anchor){newer->last, newer->last_mark};
 }
 
 bool shuffle_is_interrupted(const struct shuffle_reader *reader)
@@ -253,7 +253,7 @@ static bool judge_log(const struct topic_extent *extent, size_t shard,
 }
 
 bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
-                        const int64_t *positions, const struct shuffle_witness *anchors,
+                        const int64_t *positions, const struct shuffle_anchor *anchors,
                         struct error *error)
 {
     struct partition_position read[CLUSTER_SHARDS];

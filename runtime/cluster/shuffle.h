@@ -61,13 +61,13 @@ bool shuffle_receive(struct shuffle_reader *reader, double seconds, size_t byte_
 int64_t shuffle_position(const struct shuffle_reader *reader, size_t shard);
 
 /* The last record below a position, as ingest/kafka/anchor.h knows it. */
-struct shuffle_witness {
+struct shuffle_anchor {
     int64_t offset, mark;
 };
 
 /* Leaves the anchor as it is if nothing was received since the last seek. */
-void shuffle_update_witness(const struct shuffle_reader *reader, size_t shard,
-                            struct shuffle_witness *anchor);
+void shuffle_update_anchor(const struct shuffle_reader *reader, size_t shard,
+                           struct shuffle_anchor *anchor);
 
 /* Whether a broker has gone away, or another has taken over. Logs may have been cut then, so the
  * reader receives no more. */
@@ -78,7 +78,7 @@ bool shuffle_at_end(const struct shuffle_reader *reader);
 
 /* Fails unless each shard's partition is as it was when a reader had that position and anchor. */
 bool shuffle_check_logs(const struct kafka_settings *settings, const char *topic, uint64_t shards,
-                        const int64_t *positions, const struct shuffle_witness *anchors,
+                        const int64_t *positions, const struct shuffle_anchor *anchors,
                         struct error *error);
 
 #endif
