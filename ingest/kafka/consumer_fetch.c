@@ -103,17 +103,19 @@ static bool accept_run(struct fetch *fetch, struct table_feed *feed, rd_kafka_me
         consumer->needs_review = true;
         return true;
     }
+    /* What a rebuild is sent beyond its goal is neither taken nor missing. */
+    int64_t limit = consumer->is_rebuilding ? partition->goal : INT64_MAX;
     for (size_t i = 0; i < count; i++) {
         const rd_kafka_message_t *message = run[i];
-        if (message->offset > partition->position.next)
-            compaction_note_gap(consumer, partition, message->offset);
-        if (message->offset < partition->position.next) {
+        int64_t offset = MIN(message->offset, limit);
+        if (offset > partition->position.next)
+            compaction_note_gap(consumer, partition, offset);
+        if (offset < partition->position.next) {
             /* Another table of the same topic may be further behind. */
             if (!message->err && partition->position.next > partition->fetched_from)
                 return refuse_disorder(feed, message, error);
-        } else if (message->err ||
-                   (consumer->is_rebuilding && message->offset >= partition->goal)) {
-            advance(consumer, partition, message->offset);
+        } else if (message->err || offset == limit) {
+            advance(consumer, partition, offset);
         } else {
             accept_record(fetch, feed, partition, message);
         }
