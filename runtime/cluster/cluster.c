@@ -57,6 +57,9 @@ static bool has_cluster_ended(const struct instance *instance)
 
 enum step instance_retry(struct instance *instance, const struct error *error)
 {
+    const struct shuffle_reader *shuffle = instance->assignment.shuffle;
+    if (shuffle && shuffle_is_interrupted(shuffle)) /* so it was an outage after all */
+        instance->failure_count = 0;
     drop_state(instance);
     if (stop_requested())
         return STEP_END;
