@@ -14,7 +14,7 @@ struct sale {
 };
 
 struct sales {
-    const struct topic *topic;
+    struct topic *topic;
     struct sale *items;
     size_t count;
 };
@@ -22,13 +22,21 @@ struct sales {
 static struct sales orders, refunds;
 static struct topic *users;
 static int cities[USER_COUNT];
-static bool have_expired;
+static double expired_at;
+
+/* It shows only some of its partitions, so that it can grow. */
+static struct topic *create_topic(const char *name)
+{
+    struct topic *topic = topic_create(name, PARTITIONS_MAX);
+    topic->partition_count = 1 + (int)chance_below(PARTITIONS_MAX);
+    return topic;
+}
 
 void events_create_topics(void)
 {
-    orders.topic = topic_create("orders", 1 + (int)chance_below(PARTITIONS_MAX));
-    refunds.topic = topic_create("refunds", 1 + (int)chance_below(PARTITIONS_MAX));
-    users = topic_create("users", 1 + (int)chance_below(PARTITIONS_MAX));
+    orders.topic = create_topic("orders");
+    refunds.topic = create_topic("refunds");
+    users = create_topic("users");
     users->is_compacted = chance_of(0.5);
 }
 
@@ -71,6 +79,13 @@ void events_send(size_t count)
     }
 }
 
+void events_add_partition(void)
+{
+    struct topic *topic = chance_of(0.5) ? orders.topic : refunds.topic;
+    if (topic->partition_count < PARTITIONS_MAX)
+        trace("topic %s grows to %d partitions", topic->name, ++topic->partition_count);
+}
+
 void events_compact_users(void)
 {
     if (!users->is_compacted)
@@ -87,14 +102,14 @@ void events_expire_orders(void)
         struct log *log = &orders.topic->logs[partition];
         if (log->committed_offset > log->low) {
             log->low = log->committed_offset;
-            have_expired = true;
+            expired_at = scheduler_now();
         }
     }
 }
 
-bool events_have_expired(void)
+double events_expired_at(void)
 {
-    return have_expired;
+    return expired_at;
 }
 
 static int key_of(enum view view, struct sale sale)

@@ -18,12 +18,16 @@ void events_create_topics(void);
 /* Writes so many orders, refunds and changes of users to Kafka. */
 void events_send(size_t count);
 
+void events_add_partition(void);
+
 /* In half of the seeds, the topic of the keyed table is compacted. */
 void events_compact_users(void);
 
 /* As retention would, but only the orders that the cluster has committed as read. */
 void events_expire_orders(void);
-bool events_have_expired(void);
+
+/* When that last deleted any; 0 for never. */
+double events_expired_at(void);
 
 /* Over all that was sent so far. */
 struct rows oracle_rows(enum view view, int floor);

@@ -7,6 +7,9 @@
 #include "tests/simulation/redis/server.h"
 #include "tests/simulation/trace.h"
 
+/* After so many, an instance gives up. */
+enum { FAILURES_IN_A_ROW = 3 };
+
 static const double STEP_SECONDS = 0.25, RESTART_PROBABILITY = 0.1;
 
 /* How long after a mishap an instance may still fail of it, and how long it may take to stop. */
@@ -51,9 +54,17 @@ void fleet_resize(size_t count)
 
 static bool may_fail(const struct instance *instance)
 {
-    double troubled_until = fmax(instance->process.disturbed_until, redis_server_down_until());
-    return (file_count > 1 && instance_was_refused(instance)) ||
-           (troubled_until > 0 && instance->ended_at < troubled_until + AFTERMATH_SECONDS);
+    const struct process *process = &instance->process;
+    if (instance_was_refused(instance))
+        return file_count > 1;
+    double troubled_until = fmax(process->disturbed_until, redis_server_down_until());
+    if (troubled_until == 0 || instance->ended_at > troubled_until + AFTERMATH_SECONDS)
+        return false;
+    if (!process->has_served)
+        return true;
+    if (instance->error.kind == ERROR_UNAVAILABLE)
+        return process->is_told_to_stop;
+    return process->mishap_count >= FAILURES_IN_A_ROW && instance->error.kind != ERROR_DATA_LOST;
 }
 
 /* Returns whether the instance has left its machine. */
@@ -117,6 +128,18 @@ void fleet_edit(struct instance *instance, struct version version)
     instance->process.is_told_to_reload = true;
     if (!version.is_invalid)
         add_file(version);
+}
+
+void fleet_check_refusal(struct version running)
+{
+    struct version other = files[chance_below(file_count)];
+    if (version_equal(other, running))
+        other = version_edited(running);
+    struct instance *instance = instance_start(other, flags);
+    if (!scheduler_wait(instance->task, scheduler_now() + STOP_SECONDS) ||
+        !instance_was_refused(instance))
+        trace_failure("%s is not refused", instance->process.name);
+    task_join(instance->task);
 }
 
 struct version fleet_newest_file(void)

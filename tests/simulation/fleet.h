@@ -21,6 +21,9 @@ struct instance *fleet_pick(void);
 /* Writes that file for one instance, and sends it SIGHUP. */
 void fleet_edit(struct instance *instance, struct version version);
 
+/* Starts an instance with some other file, which must be told so and exit. */
+void fleet_check_refusal(struct version running);
+
 /* The last valid file that was written. */
 struct version fleet_newest_file(void);
 

@@ -59,7 +59,6 @@ struct instance *instance_start(struct version file, struct instance_flags flags
     instance->process.id = ++instance_count;
     instance->process.name = arena_printf(&lasting, "tally-%d", instance_count);
     instance->flags = flags;
-    instance->started_at = scheduler_now();
     instance->file = file;
     instance->task = task_start(&instance->process, serve, instance);
     return instance;

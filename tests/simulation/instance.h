@@ -19,7 +19,7 @@ struct instance {
     struct task *task;
     bool has_failed;
     struct error error;
-    double started_at, ended_at;
+    double ended_at;
 };
 
 /* The result is lasting. Join its task. */

@@ -9,6 +9,7 @@ void process_suffer(struct process *process, struct mishap mishap)
 {
     double end = scheduler_now() + mishap.seconds;
     process->disturbed_until = fmax(process->disturbed_until, end);
+    process->mishap_count++;
     switch (mishap.kind) {
     case MISHAP_KILL:
         trace("%s is killed", process->name);

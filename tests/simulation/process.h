@@ -22,7 +22,9 @@ struct process {
     bool is_killed;
     bool is_told_to_stop, is_told_to_reload;
     bool is_refused;
+    bool has_served; /* it has claimed shards */
     double paused_until, cut_off_until;
+    int mishap_count;
     double disturbed_until; /* when the last mishap ends; 0 if there was none */
 
     struct mishap ambush;

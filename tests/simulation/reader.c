@@ -13,6 +13,7 @@
 struct proposal {
     struct version version;
     int64_t total; /* the orders that Redis had shown by then */
+    double time;
 };
 
 static struct proposal *proposals;
@@ -137,7 +138,7 @@ void reader_look(void)
 void reader_allow(struct version version)
 {
     proposals = arena_extend(&lasting, proposals, proposal_count, sizeof *proposals);
-    proposals[proposal_count++] = (struct proposal){version, greatest_total};
+    proposals[proposal_count++] = (struct proposal){version, greatest_total, scheduler_now()};
 }
 
 void reader_forget(void)
@@ -145,10 +146,34 @@ void reader_forget(void)
     memset(&seen, 0, sizeof seen);
 }
 
-bool reader_version(struct version *version)
+struct version reader_version(void)
 {
-    *version = seen.version;
-    return seen.snapshot > 0;
+    return seen.version;
+}
+
+static const char *status_difference(void)
+{
+    const char *status = key_field(key_named(STATUS_KEY), "status");
+    const char *orders = arena_printf(&lasting, "\"orders\":{\"rows\":%" PRId64 ",\"rejects\":0,",
+                                      oracle_rows(VIEW_TOTAL, 1).of[0].n);
+    if (!strstr(status, orders))
+        return arena_printf(&lasting, "the status lacks %s: %s", orders, status);
+    if (strstr(status, "\"backfill\":"))
+        return arena_printf(&lasting, "an edit does not end: %s", status);
+    return NULL;
+}
+
+/* An edit that has been committed goes on even if the last of its history is then deleted. */
+static bool is_partial_with_cause(enum view view)
+{
+    bool has_cause = false;
+    for (size_t i = 1; i < proposal_count; i++)
+        has_cause |= proposals[i].version.floors[view] == seen.version.floors[view] &&
+                     proposals[i].time <= events_expired_at();
+    const char *name = arena_printf(&lasting, "\"%s\":{\"bytes\"", view_name(view));
+    const char *facts = strstr(key_field(key_named(STATUS_KEY), "status"), name);
+    const char *flag = facts ? strstr(facts, "\"partial\":") : NULL;
+    return has_cause && flag && flag[strlen("\"partial\":")] == 't';
 }
 
 const char *reader_difference(void)
@@ -156,6 +181,8 @@ const char *reader_difference(void)
     if (seen.snapshot == 0)
         return "Redis has no snapshot";
     for (enum view view = 0; view < VIEW_COUNT; view++) {
+        if (is_partial_with_cause(view))
+            continue;
         int floor = seen.version.floors[view];
         struct rows right = floor == ABSENT ? (struct rows){0} : oracle_rows(view, floor);
         const struct rows *rows = &seen.views[view];
@@ -168,5 +195,5 @@ const char *reader_difference(void)
                                     right.of[k].s);
         }
     }
-    return NULL;
+    return status_difference();
 }

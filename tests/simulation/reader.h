@@ -18,10 +18,10 @@ void reader_allow(struct version version);
 /* Redis has lost its data, so the next publisher to write may be any. */
 void reader_forget(void);
 
-/* That of the last snapshot. Returns false if there was none since Redis lost its data. */
-bool reader_version(struct version *version);
+/* That of the last snapshot. */
+struct version reader_version(void);
 
-/* How Redis differs from the oracle; NULL if it does not. */
+/* How Redis differs from the oracle, or that an edit is under way; NULL if neither. */
 const char *reader_difference(void);
 
 #endif

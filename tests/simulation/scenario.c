@@ -11,7 +11,7 @@
 
 enum { HISTORY_EVENTS_MAX = 2000, BURST_EVENTS_MAX = 12, AMBUSH_STEPS_MAX = 16 };
 
-static const double STORM_SECONDS = 40, STEP_SECONDS = 0.25;
+static const double STORM_SECONDS = 40, STEP_SECONDS = 0.25, EDIT_SECONDS = 60;
 
 /* The views must be right within the first of these, and stay so for the second. */
 static const double SETTLE_SECONDS = 120, STEADY_SECONDS = 2;
@@ -82,9 +82,47 @@ static void upset_redis(void)
         flush_redis();
 }
 
+static void edit(void)
+{
+    struct instance *instance = fleet_pick();
+    struct version version = version_edited(fleet_newest_file());
+    version.is_invalid = chance_of(0.15);
+    if (instance)
+        fleet_edit(instance, version);
+}
+
+/* A backfill this small is over before another hazard would come by chance. */
+static void edit_amid_trouble(void)
+{
+    static void (*const TROUBLES[])(void) = {
+        kill_one, stop_one, pause_one, cut_one_off, refuse_one, edit,
+    };
+    edit();
+    events_send(chance_below(BURST_EVENTS_MAX));
+    fleet_run(chance_between(0, 3 * flags.interval));
+    TROUBLES[chance_below(COUNT_OF(TROUBLES))]();
+}
+
+/* From then on most edits must fail, so it is rare. */
+static void expire_history(void)
+{
+    if (chance_of(0.15))
+        events_expire_orders();
+}
+
 static void (*const HAZARDS[])(void) = {
-    kill_one,   stop_one, pause_one,   cut_one_off,
-    refuse_one, resize,   upset_redis, events_compact_users,
+    kill_one,
+    stop_one,
+    pause_one,
+    cut_one_off,
+    refuse_one,
+    resize,
+    upset_redis,
+    events_compact_users,
+    events_add_partition,
+    edit,
+    edit_amid_trouble,
+    expire_history,
 };
 
 static void flow(double seconds)
@@ -130,13 +168,39 @@ static void calm(void)
     await_oracle();
 }
 
+/* One that has been refused, or is about to be, would not do. */
+static struct instance *await_member(void)
+{
+    struct instance *instance;
+    while (!(instance = fleet_pick()) || !instance->process.has_served)
+        fleet_run(STEP_SECONDS);
+    return instance;
+}
+
+static void edit_in_peace(void)
+{
+    struct version before = reader_version(), after = version_edited(before);
+    bool must_succeed = events_expired_at() == 0 || !version_needs_orders(before, after);
+    fleet_edit(await_member(), after);
+    double deadline = scheduler_now() + (must_succeed ? EDIT_SECONDS : 4 * flags.interval);
+    while (!version_equal(reader_version(), after) && scheduler_now() < deadline)
+        flow(STEP_SECONDS);
+    if (must_succeed && !version_equal(reader_version(), after))
+        trace_failure("the edit is not made");
+    await_oracle();
+}
+
 static void restart(void)
 {
+    struct version version = reader_version();
+    fleet_check_refusal(version);
     fleet_shut_down(chance_of(0.5) ? MISHAP_KILL : MISHAP_STOP);
     flush_redis();
     events_send(BURST_EVENTS_MAX);
     fleet_resize(1);
     await_oracle();
+    if (!version_equal(reader_version(), version))
+        trace_failure("the cluster ran %s before its restart", version_describe(version));
 }
 
 static void *play(void *)
@@ -145,7 +209,7 @@ static void *play(void *)
     flags.checkpoint_interval = chance_between(1, chance_of(0.5) ? 5 : 60);
     flags.session_seconds = chance_between(3, 10);
     flags.transaction_seconds = chance_between(5, 30);
-    broker_start(chance_between(0.001, 0.01));
+    broker_start();
     redis_server_start(reader_look);
     events_create_topics();
     events_send(chance_below(HISTORY_EVENTS_MAX));
@@ -154,6 +218,7 @@ static void *play(void *)
 
     storm();
     calm();
+    edit_in_peace();
     restart();
     fleet_close();
     broker_stop();

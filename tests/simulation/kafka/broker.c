@@ -11,6 +11,7 @@ static const double SLOW_PROBABILITY = 0.005, SLOW_FACTOR = 30;
 static struct process process = {.name = "kafka"};
 static struct task *task;
 static double usual_latency;
+static int64_t fetch_limit;
 
 static void *run(void *)
 {
@@ -24,9 +25,10 @@ static void *run(void *)
     return NULL;
 }
 
-void broker_start(double latency_seconds)
+void broker_start(void)
 {
-    usual_latency = latency_seconds;
+    usual_latency = chance_between(0.001, 0.01);
+    fetch_limit = 4 + (int64_t)chance_below(chance_of(0.6) ? 10 : 1000);
     task = task_start(&process, run, NULL);
 }
 
@@ -41,4 +43,9 @@ void broker_stop(void)
 double broker_latency(void)
 {
     return chance_between(0, usual_latency) * (chance_of(SLOW_PROBABILITY) ? SLOW_FACTOR : 1);
+}
+
+int64_t broker_fetch_limit(void)
+{
+    return fetch_limit;
 }

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sys/param.h>
 
 #include "core/memory.h"
 #include "tests/simulation/chance.h"
@@ -64,7 +65,7 @@ int rd_kafka_consume_stop(rd_kafka_topic_t *topic, int32_t partition)
     return 0;
 }
 
-static void fetch(struct cursor *cursor, bool reads_uncommitted)
+static void fetch(struct cursor *cursor, int64_t limit, bool reads_uncommitted)
 {
     const struct log *log = cursor->log;
     if (log && cursor->next == RD_KAFKA_OFFSET_BEGINNING)
@@ -75,8 +76,9 @@ static void fetch(struct cursor *cursor, bool reads_uncommitted)
         cursor->is_halted = true;
         return;
     }
-    cursor->fetched_end = reads_uncommitted ? log->end : log->stable;
-    if (cursor->next == cursor->fetched_end && cursor->next != cursor->reported_end) {
+    int64_t end = reads_uncommitted ? log->end : log->stable;
+    cursor->fetched_end = MIN(end, cursor->next + limit);
+    if (cursor->next == end && cursor->next != cursor->reported_end) {
         cursor->notice = RD_KAFKA_RESP_ERR__PARTITION_EOF;
         cursor->reported_end = cursor->next;
     }
@@ -87,6 +89,8 @@ static void fetch_if_due(rd_kafka_queue_t *queue)
     rd_kafka_t *client = queue->client;
     if (scheduler_now() < queue->fetch_due)
         return;
+    /* A real client would have gone on fetching while nobody asked. */
+    int64_t fetch_count = 1 + (int64_t)((scheduler_now() - queue->fetch_due) / FETCH_SECONDS);
     queue->fetch_due = scheduler_now() + FETCH_SECONDS + broker_latency();
     if (process_is_cut_off(client->process))
         return;
@@ -96,7 +100,7 @@ static void fetch_if_due(rd_kafka_queue_t *queue)
         bool is_drained = cursor->next >= cursor->fetched_end && !cursor->notice;
         if (cursor->queue == queue && is_drained && !cursor->is_halted &&
             chance_of(FETCHED_PROBABILITY))
-            fetch(cursor, client->conf.reads_uncommitted);
+            fetch(cursor, fetch_count * broker_fetch_limit(), client->conf.reads_uncommitted);
     }
 }
 

@@ -202,6 +202,7 @@ rd_kafka_send_offsets_to_transaction(rd_kafka_t *client,
     if (code)
         return outcome(code);
     transaction_add_offsets(client->transaction, offsets);
+    client->process->has_served = true;
     return answer(client, deadline);
 }
 
