@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench import (
     cluster,
+    edits,
     flink,
     freshness,
     growth,
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "live": live,
     "restart": restart,
     "cluster": cluster,
+    "edits": edits,
     "workloads": workloads,
     "profiles": profiles,
     "http": http,

@@ -55,9 +55,9 @@ def peak_bytes(member: Background) -> int:
 
 
 class Trial:
-    """One deployment, of one worker a process, on topics of its own."""
+    """One deployment, on topics of its own."""
 
-    def __init__(self, session: Session, job: Job, instance_count: int) -> None:
+    def __init__(self, session: Session, job: Job, instance_count: int, workers: int = 1) -> None:
         self.session, self.job, self.instance_count = session, job, instance_count
         self.name = job.sql.stem
         self.client = session.redis.client()
@@ -67,7 +67,7 @@ class Trial:
             "TALLY_BROKERS": session.kafka.address,
             "TALLY_REDIS": session.redis.address,
         }
-        self.cluster = Cluster(self.tally, self.client, job.sql, "--workers", 1)
+        self.cluster = Cluster(self.tally, self.client, job.sql, "--workers", workers)
 
     def cpu_seconds(self) -> float:
         return sum(cpu_seconds(member.process.pid) for member in self.cluster.members)
@@ -87,7 +87,9 @@ class Trial:
         for _ in range(self.instance_count):
             self.cluster.add()
         if self.instance_count == ALONE:
-            alone = self.tally.start("serve", self.job.sql, "--state", self.name, "--workers", 1)
+            alone = self.tally.start(
+                "serve", self.job.sql, "--state", self.name, *self.cluster.flags
+            )
             self.cluster.members.append(alone)
         self.wait_for_events(events)
         self.cluster.wait_until_passes(check)
