@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "runtime/pump.h"
+#include "runtime/watchdog.h"
 
 /* A pass this short leaves little enough for the live input to wait for. So must the last one that
  * is tried, if history is no quicker to read than new records are to come. */
@@ -12,6 +13,9 @@ enum { PASSES_MAX = 8 };
 
 /* Between passes that are near, while it is not yet asked to converge. */
 static const double REST_SECONDS = 2;
+
+/* Of the memory limit. It is short of where the watchdog stops the whole process. */
+static const double MEMORY_SHARE = 0.8;
 
 /* How far each partition of a table has been read again. */
 struct offsets {
@@ -261,6 +265,18 @@ static bool open_consumer(struct backfill *backfill, struct consumer_options sou
     return backfill->consumer;
 }
 
+/* A mistyped topic would put empty views in the place of full ones. */
+static bool check_topics_exist(const struct backfill *backfill, struct positions read,
+                               struct error *error)
+{
+    for (size_t i = 0; !backfill->is_converging && i < read.table_count; i++) {
+        struct text topic = read.tables[i].topic;
+        if (read.tables[i].partition_count == 0)
+            return error_set(error, "topic %.*s does not exist", (int)topic.length, topic.bytes);
+    }
+    return true;
+}
+
 static bool read_new_tables(struct backfill *backfill, double seconds, struct error *error)
 {
     struct consumer_options source = backfill->options.source;
@@ -274,14 +290,16 @@ static bool read_new_tables(struct backfill *backfill, double seconds, struct er
         return false;
 
     struct arena scratch = {0};
+    struct positions read = consumer_positions(backfill->consumer, &scratch);
     backfill->new_tables.length = 0;
-    positions_write(&backfill->new_tables, consumer_positions(backfill->consumer, &scratch));
+    positions_write(&backfill->new_tables, read);
+    bool ok = check_topics_exist(backfill, read, error);
     arena_free(&scratch);
     if (result == READ_END) {
         backfill->has_new_tables = false;
         close_consumer(backfill);
     }
-    return true;
+    return ok;
 }
 
 static void carry_counts(struct backfill *backfill)
@@ -351,12 +369,21 @@ static bool read_history(struct backfill *backfill, struct consumer *live, doubl
     return true;
 }
 
+static bool check_memory(const struct backfill *backfill, struct error *error)
+{
+    double limit = (double)backfill->pump->driver->memory_limit;
+    return !backfill->consumer || backfill->is_converging ||
+           (double)memory_in_use() < MEMORY_SHARE * limit ||
+           error_set(error, "the new and changed views need more memory than --memory-limit "
+                            "leaves beside the running ones");
+}
+
 void backfill_step(struct backfill *backfill, struct consumer *live, double seconds)
 {
     struct error *error = &backfill->failure;
     bool ok = backfill->has_new_tables ? read_new_tables(backfill, seconds, error)
                                        : read_history(backfill, live, seconds, error);
-    if (!ok)
+    if (!ok || !check_memory(backfill, error))
         backfill->state = BACKFILL_FAILED;
 }
 

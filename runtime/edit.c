@@ -14,6 +14,15 @@ static struct lineage *plan_against(struct pipeline *pipeline, struct text bytes
     return edit;
 }
 
+/* A file that is being saved is empty for a moment. */
+static bool check_has_views(const struct schema *schema, const char *path, struct error *error)
+{
+    bool any = false;
+    for (size_t view = 0; view < schema->view_count; view++)
+        any |= schema->views[view].publish;
+    return any || error_set(error, "%s has no view to publish", path);
+}
+
 struct lineage *edit_load(const char *path, const struct lineage *running, struct error *error)
 {
     struct buffer saved = {};
@@ -21,7 +30,10 @@ struct lineage *edit_load(const char *path, const struct lineage *running, struc
     struct pipeline *pipeline = pipeline_load(path, running->pipeline->schema.name, error);
     struct lineage *edit = plan_against(pipeline, buffer_text(&saved), error);
     buffer_free(&saved);
-    return edit;
+    if (!edit || check_has_views(&pipeline->schema, path, error))
+        return edit;
+    edit_destroy(edit);
+    return NULL;
 }
 
 struct lineage *edit_parse(struct text sql, const char *path, const char *name, struct text saved,

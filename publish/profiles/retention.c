@@ -1,7 +1,10 @@
-/* Saved, it is a record per user: the id, whether it has a clock, and if so the clock. */
+/* Saved, it is a record per user: the id, whether it has a clock, and if so the clock.
+ * A record of the kind HOLDS_DIGESTS is no user's. */
 #include "publish/profiles/retention.h"
 
 #include "core/wire.h"
+
+enum { HOLDS_DIGESTS = 2 };
 
 struct idle_clock {
     int64_t since; /* microseconds since 1970 UTC */
@@ -14,6 +17,8 @@ static bool load_record(struct retention *retention, struct text *in)
     uint64_t has_clock;
     if (!wire_get_text(in, &user) || !wire_get_word(in, &has_clock))
         return false;
+    if (has_clock == HOLDS_DIGESTS)
+        return retention->holds_digests = true;
     if (has_clock)
         return text_take_copy(in, dictionary_add(&retention->clocks, user),
                               sizeof(struct idle_clock));
@@ -62,6 +67,10 @@ size_t retention_save(struct retention *retention, struct buffer *out)
     save_records(&retention->forgotten, false, out);
     save_records(&retention->clocks, true, out);
     size_t count = retention->forgotten.count;
+    if (retention->holds_digests || (retention->mask_key && count > 0)) {
+        wire_put_text(out, (struct text){});
+        wire_put_word(out, HOLDS_DIGESTS);
+    }
     pthread_mutex_unlock(&retention->lock);
     return count;
 }
@@ -77,19 +86,28 @@ void retention_mask(struct retention *retention, const struct digest_key *key)
     dictionary_free(&before);
 }
 
-struct text retention_kept_id(struct retention *retention, struct text user)
+static struct text digest_of(struct retention *retention, const struct digest_key *key,
+                             struct text user)
 {
-    if (!retention->mask_key || digest_looks_keyed(user))
+    if (!key || digest_looks_keyed(user))
         return user;
     retention->digest.length = 0;
-    digest_keyed(&retention->digest, retention->mask_key, user);
+    digest_keyed(&retention->digest, key, user);
     return buffer_text(&retention->digest);
+}
+
+struct text retention_kept_id(struct retention *retention, struct text user)
+{
+    return digest_of(retention, retention->mask_key, user);
 }
 
 bool retention_is_forgotten(struct retention *retention, struct text user)
 {
-    return retention->forgotten.count > 0 &&
-           dictionary_find(&retention->forgotten, retention_kept_id(retention, user));
+    const struct dictionary *forgotten = &retention->forgotten;
+    return forgotten->count > 0 &&
+           (dictionary_find(forgotten, retention_kept_id(retention, user)) ||
+            (retention->former_key &&
+             dictionary_find(forgotten, digest_of(retention, retention->former_key, user))));
 }
 
 bool retention_forget(struct retention *retention, struct text user)

@@ -17,6 +17,11 @@ struct retention {
     struct dictionary clocks;          /* per user, when profiles expire */
     const struct digest_key *mask_key; /* or NULL */
     struct buffer digest;
+
+    /* Some were forgotten while ids were masked. If they no longer are, the caller lends the key
+     * that they had. */
+    bool holds_digests;
+    const struct digest_key *former_key;
 };
 
 /* `saved` is empty, or what retention_save() appended. Returns NULL if it is malformed. */

@@ -26,7 +26,8 @@ struct sink {
     bool *has_repeated_keys;      /* per view */
     struct retention *retention;
     const struct state_directory *directory;
-    struct digest_key *mask_key; /* NULL unless user ids are masked */
+    struct digest_key *mask_key;   /* NULL unless user ids are masked */
+    struct digest_key *former_key; /* see struct retention */
     atomic_size_t durable_count; /* the first so many forgotten users would outlast Redis's data */
     size_t confirmed_count;      /* how many of them Redis lists as erased */
     bool cannot_store;
@@ -49,6 +50,11 @@ static bool load_retention(struct sink *sink, const struct publisher_options *op
         if (!sink->mask_key)
             return false;
         retention_mask(sink->retention, sink->mask_key);
+    } else if (sink->retention->holds_digests) {
+        sink->retention->former_key = sink->former_key = digest_key_from_environment(error);
+        if (!sink->former_key)
+            return error_prefix(error, "users who were forgotten under a mask are known only by "
+                                       "their digests: ");
     }
     return !sink->directory || forgotten_load(sink->directory, sink->retention, error);
 }
@@ -117,6 +123,7 @@ void sink_destroy(struct sink *sink)
     if (sink->retention)
         retention_destroy(sink->retention);
     digest_key_destroy(sink->mask_key);
+    digest_key_destroy(sink->former_key);
     commands_free(&sink->commands);
     arena_free(&sink->arena);
     memory_free(sink);

@@ -195,6 +195,7 @@ bool cluster_serve(struct pipeline *pipeline, const struct runtime_options *opti
     bool ok = options->on_start(options->context, error) &&
               check_redis(options->redis_url, error) &&
               metadata_open(&instance.metadata, &instance.membership, pipeline, options, error);
+    proposal_note_file(&instance, pipeline->sql);
     pipeline_destroy(pipeline);
     ok = ok && run(&instance, error) && finish(&instance, error);
     assignment_end(&instance);

@@ -41,24 +41,39 @@ static void close_proposal(struct draft *draft, enum edit_phase phase, const str
     draft->slots = slots_keep(draft->slots, schema, &draft->arena);
 }
 
-/* Tables that the cluster lacks start as they would in a new pipeline. */
+/* Tables that the cluster lacks start as they would in a new pipeline. The others are opened too:
+ * once an edit is committed, it is too late to find that they cannot be read. */
 static bool add_slots(struct draft *draft, const struct schema *schema, struct error *error)
 {
-    bool *tables = arena_array(&draft->arena, schema->table_count, sizeof *tables), any = false;
-    for (size_t table = 0; table < schema->table_count; table++)
-        any |= tables[table] = !positions_find(draft->slots, &schema->tables[table]);
-    if (!any)
-        return true;
-    struct consumer_options source = draft->metadata->options->source;
-    source.tables = tables;
-    struct consumer *consumer = consumer_open(schema, &source, error);
+    struct consumer *consumer = consumer_open(schema, &draft->metadata->options->source, error);
     if (!consumer)
         return false;
-    struct positions added = consumer_positions(consumer, &draft->arena);
-    for (size_t i = 0; i < added.table_count; i++)
-        positions_add(&draft->slots, &draft->arena, added.tables[i]);
+    struct positions starts = consumer_positions(consumer, &draft->arena);
+    for (size_t table = 0; table < schema->table_count; table++) {
+        if (!positions_find(draft->slots, &schema->tables[table]))
+            positions_add(&draft->slots, &draft->arena, starts.tables[table]);
+    }
     consumer_close(consumer);
     return true;
+}
+
+/* Otherwise a reload of every instance, only one of which has the edited file, would undo it. */
+static bool check_file_is_newer(const struct instance *instance, const struct lineage *edit,
+                                struct error *error)
+{
+    const struct rollout *rollout = &instance->rollout;
+    const struct cluster_edit *last = &instance->metadata.record.edit;
+    uint64_t number = last->phase == EDIT_PROPOSED ? last->number : last->running_number;
+    return number <= rollout->file_number ||
+           hash_text(edit->pipeline->sql, 0) != rollout->file_hash ||
+           error_set(error, "%s has not changed since the cluster was edited from another instance",
+                     instance->runtime.options->path);
+}
+
+void proposal_note_file(struct instance *instance, struct text sql)
+{
+    instance->rollout.file_hash = hash_text(sql, 0);
+    instance->rollout.file_number = instance->metadata.record.edit.number;
 }
 
 /* The edit takes the place of any that is proposed. */
@@ -99,13 +114,17 @@ static bool propose(struct instance *instance, const struct lineage *running, st
     struct error cause = {};
     struct draft draft = draft_begin(instance);
     struct lineage *edit = edit_load(instance->runtime.options->path, running, &cause);
-    if (!edit || !draft_edit(&draft, running, edit, &cause)) {
+    bool is_accepted = edit && check_file_is_newer(instance, edit, &cause) &&
+                       draft_edit(&draft, running, edit, &cause);
+    if (!is_accepted) {
         arena_free(&draft.arena);
         draft = draft_begin(instance);
         draft.record.edit.failure = text_of(cause.message);
         edit_log_refusal(cause.message);
     }
     bool ok = draft_commit(&draft, error);
+    if (ok && is_accepted)
+        proposal_note_file(instance, edit->pipeline->sql);
     edit_destroy(edit);
     return ok;
 }

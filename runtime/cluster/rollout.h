@@ -29,6 +29,7 @@ struct rollout {
 
     bool has_request; /* SIGHUP, which is yet to be answered */
     double request_due;
+    uint64_t file_hash, file_number; /* as it was last accepted, and the last edit by then */
 
     /* The leader waits for the messages of a backfill to pass through every operator. */
     size_t flush_count;
@@ -58,6 +59,9 @@ bool rollout_check_backfill(struct instance *instance, struct error *error);
 struct shard_edit rollout_stage(const struct instance *instance);
 
 void rollout_close(struct rollout *rollout);
+
+/* Says that the cluster has accepted this text of the instance's file. */
+void proposal_note_file(struct instance *instance, struct text sql);
 
 /* Answers SIGHUP, if there has been one and the cluster is ready for it. */
 void proposal_submit(struct instance *instance);

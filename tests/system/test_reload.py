@@ -61,6 +61,9 @@ class Live(Cluster):
     def wait_for_views(self, views):
         self.wait_for(lambda status: status.get("views", {}).keys() == views.keys())
 
+    def wait_for_refusal(self, cause):
+        self.wait_for(lambda status: cause in status.get("refused_edit", ""))
+
     def check(self):
         oracle = Oracle(self.pipeline, {})
         for table in oracle.pipeline.tables:
@@ -122,7 +125,7 @@ def test_an_invalid_file_changes_nothing_and_says_why(live):
     begin(live)
     live.write(VIEWS | {"bad": "SELECT nothing FROM events"})
     live.reload()
-    assert "nothing" in live.wait_for(lambda status: status.get("refused_edit"))
+    live.wait_for_refusal("nothing")
     assert "edit        refused" in live.tally("status", "--pipeline", live.shop.name).stdout
     live.write(VIEWS)
     live.send()
@@ -132,12 +135,79 @@ def test_an_invalid_file_changes_nothing_and_says_why(live):
     assert "refused_edit" not in live.status()
 
 
+def test_an_empty_file_and_a_mistyped_topic_are_refused(live):
+    begin(live)
+    good = live.pipeline.read_text()
+    for text, cause in [("", "has no view"), (good.replace("-events", "-evens"), "does not exist")]:
+        live.pipeline.write_text(text)
+        live.reload()
+        live.wait_for_refusal(cause)
+    live.pipeline.write_text(good)
+    live.send()
+    live.check()
+
+
+def test_a_mask_with_no_key_is_refused(live):
+    del live.tally.env["TALLY_MASK_KEY"]
+    begin(live)
+    good = live.pipeline.read_text()
+    live.pipeline.write_text(good.replace("c INT) WITH (", "c INT, e TEXT) WITH (mask = 'e', "))
+    live.reload()
+    live.wait_for_refusal("TALLY_MASK_KEY")
+    live.pipeline.write_text(good)
+    live.send()
+    live.check()
+
+
+@pytest.mark.costly
+def test_a_backfill_that_outgrows_the_memory_limit_is_refused(shop, kafka, topics):
+    live = Live(shop, topics, 0)
+    begin(live, "--memory-limit", "1GB", count=60_000)
+    wide = "SELECT count(DISTINCT repeat(CAST(a AS TEXT), 4000)) AS n FROM events"
+    live.write(VIEWS | {"wide": wide})
+    live.reload()
+    live.wait_for_refusal("--memory-limit")
+    live.write(VIEWS)
+    live.send()
+    live.check()
+
+
+def test_an_erasure_outlasts_the_removal_of_a_mask(shop, kafka, topics, name):
+    def write(options):
+        shop.path.write_text(
+            f"""CREATE TABLE events (u TEXT) WITH (topic = '{name}'{options});
+            CREATE VIEW t WITH (profile = 'u') AS
+            SELECT u, 1 AS tag_id, 'x' AS tag_name, 'y' AS tag_type, count(*) AS count
+            FROM events GROUP BY u;"""
+        )
+
+    def users():
+        return [key.rpartition(":")[2] for key in shop.client.scan_iter(f"*{name}:profile:*", 9999)]
+
+    write(", mask = 'u'")
+    topics.create(name)
+    topics.send(name, [msgpack.packb({"u": user}) for user in ("ann", "bob")])
+    server = shop.start()
+    server.wait_until(
+        lambda: len(users()) == 2 and shop.client.hexists(f"tally:{{{name}}}", "status")
+    )
+    shop.tally("forget", "ann", "--pipeline", name)
+    write("")
+    server.process.send_signal(signal.SIGHUP)
+    server.wait_until(lambda: "bob" in users())
+    server.stop()
+    assert users() == ["bob"]
+
+    del shop.tally.env["TALLY_MASK_KEY"]
+    assert "forgotten under a mask" in shop.serve(status=1)
+
+
 def test_an_edit_whose_history_is_gone_is_refused(live):
     begin(live)
     live.topics.delete_before(f"{live.shop.name}-events", 5)
     live.write(VIEWS | ADDED)
     live.reload()
-    assert "--accept-partial" in live.wait_for(lambda status: status.get("refused_edit"))
+    live.wait_for_refusal("--accept-partial")
     live.write(VIEWS)
     live.send()
     live.check()
@@ -181,11 +251,15 @@ def test_a_kill_during_a_backfill_loses_nothing(live):
 
 
 def test_an_instance_with_the_old_file_is_told_what_differs(shop, kafka, topics):
-    live = Live(shop, topics, 1)
+    live = Live(shop, topics, 2)
     begin(live)
     live.edit(VIEWS | ADDED)
     live.write(VIEWS)
     assert "it has a view per_c" in shop.tally("serve", shop.path, "--cluster", status=1).stderr
+
+    live.members[0].process.send_signal(signal.SIGHUP)
+    live.wait_for_refusal("edited from another instance")
+    assert "per_c" in live.status()["views"]
 
 
 @pytest.mark.threads
