@@ -235,13 +235,17 @@ rd_kafka_resp_err_t rd_kafka_offsets_for_times(rd_kafka_t *client,
                                            : RD_KAFKA_RESP_ERR__TIMED_OUT;
 }
 
-rd_kafka_resp_err_t rd_kafka_get_watermark_offsets(rd_kafka_t *, const char *topic,
+/* A client knows them only of the partitions that it fetches. */
+rd_kafka_resp_err_t rd_kafka_get_watermark_offsets(rd_kafka_t *client, const char *topic,
                                                    int32_t partition, int64_t *low, int64_t *high)
 {
     const struct log *log = log_named(topic, partition);
-    if (!log)
-        return RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
-    *low = log->low;
-    *high = log->end;
+    *low = *high = RD_KAFKA_OFFSET_INVALID;
+    for (size_t i = 0; log && i < client->cursor_count; i++) {
+        if (client->cursors[i].log == log) {
+            *low = log->low;
+            *high = log->end;
+        }
+    }
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
