@@ -5,8 +5,9 @@
 #include "core/clock.h"
 #include "runtime/signals.h"
 
-/* Of the time for reading, what live input gets beside a backfill as long as it keeps up. */
-static const double LIVE_SHARE = 0.2;
+/* Of a cycle: what live input gets beside a backfill while it keeps up, and the least that history
+ * gets. */
+static const double LIVE_SHARE = 0.2, HISTORY_SHARE_MIN = 0.1;
 
 /* Leaves room for a tick like the last, but never spends most of the time ticking. */
 static double reading_seconds(const struct runtime *runtime, double cycle)
@@ -52,25 +53,31 @@ static bool read_live(struct runtime *runtime, double deadline, struct error *er
            (!runtime->consumer || consumer_maintain(runtime->consumer, error));
 }
 
+/* So much that, with the tick that it causes, it fills the rest of a cycle. */
+static double history_seconds(const struct runtime *runtime)
+{
+    double last = runtime->history_seconds, tick = runtime->driver->tick_seconds;
+    double share = last > 0 ? (1 - LIVE_SHARE) * last / (last + tick) : 0;
+    return fmax(share, HISTORY_SHARE_MIN) * runtime->cycle_seconds;
+}
+
+/* History comes first, so that live input does not wait behind it for the tick. */
 static enum step read_input(struct runtime *runtime, struct error *error)
 {
     if (runtime->skips_input)
         return STEP_ON;
     struct backfill *backfill = runtime->backfill;
-    bool is_backfilling = backfill && backfill_has_work(backfill);
     bool is_converging = backfill && backfill_is_converging(backfill);
-    double cycle = is_converging ? runtime->catch_up_seconds : runtime->cycle_seconds;
-    double seconds = reading_seconds(runtime, cycle);
-
-    double live_seconds = is_backfilling ? LIVE_SHARE * seconds : seconds;
-    if (!runtime->has_input_ended && !is_converging &&
-        !read_live(runtime, runtime->driver->ticked_at + live_seconds, error))
-        return STEP_FAILED;
-    if (is_backfilling) {
-        backfill_step(backfill, runtime->consumer, seconds - live_seconds);
+    double deadline = runtime->driver->ticked_at + reading_seconds(runtime, runtime->cycle_seconds);
+    if (backfill && backfill_has_work(backfill)) {
+        runtime->history_seconds = is_converging ? reading_seconds(runtime, runtime->catch_up_seconds)
+                                                 : history_seconds(runtime);
+        backfill_step(backfill, runtime->consumer, runtime->history_seconds);
         runtime->has_read = true;
+        deadline = clock_seconds() + LIVE_SHARE * runtime->cycle_seconds;
     }
-    return STEP_ON;
+    bool ok = runtime->has_input_ended || is_converging || read_live(runtime, deadline, error);
+    return ok ? STEP_ON : STEP_FAILED;
 }
 
 static enum step read_clock(struct runtime *runtime, struct error *)

@@ -1,7 +1,7 @@
 /* The one loop. `run`, `serve` and an instance of a cluster are modes of it.
  *
  *     begin_cycle()    the mode finds what to read
- *     read             live input, and then history while an edit is being backfilled
+ *     read             history while an edit is being backfilled, and live input
  *     before_tick()    a cluster takes in its messages
  *     tick
  *     after_tick()     a cluster sends its messages and commits
@@ -55,6 +55,7 @@ struct runtime {
     /* The loop sets these. */
     bool has_read;        /* any input in this cycle */
     bool has_input_ended; /* the pump is left alone until the mode clears this */
+    double history_seconds; /* of the last step of a backfill */
 };
 
 /* Returns when a hook says STEP_END, or something fails. */
