@@ -70,8 +70,9 @@ static enum step read_input(struct runtime *runtime, struct error *error)
     bool is_converging = backfill && backfill_is_converging(backfill);
     double deadline = runtime->driver->ticked_at + reading_seconds(runtime, runtime->cycle_seconds);
     if (backfill && backfill_has_work(backfill)) {
-        runtime->history_seconds = is_converging ? reading_seconds(runtime, runtime->catch_up_seconds)
-                                                 : history_seconds(runtime);
+        runtime->history_seconds = is_converging
+                                       ? reading_seconds(runtime, runtime->catch_up_seconds)
+                                       : history_seconds(runtime);
         backfill_step(backfill, runtime->consumer, runtime->history_seconds);
         runtime->has_read = true;
         deadline = clock_seconds() + LIVE_SHARE * runtime->cycle_seconds;

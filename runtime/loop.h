@@ -53,8 +53,8 @@ struct runtime {
     int64_t now; /* for the tick: see engine_tick() */
 
     /* The loop sets these. */
-    bool has_read;        /* any input in this cycle */
-    bool has_input_ended; /* the pump is left alone until the mode clears this */
+    bool has_read;          /* any input in this cycle */
+    bool has_input_ended;   /* the pump is left alone until the mode clears this */
     double history_seconds; /* of the last step of a backfill */
 };
 

@@ -82,7 +82,7 @@ class Live(Cluster):
         self.check()
 
 
-@pytest.fixture(params=[0, 2], ids=["alone", "cluster"])
+@pytest.fixture(params=[0, pytest.param(2, marks=pytest.mark.costly)], ids=["alone", "cluster"])
 def live(request, shop, kafka, topics):
     return Live(shop, topics, request.param)
 
@@ -250,6 +250,7 @@ def test_a_kill_during_a_backfill_loses_nothing(live):
     live.check()
 
 
+@pytest.mark.costly
 def test_an_instance_with_the_old_file_is_told_what_differs(shop, kafka, topics):
     live = Live(shop, topics, 2)
     begin(live)
