@@ -180,7 +180,7 @@ static void saved_positions_read_back_and_cut_ones_are_refused(void **state)
     (void)state;
     struct partition_position partitions[] = {
         position_at(0),
-        {.first = 5, .next = INT64_MAX, .last = 9, .last_mark = INT64_MIN},
+        {.first = 5, .next = INT64_MAX, .last = 9, .last_mark = UINT32_MAX, .shift = INT64_MIN},
     };
     struct table_position table = {text_of("t"), text_of("topic"), 1, 2, 3, true, partitions, 2};
     struct buffer saved = {0};
