@@ -66,7 +66,9 @@ static bool check_file_is_newer(const struct instance *instance, const struct li
     uint64_t number = last->phase == EDIT_PROPOSED ? last->number : last->running_number;
     return number <= rollout->file_number ||
            hash_text(edit->pipeline->sql, 0) != rollout->file_hash ||
-           error_set(error, "%s has not changed since the cluster was edited from another instance",
+           error_set(error,
+                     "%s has not changed since the cluster was edited from another instance; "
+                     "to go back to it, add a comment",
                      instance->runtime.options->path);
 }
 

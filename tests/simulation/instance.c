@@ -14,6 +14,8 @@ struct pipeline *__wrap_pipeline_load(const char *path, const char *name, struct
     const struct instance *instance = (const struct instance *)process_current();
     struct buffer sql = {0};
     version_write_sql(&sql, instance->file);
+    if (instance->remark_count > 0)
+        buffer_printf(&sql, "\n-- remark %d\n", instance->remark_count);
     struct pipeline *pipeline = pipeline_parse(buffer_text(&sql), path, name, error);
     buffer_free(&sql);
     return pipeline;
@@ -34,6 +36,7 @@ static void *serve(void *argument)
     };
     struct runtime_options options = {
         .worker_count = 1,
+        .memory_limit = UINT64_MAX,
         .interval = flags.interval,
         .on_start = on_start,
         .path = PATH,

@@ -15,6 +15,7 @@ struct instance {
     struct process process;
     struct instance_flags flags;
     struct version file; /* what its pipeline file holds now */
+    int remark_count;    /* each changes the text of its file, and nothing else */
 
     struct task *task;
     bool has_failed;

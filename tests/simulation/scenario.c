@@ -181,7 +181,9 @@ static void edit_in_peace(void)
 {
     struct version before = reader_version(), after = version_edited(before);
     bool must_succeed = events_expired_at() == 0 || !version_needs_orders(before, after);
-    fleet_edit(await_member(), after);
+    struct instance *editor = await_member();
+    editor->remark_count++; /* the edit may lead back to its old file, which would be refused */
+    fleet_edit(editor, after);
     double deadline = scheduler_now() + (must_succeed ? EDIT_SECONDS : 4 * flags.interval);
     while (!version_equal(reader_version(), after) && scheduler_now() < deadline)
         flow(STEP_SECONDS);
