@@ -33,7 +33,14 @@ def _read(path: Path) -> Any:
 def _records(topics: Topics, topic: str) -> list[Any]:
     messages = sorted(topics.read(topic), key=lambda m: (m.partition(), m.offset()))
     return [
-        [m.partition(), m.offset(), m.key(), m.value(), [*map(list, m.headers() or [])]]
+        [
+            m.partition(),
+            m.offset(),
+            m.key(),
+            m.value(),
+            [*map(list, m.headers() or [])],
+            m.timestamp()[1],
+        ]
         for m in messages
     ]
 
@@ -96,7 +103,8 @@ def restore_kafka(folder: Path, topics: Topics) -> None:
     topics.trim(starts)
     topics.set_offsets(saved["group"], saved["offsets"])
     for topic, log in saved["topics"].items():
-        assert _records(topics, topic) == log["records"]
+        for restored, record in zip(_records(topics, topic), log["records"], strict=True):
+            assert restored[: len(record)] == record
 
 
 def _filler(offset: int) -> list[Any]:
@@ -117,9 +125,16 @@ def _append(topics: Topics, plain: Any, transactional: Any, runs: list[Run]) -> 
     """A commit's marker makes a gap of one offset, and an aborted transaction any wider one."""
 
     def send(producer: Any, place: Place, records: list[Any]) -> None:
-        for _, key, value, headers in records:
+        for _, key, value, headers, *timestamp in records:  # format 1 has none
             pairs = [*map(tuple, headers)]
-            producer.produce(place[0], value, key, partition=place[1], headers=pairs)
+            producer.produce(
+                place[0],
+                value,
+                key,
+                partition=place[1],
+                headers=pairs,
+                timestamp=timestamp[0] if timestamp else 0,
+            )
 
     transactional.begin_transaction()
     for run in runs:

@@ -114,6 +114,6 @@ def test_rules_that_change_under_a_stored_row_stop_serve_until_the_view_is_renam
     serve("hours", "Africa/Maputo")
 
     send(1, "18:00")
-    assert "time zone rules have changed" in serve("hours", "Africa/Cairo", status=1)
+    assert "rename the views that depend on it" in serve("hours", "Africa/Cairo", status=1)
     serve("renamed", "Africa/Cairo")
     assert read_rows(redis.client(), name, "renamed") == [{"h": 15, "n": 1}, {"h": 21, "n": 1}]
