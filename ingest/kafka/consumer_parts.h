@@ -36,8 +36,9 @@ enum { NO_BROKER = -1, SPOT_CHECK_SECONDS = 2 };
 
 struct feed_partition {
     struct partition_position position;
-    int64_t goal;       /* the end when the consumer opened, or where a rebuild stops */
-    int64_t owed_count; /* in a rebuild, the `taken_count` of the first reading */
+    int64_t goal;         /* the end when the consumer opened, or where a rebuild stops */
+    int64_t owed_count;   /* in a rebuild, the `taken_count` of the first reading */
+    int64_t timed_offset; /* of the record that gave `sent_time`, with the shift */
 
     /* From here to where it opened, the letter index has every record that was left out. */
     int64_t indexed_from;

@@ -136,10 +136,16 @@ static void note_time(struct reader *base, int64_t newest)
 {
     struct topic_reader *reader = (struct topic_reader *)base;
     const rd_kafka_message_t *last = reader->fetch.jobs[reader->next_job - 1].message;
-    struct partition_position *position = &reader->feed->partitions[last->partition].position;
+    struct feed_partition *partition = &reader->feed->partitions[last->partition];
+    struct partition_position *position = &partition->position;
     pthread_mutex_lock(&reader->consumer->time_lock);
     position->event_time = MAX(position->event_time, newest);
-    position->sent_time = rd_kafka_message_timestamp(last, NULL);
+
+    /* Another worker may have finished later records of the partition. */
+    if (last->offset + position->shift >= partition->timed_offset) {
+        partition->timed_offset = last->offset + position->shift;
+        position->sent_time = rd_kafka_message_timestamp(last, NULL);
+    }
     pthread_mutex_unlock(&reader->consumer->time_lock);
 }
 
